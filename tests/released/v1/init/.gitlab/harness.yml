@@ -1,0 +1,137 @@
+# Written by `harness ci` from harness.yaml. Edit that, and run it again.
+
+.harness:
+  stage: test
+  image: python:3.11
+  before_script:
+    - export HARNESS_CACHE_DIR="$PWD/.harness/cache/harness"
+    - test -z "$HARNESS_CACHE_WHEELS" || export UV_CACHE_DIR="$PWD/.harness/cache/uv"
+    - export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/.harness/bin"
+    - export PATH="$UV_TOOL_BIN_DIR:$PWD/.harness/uv/bin:$PATH"
+    - command -v uv || python3 -m pip install -q --target .harness/uv uv || exit 3
+    - uv tool install -q --python '>=3.11' "./.ci/gpu_regression_harness-0.1.0-py3-none-any.whl" || exit 3
+  retry:
+    max: 2
+    exit_codes:
+      - 3
+
+harness:cpu:py3.11:
+  extends: .harness
+  image: python:3.11
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.11/cpu.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/cpu\.txt/)
+  script:
+    - uv python find --no-project 3.11 || uv python install 3.11 || true
+    - harness ci run cpu --python 3.11 --out "harness-reports/py3.11/cpu/${CI_NODE_INDEX:-1}" || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/py3.11/cpu
+    reports:
+      junit: harness-reports/py3.11/cpu/*/junit.xml
+
+harness:report:
+  extends: .harness
+  stage: .post
+  dependencies:
+    - harness:cpu:py3.11
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      when: always
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      when: always
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
+      when: always
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/
+      when: always
+  script:
+    - harness ci report || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/merged
+
+harness:cpu:py3.11:bisect:
+  extends: .harness
+  image: python:3.11
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.11/cpu.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+    policy: pull
+  rules:
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/cpu\.txt/
+  script:
+    - uv python find --no-project 3.11 || uv python install 3.11 || true
+    - harness ci bisect cpu --python 3.11 || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/bisect
+
+harness:bump:
+  extends: .harness
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness bump" || $HARNESS_TASK == "bump")
+  script:
+    - uv python find --no-project 3.11 || uv python install 3.11 || true
+    - harness bump --out harness-reports/bump || exit $?
+    - cp -R lockfiles harness-reports/bump/
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/bump
+
+harness:propose:
+  extends: .harness
+  environment:
+    name: harness-bot
+    action: prepare
+  cache: []
+  needs:
+    - harness:bump
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness bump" || $HARNESS_TASK == "bump")
+  script:
+    - harness ci propose || exit $?
+
+harness:bot:
+  extends: .harness
+  environment:
+    name: harness-bot
+    action: prepare
+  cache: []
+  resource_group: harness-bot
+  needs: []
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness bot" || $HARNESS_TASK == "bot")
+  script:
+    - harness bot --once || exit $?
