@@ -19,8 +19,8 @@ from unittest import mock
 
 from bisect_real import CASES, OFFLINE_GIT, bisect, bisect_arguments, make_project
 
-from harness.bisect.workshop import Workshop
 from harness.cli import call
+from harness.trials.workspace import Workspace
 
 
 def record_trials(case: Path, root: Path) -> list[tuple[str, tuple[str, ...]]]:
@@ -28,7 +28,7 @@ def record_trials(case: Path, root: Path) -> list[tuple[str, tuple[str, ...]]]:
     with (
         contextlib.chdir(root),
         contextlib.redirect_stdout(sys.stderr),
-        mock.patch.object(Workshop, "run", autospec=True, side_effect=Workshop.run) as run,
+        mock.patch.object(Workspace, "run", autospec=True, side_effect=Workspace.run) as run,
     ):
         call(bisect_arguments(case, root))
     return [(one.args[2].text, one.args[3]) for one in run.call_args_list]

@@ -15,7 +15,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from harness.bot.ci import trailers
+from harness.ci import trailers
 
 REPO = Path(__file__).parents[1]
 TEMPLATE_USER = """\

@@ -9,7 +9,7 @@ import sys
 import time
 
 from harness.ledger import Entry, Judge, parse_ledger
-from harness.ledger.render import render_entry
+from harness.ledger.editing.render import render_entry
 from harness.model import Environment, Failure, Outcome, Result, Verdict
 
 SMALL, LARGE, CASES = 50, 5_000, 20

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from planted.faults import FAULTS
 
+from harness.base.errors import HarnessError
 from harness.config import load_project
-from harness.errors import HarnessError
 from harness.model import Verdict
-from harness.runner import Options, run_suite
+from harness.runner import RunRequest, run_suite
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -49,7 +49,9 @@ def main():
 
 
 def run(args, path, *pytest_args):
-    options = Options(
+    request = RunRequest(
+        project=load_project(ROOT),
+        suite="speed" if "/speed/" in path else args.suite,
         workers=0,
         use_installed=args.use_installed,
         seed=args.seed,
@@ -58,7 +60,7 @@ def run(args, path, *pytest_args):
         diagnose=False,
         remember=False,
     )
-    return run_suite(load_project(ROOT), "speed" if "/speed/" in path else args.suite, options)
+    return run_suite(request)
 
 
 def report(name, run):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from harness.config import load_project
 from harness.model import Environment, Failure, Outcome, Result, Run, Verdict
-from harness.reports import store, terminal
+from harness.reports import save, terminal
 
 TRACEBACK = "    def test_it():\n" + "        step()\n" * 15 + ">       assert a == b\nE   {}"
 
@@ -46,7 +46,7 @@ def make_run(size: int) -> Run:
 def ours(run: Run, folder: Path) -> None:
     (folder / "harness.yaml").write_text("{pythons: ['3.12'], suites: {cpu: {paths: [tests]}}}")
     with contextlib.redirect_stdout(io.StringIO()):
-        terminal.print_run(run, store.save_run(load_project(folder), run, folder))
+        terminal.print_run(run, save.save_run(load_project(folder), run, folder))
 
 
 def peer(run: Run, folder: Path) -> None:

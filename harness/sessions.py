@@ -9,7 +9,7 @@ from pathlib import Path
 import nox
 
 from harness import cli
-from harness.errors import Exit, HarnessError
+from harness.base.errors import Exit, HarnessError
 
 __all__ = ["register"]
 

@@ -6,24 +6,24 @@ from itertools import pairwise
 
 from packaging.version import InvalidVersion, Version
 
-from harness.bisect.labs import WORKING_TREE
+from harness.base.errors import InputError
+from harness.base.files import shown
+from harness.base.text import gist
+from harness.base.yamlfile import Invalid
+from harness.bisect.oracles.oracles import WORKING_TREE
+from harness.bisect.oracles.symptom import WHOLE_RUN, Symptom, scope_of
 from harness.bisect.request import Settings
 from harness.bisect.result import Culprit, Kind
-from harness.bisect.search import Finding
-from harness.bisect.symptom import WHOLE_RUN, Symptom, scope_of
-from harness.bisect.workshop import Workshop
+from harness.bisect.search.causes import Finding
 from harness.config import Project
-from harness.errors import InputError
-from harness.files import shown
 from harness.ledger import When
-from harness.ledger.draft import entry_text
+from harness.ledger.editing.draft import entry_text
 from harness.ledger.when import package_name
 from harness.locks.holds import Hold, load_holds, render_holds
 from harness.model import Result, Verdict
-from harness.reports.commands import selectors
-from harness.reports.text import gist
 from harness.runner.pytest_args import names_paths
-from harness.yamlfile import Invalid
+from harness.runs.commands import selectors
+from harness.trials.workspace import Workspace
 
 LACKS_COMMIT = "The test needs this commit, which the bad end lacks."
 _TESTS_IN_COMMAND = 3
@@ -94,37 +94,41 @@ def notes(culprit: Culprit, symptom: Symptom, finding: Finding, lost: str) -> It
 
 
 def trial_command(
-    workshop: Workshop, settings: Settings, file: str, code: list[str], symptoms: Sequence[Symptom]
+    workspace: Workspace,
+    settings: Settings,
+    file: str,
+    code: list[str],
+    symptoms: Sequence[Symptom],
 ) -> list[str]:
     lock = shown(settings.folder.absolute() / file)
-    return ["harness", "bisect", "--trial", lock, *code, *_flags(workshop, settings, symptoms)]
+    return ["harness", "bisect", "--trial", lock, *code, *_flags(workspace, settings, symptoms)]
 
 
 def commit_command(
-    workshop: Workshop, settings: Settings, commit: str, symptoms: Sequence[Symptom]
+    workspace: Workspace, settings: Settings, commit: str, symptoms: Sequence[Symptom]
 ) -> list[str]:
-    what = workshop.target.path if commit == WORKING_TREE else commit[:12]
-    return ["harness", "bisect", "--trial", what, *_flags(workshop, settings, symptoms)]
+    what = workspace.lock_id.path if commit == WORKING_TREE else commit[:12]
+    return ["harness", "bisect", "--trial", what, *_flags(workspace, settings, symptoms)]
 
 
-def run_flags(workshop: Workshop) -> list[str]:
-    target, options = workshop.target, workshop.options
-    python = options.python if options.use_installed and options.python else target.python
-    words = ["--suite", target.suite, "--python", python]
-    words += ["--cuda", str(target.cuda)] if target.cuda else []
-    words += ["--use-installed"] if options.use_installed else []
-    words += ["--seed", str(options.seed)] if options.seed else []
-    if options.timeout not in (None, workshop.project.suite(target.suite).timeout):
-        words += ["--timeout", f"{options.timeout:g}"]
+def run_flags(workspace: Workspace) -> list[str]:
+    lock_id, request = workspace.lock_id, workspace.request
+    python = request.python if request.use_installed and request.python else lock_id.python
+    words = ["--suite", lock_id.suite, "--python", python]
+    words += ["--cuda", str(lock_id.cuda)] if lock_id.cuda else []
+    words += ["--use-installed"] if request.use_installed else []
+    words += ["--seed", str(request.seed)] if request.seed else []
+    if request.timeout not in (None, workspace.project.suite(lock_id.suite).timeout):
+        words += ["--timeout", f"{request.timeout:g}"]
     return words
 
 
-def _flags(workshop: Workshop, settings: Settings, symptoms: Sequence[Symptom]) -> list[str]:
+def _flags(workspace: Workspace, settings: Settings, symptoms: Sequence[Symptom]) -> list[str]:
     tests = selectors(scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND])
-    args = list(workshop.options.pytest_args)
+    args = list(workspace.request.pytest_args)
     if tests and not settings.whole_suite:
-        root = workshop.project.root
+        root = workspace.project.root
         pairs = pairwise(["", *args])
         args = [arg for last, arg in pairs if last.startswith("-") or not names_paths([arg], root)]
         args += tests
-    return [*run_flags(workshop), *(["--", *args] if args else [])]
+    return [*run_flags(workspace), *(["--", *args] if args else [])]

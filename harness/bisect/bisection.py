@@ -4,54 +4,53 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from harness.bisect import conclude
+from harness.base.errors import InputError
+from harness.base.git import resolve
+from harness.base.text import count
+from harness.bisect import culprits
 from harness.bisect.ends import End, code_of, completed, lacking
-from harness.bisect.journal import Journal
-from harness.bisect.lab import Answer, Sight
-from harness.bisect.labs import PROJECT, WORKING_TREE, CommitLab, PinLab
-from harness.bisect.lookahead import looking_ahead
-from harness.bisect.mixer import Mixer, pins_of
-from harness.bisect.narrow import Sides
+from harness.bisect.oracles.mixer import Mixer, pins_of
+from harness.bisect.oracles.oracles import PROJECT, WORKING_TREE, CommitLab, PinLab
+from harness.bisect.oracles.symptom import Symptom, Trial, scope_of
+from harness.bisect.oracles.upstream import Upstream
 from harness.bisect.request import Settings
 from harness.bisect.result import Bisection
-from harness.bisect.search import Doubt, Finding, search
-from harness.bisect.symptom import Symptom, Trial, scope_of
-from harness.bisect.trials import Trials
-from harness.bisect.upstream import Upstream
-from harness.bisect.workshop import Workshop
-from harness.envs.model import Say
-from harness.errors import InputError
-from harness.git import resolve
+from harness.bisect.search.causes import Doubt, Finding, search
+from harness.bisect.search.oracle import Answer, Sight
+from harness.bisect.search.packages import Sides
+from harness.envs.env import Say
 from harness.locks import Lock, moves
 from harness.model import Result, Run, Verdict
-from harness.reports.text import count
-from harness.runner.selection import is_under
+from harness.model.test_ids import is_under
+from harness.trials.journal import Journal
+from harness.trials.trials import Trials
+from harness.trials.workspace import Workspace
 
 _GOOD_END = (Doubt.GOOD_END_FAILS, Doubt.GOOD_END_DIFFERS)
 
 
-def bisect(workshop: Workshop, good: End, bad: End, settings: Settings, say: Say) -> Bisection:
+def bisect(workspace: Workspace, good: End, bad: End, settings: Settings, say: Say) -> Bisection:
     """An interruption or a fault of the machine leaves the trials so far for the next call."""
-    project, target = workshop.project, workshop.target
+    project, lock_id = workspace.project, workspace.lock_id
     code = code_of(project, bad)
-    good, bad = _installable(workshop, code, good, bad)
-    beneath = workshop.overlay.installed if workshop.overlay else None
-    facts = workshop.options, settings.tests, settings.whole_suite, beneath
-    journal = Journal(project, target, *facts, code, pins_of(good.lock), pins_of(bad.lock))
+    good, bad = _installable(workspace, code, good, bad)
+    beneath = workspace.overlay.installed if workspace.overlay else None
+    facts = workspace.request, settings.tests, settings.whole_suite, beneath
+    journal = Journal(project, lock_id, *facts, code, pins_of(good.lock), pins_of(bad.lock))
     if settings.fresh:
         journal.discard()
     demanded = settings.tests if settings.must_run else ()
-    trials = Trials(workshop, journal, say, settings.whole_suite, demanded)
+    trials = Trials(workspace, journal, say, settings.whole_suite, demanded)
     changed = len(moves(good.lock, bad.lock))
-    say(f"{target.path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
+    say(f"{lock_id.path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
 
     found = _Inquiry(trials, good, bad, code, settings, say).answers()
     journal.discard()
     return Bisection(
         summary=found.summary,
-        suite=target.suite,
-        python=target.python,
-        cuda=target.cuda,
+        suite=lock_id.suite,
+        python=lock_id.python,
+        cuda=lock_id.cuda,
         machine=f"{platform.system()} {platform.machine()}",
         good=good.label,
         bad=bad.label,
@@ -63,29 +62,29 @@ def bisect(workshop: Workshop, good: End, bad: End, settings: Settings, say: Say
     )
 
 
-def single_trial(workshop: Workshop, end: End) -> Run:
-    code = code_of(workshop.project, end)
-    if overlay := workshop.overlay:
-        return workshop.run(code, overlay.only(end.lock, end.lock.pins))
-    return workshop.run(code, _installable(workshop, code, end, end)[1].lock)
+def single_trial(workspace: Workspace, end: End) -> Run:
+    code = code_of(workspace.project, end)
+    if overlay := workspace.overlay:
+        return workspace.run(code, overlay.only(end.lock, end.lock.pins))
+    return workspace.run(code, _installable(workspace, code, end, end)[1].lock)
 
 
-def _installable(workshop: Workshop, code: str | None, good: End, bad: End) -> tuple[End, End]:
+def _installable(workspace: Workspace, code: str | None, good: End, bad: End) -> tuple[End, End]:
     """A plain file may leave out pytest, or the dependencies of its pins."""
-    if overlay := workshop.overlay:
+    if overlay := workspace.overlay:
         names = [move.name for move in moves(good.lock, bad.lock)]
         return replace(good, lock=overlay.only(good.lock, names)), replace(
             bad, lock=overlay.only(bad.lock, names)
         )
-    project, target = workshop.code(code), workshop.target
-    more = lacking(project, target, good.lock, bad.lock)
+    project, lock_id = workspace.code(code), workspace.lock_id
+    more = lacking(project, lock_id, good.lock, bad.lock)
 
     def whole(end: End, other: End) -> End:
         needed = [*more, *([] if "pytest" in end.lock.pins else ["pytest"])]
         if end.lock.inputs and not needed:
             return end
         return replace(
-            end, lock=completed(project, target, end.lock, needed, other.lock, end.label)
+            end, lock=completed(project, lock_id, end.lock, needed, other.lock, end.label)
         )
 
     bad = whole(bad, good)
@@ -97,15 +96,15 @@ class _Inquiry:
         self, trials: Trials, good: End, bad: End, code: str | None, settings: Settings, say: Say
     ) -> None:
         self._trials, self._good, self._bad, self._code = trials, good, bad, code
-        self._settings, self._say, self._workshop = settings, say, trials.workshop
-        self._project, self._target = self._workshop.code(code), self._workshop.target
+        self._settings, self._say, self._workspace = settings, say, trials.workspace
+        self._project, self._lock_id = self._workspace.code(code), self._workspace.lock_id
         self._read: dict[str, Mapping[str, str]] = {}
         self._upstream = Upstream(
-            self._project, self._target, self._metadata, settings.repositories, settings.commits
+            self._project, self._lock_id, self._metadata, settings.repositories, settings.commits
         )
-        self._found = conclude.Conclusions(self._workshop, settings)
+        self._found = culprits.Conclusions(self._workspace, settings)
 
-    def answers(self) -> conclude.Conclusions:
+    def answers(self) -> culprits.Conclusions:
         lab = self._lab(self._good.lock)
         red = self._red_at_bad_end(lab)
         self._trials.watch(list(red) or self._settings.tests)
@@ -127,9 +126,9 @@ class _Inquiry:
         return self._found
 
     def _lab(self, good: Lock) -> PinLab:
-        bad, overlay = self._bad.lock, self._workshop.overlay
+        bad, overlay = self._bad.lock, self._workspace.overlay
         given = overlay.installed.keys() - {*good.pins, *bad.pins} if overlay else ()
-        mixer = Mixer(self._project, self._target, (good, bad), self._metadata_of, given)
+        mixer = Mixer(self._project, self._lock_id, (good, bad), self._metadata_of, given)
         ends = Sides(pins_of(good), pins_of(bad))
         return PinLab(self._trials, mixer, self._upstream, ends, self._code)
 
@@ -150,9 +149,7 @@ class _Inquiry:
             return []
         at_good = self._trials.get(lab.setup(lab.ends.good), 0)
         lab.symptoms |= {test: _symptom(result, at_good) for test, result in red.items()}
-        lab.order(())  # reads the ends' metadata now, while no trial is running
-        with looking_ahead(lab, list(red), self._settings.repeat):
-            findings = list(search(lab, lab.ends, list(red), self._settings.repeat))
+        findings = list(search(lab, lab.ends, list(red), self._settings.repeat))
         findings += [more for one in findings for more in self._behind_import(lab, one, at_good)]
         for finding in findings:
             if finding.doubt not in _GOOD_END:
@@ -182,17 +179,19 @@ class _Inquiry:
     def _with_new_requirements(self) -> Lock | None:
         """The good end, with the packages that the bad end's code has come to require."""
         good = self._good
-        if self._workshop.overlay or not (more := lacking(self._project, self._target, good.lock)):
+        if self._workspace.overlay or not (
+            more := lacking(self._project, self._lock_id, good.lock)
+        ):
             return None
         try:
             return completed(
-                self._project, self._target, good.lock, more, self._bad.lock, good.label
+                self._project, self._lock_id, good.lock, more, self._bad.lock, good.label
             )
         except InputError:
             return None
 
     def _among_commits(self, pins: PinLab, red: dict[str, Result], left: Sequence[Finding]) -> None:
-        root, start = self._workshop.project.root, self._good.commit
+        root, start = self._workspace.project.root, self._good.commit
         head = self._bad.commit or resolve(root, "HEAD")
         if not start or not head or start == self._bad.commit:
             for finding in left:
@@ -215,7 +214,7 @@ class _Inquiry:
 
     def _metadata_of(self, lock: Lock) -> Mapping[str, str]:
         if lock.text not in self._read:
-            self._read[lock.text] = self._workshop.metadata(self._code, lock)
+            self._read[lock.text] = self._workspace.metadata(self._code, lock)
         return self._read[lock.text]
 
 

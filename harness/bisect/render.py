@@ -4,28 +4,27 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from harness.bisect import earlier
+from harness.base.files import shown, write_all
+from harness.base.redact import Redactor
+from harness.base.text import count, excerpt, label, shorten, some
 from harness.bisect.result import Bisection, Culprit, Kind
-from harness.files import shown, write_all
 from harness.locks.holds import HOLDS_PATH
-from harness.redact import Redactor
-from harness.reports import markdown
-from harness.reports.document import encode
+from harness.reports import markdown, out_folder
 from harness.reports.screen import Screen
-from harness.reports.text import count, excerpt, label, shorten, some
+from harness.runs.report_json import encode
 
 _NAMED = 10
 
 
 def clear(folder: Path, keep: Collection[Path] = ()) -> None:
     """An earlier answer must not outlive a failure to find this one."""
-    if not (found := earlier.recorded(folder, "bisect", Bisection)):
+    if not (found := out_folder.recorded(folder, "bisect", Bisection)):
         return
     pinned = [culprit for culprit in found.culprits if culprit.kind is not Kind.PROJECT]
     names = [name for c in pinned for name in (c.good.file, c.bad.file, _upstream_file(c))]
     kept = {path.resolve() for path in keep}
     names = [name for name in names if (folder / name).resolve() not in kept]
-    earlier.remove(folder, [*names, "bisect.md", "bisect.json"])
+    out_folder.remove(folder, [*names, "bisect.md", "bisect.json"])
 
 
 def save(found: Bisection, folder: Path) -> None:

@@ -1,18 +1,18 @@
 """What to bisect: the user's wishes, completed from the last red run."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
-from harness.config import Project
-from harness.errors import InputError, MachineError
-from harness.locks import Target, moves, parse_lock
-from harness.model import Run, Verdict, minor
-from harness.reports import store
-from harness.runner import Options, choose_target
+from harness.locks import moves, parse_lock
+from harness.model import LockId, Run, Verdict, minor
+from harness.runner import RunRequest, choose_env
+from harness.runs import store
 
 _RUNS_TO_LOOK_AT = 20
 
@@ -32,24 +32,47 @@ class Settings:
     must_run: bool = False
 
 
-def last_red_run(project: Project, suite: str | None, options: Options) -> Run | None:
-    """Of the latest run of each lock that fits the flags, the newest that is red."""
-    seen = set()
-    for run in islice(store.stored_runs(project), _RUNS_TO_LOOK_AT):
-        env = run.environment
-        name = env.suite, minor(env.python), env.cuda, env.interpreter
+def choose_request(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | None]:
+    """Choose among requests that differ only in their suite, and return the red run behind that.
+
+    The last red run says which suite, Python and CUDA major. Without one, the first suite that can
+    run on this machine is taken.
+    """
+    if run := _last_red_run(candidates):
+        env, asked = run.environment, candidates[0]
+        # Installed packages are those of one interpreter, so the red run's is the default.
+        python = (asked.python or env.interpreter) if asked.use_installed else minor(env.python)
+        return replace(asked, suite=env.suite, python=python, cuda=env.cuda), run
+    for request in candidates[:-1]:
+        with contextlib.suppress(MachineError):
+            if request.suite_config.needs_gpu or not request.cuda:
+                choose_env(request)
+                return request, None
+    return candidates[-1], None
+
+
+def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
+    """Of the latest run of each lock that fits a request, return the newest that is red."""
+    asked, seen = candidates[0], set()
+    config = asked.project.config
+    suites = config.suites.keys() & {request.suite for request in candidates}
+    for run in islice(store.stored_runs(asked.project), _RUNS_TO_LOOK_AT):
+        env, lock_id = run.environment, LockId.of(run.environment)
+        if asked.use_installed:
+            same_python = _may_be_on(run, asked.python)
+        else:
+            same_python = (
+                asked.python in (None, lock_id.python) and lock_id.python in config.pythons
+            )
         fits = (
-            env.suite in project.config.suites
-            and suite in (None, env.suite)
-            and options.cuda in (None, env.cuda)
-            and env.use_installed == options.use_installed
-            and (options.use_installed or options.python in (None, name[1]))
-            and (options.use_installed or name[1] in project.config.pythons)
-            and (not options.use_installed or _may_be_on(run, options.python))
+            same_python
+            and env.suite in suites
+            and asked.cuda in (None, env.cuda)
+            and env.use_installed == asked.use_installed
         )
-        if fits and name not in seen and red_tests(run):
+        if fits and (lock_id, env.interpreter) not in seen and red_tests(run):
             return run
-        seen.add(name)
+        seen.add((lock_id, env.interpreter))
     return None
 
 
@@ -60,40 +83,17 @@ def _may_be_on(run: Run, python: str | None) -> bool:
     return True
 
 
-def with_interpreter(run: Run | None, options: Options) -> Options:
-    """Installed packages are those of one interpreter, so the red run's is the default."""
-    if run and options.use_installed and not options.python:
-        return replace(options, python=run.environment.interpreter)
-    return options
-
-
-def settle_target(project: Project, suite: str | None, options: Options, run: Run | None) -> Target:
-    """Without a name or a red run, the first suite that can run here."""
-    if run:
-        env = run.environment
-        python = options.python if options.use_installed else minor(env.python)
-        return choose_target(project, env.suite, replace(options, python=python, cuda=env.cuda))
-    *others, last = [suite] if suite is not None else project.config.suites
-    for name in others:
-        try:
-            if project.suite(name).needs_gpu or not options.cuda:
-                return choose_target(project, name, options)
-        except MachineError:
-            continue
-    return choose_target(project, last, options)
-
-
 def take_over(
-    run: Run | None, bad: End, options: Options, settings: Settings
-) -> tuple[Options, Settings]:
+    run: Run | None, bad: End, request: RunRequest, settings: Settings
+) -> tuple[RunRequest, Settings]:
     """A red run of the bad end's pins says which tests to run, and how."""
-    if run is None or options.pytest_args or not _ran_on(run, bad):
-        return options, settings
-    timeout = run.timeout if options.timeout is None else options.timeout
-    seed = options.seed or run.environment.seed
+    if run is None or request.pytest_args or not _ran_on(run, bad):
+        return request, settings
+    timeout = run.timeout if request.timeout is None else request.timeout
+    seed = request.seed or run.environment.seed
     in_company = any(result.depends_on_order for result in run.tests)
     return (
-        replace(options, pytest_args=run.pytest_args, seed=seed, timeout=timeout),
+        replace(request, pytest_args=run.pytest_args, seed=seed, timeout=timeout),
         replace(settings, tests=red_tests(run), whole_suite=settings.whole_suite or in_company),
     )
 

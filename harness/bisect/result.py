@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 
 FORMAT = 1
 
@@ -109,3 +109,18 @@ class Bisection(Struct, frozen=True, kw_only=True):
     @property
     def exit_code(self) -> Exit:
         return Exit.OK if self.culprits else Exit.CODE
+
+
+class BriefCulprit(Struct, frozen=True):
+    package: str
+    last_good: str | None = None
+    first_bad: str | None = None
+    untestable: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    commit: str | None = None
+
+
+class BriefBisection(Struct, frozen=True):
+    trials: int
+    culprits: tuple[BriefCulprit, ...]
+    summary: str = ""

@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
-from harness.bot import inbox, merges, messages, pipelines, queue, results
-from harness.bot.ci.matrix import place_of
-from harness.bot.forge import Refused
-from harness.bot.pipelines import Ending, Judgement
+from harness.bot import inbox, merges, messages, queue, results
 from harness.bot.state import Build, Failed, Kind
 from harness.bot.turn import Turn, read_settings
+from harness.ci.plan import place_of
+from harness.forge import pipelines
+from harness.forge.interface import Refused
+from harness.forge.pipelines import Ending, Judgement
 from harness.reports.markdown import code
 
 

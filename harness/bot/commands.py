@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from harness.bot.ci.trailers import check_filter
-from harness.errors import InputError, choose_from
+from harness.base.errors import InputError, choose_from
+from harness.ci.trailers import check_filter
 
 MAX_COMMENT = 50_000
 MAX_COMMANDS = 10

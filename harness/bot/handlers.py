@@ -6,9 +6,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from harness.base.errors import InputError
 from harness.bot import merges, messages, queue
-from harness.bot.ci.matrix import Cell, bisect_job, matrix, required_jobs, scope_for, select
-from harness.bot.ci.trailers import Scope
 from harness.bot.commands import (
     Approve,
     Bisect,
@@ -21,11 +20,12 @@ from harness.bot.commands import (
     Single,
     Try,
 )
-from harness.bot.forge import Note, Refused, Request, User
 from harness.bot.state import Approval, Kind, Member
 from harness.bot.turn import Turn
+from harness.ci.plan import Cell, bisect_job, matrix, required_jobs, scope_for, select
+from harness.ci.trailers import Scope
 from harness.config.gitlab import Role
-from harness.errors import InputError
+from harness.forge.interface import Note, Refused, Request, User
 
 _FULL_SHA = 40
 

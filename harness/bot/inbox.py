@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from harness.bot import handlers, messages
 from harness.bot.commands import Plain, parse_comment
-from harness.bot.forge import Note, Request
 from harness.bot.state import Kind, Record
 from harness.bot.turn import Turn
+from harness.forge.interface import Note, Request
 from harness.reports.markdown import code
 
 #: GitLab moves a request's `updated_at` at most once a minute, so a fresh one proves nothing.

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from harness.base.text import gist
 from harness.bot import messages, queue
-from harness.bot.ci import trailers
-from harness.bot.ci.matrix import required_jobs
-from harness.bot.ci.trailers import Scope
-from harness.bot.forge import Merge, Unavailable
 from harness.bot.state import Build, Kind, Member
 from harness.bot.turn import Turn
-from harness.reports.text import gist
+from harness.ci import trailers
+from harness.ci.plan import required_jobs
+from harness.ci.trailers import Scope
+from harness.forge.interface import Merge, Unavailable
 
 
 def start_alone(

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from harness.bot.forge import Home, Job
+from harness.base.text import count, gist, some
 from harness.bot.state import Approval, Build, Comment, Kind
 from harness.config import GitLab
+from harness.forge.interface import Home, Job
 from harness.reports.markdown import code, text
-from harness.reports.text import count, gist, some
 
 _MARK = re.compile(r"<!-- harness-bot ([\d-]+) -->\s*\Z")
 

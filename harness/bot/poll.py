@@ -7,12 +7,14 @@ looked for before it is posted again, and a landing shows in the target's histor
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.bot import branches, builds, inbox, merges, messages, pipelines, safety, state
-from harness.bot.forge import Forge, Refused, Repository, Unavailable
-from harness.bot.pipelines import Ending, Judgement
+from harness.base.errors import HarnessError, InputError
+from harness.bot import builds, inbox, merges, messages, safety, state
 from harness.bot.state import Build, State
 from harness.bot.turn import Turn, read_settings
-from harness.errors import HarnessError, InputError
+from harness.ci import branches
+from harness.forge import pipelines
+from harness.forge.interface import Forge, Refused, Repository, Unavailable
+from harness.forge.pipelines import Ending, Judgement
 
 #: A new bot obeys the commands of this many seconds before its first poll.
 LOOKS_BACK = 24 * 3600.0

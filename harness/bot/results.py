@@ -7,19 +7,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
+from harness.base.text import count, gist
+from harness.bisect import render_culprit
+from harness.bisect.result import BriefBisection
 from harness.bot import messages
-from harness.bot.ci.matrix import BISECTED, MERGED, REPORT_JOB, place_of
-from harness.bot.forge import Forge, Job, Refused, Unavailable
 from harness.bot.messages import bullets, commit, job_on_runner, link
-from harness.bot.pipelines import Ending, Judgement
 from harness.bot.state import Build
+from harness.ci.plan import BISECTED, MERGED, REPORT_JOB, place_of
+from harness.forge.interface import Forge, Job, Refused, Unavailable
+from harness.forge.pipelines import Ending, Judgement
 from harness.reports import markdown
-from harness.reports.document import read_report
 from harness.reports.markdown import block, code, text
-from harness.reports.merge import Merged, merge_runs, single
-from harness.reports.text import count, gist, some
+from harness.runs.merge import Merged, merge_runs, single
+from harness.runs.report_json import read_report
 
 MAX_REPORT_BYTES = 32 * 2**20
 MAX_BISECT_BYTES = 2**20
@@ -137,27 +138,12 @@ def _reproduce(build: Build, job: Job, folder: str) -> str:
     return f"To reproduce it, download {report} into your clone:\n\n{block(commands, 'sh')}"
 
 
-class _Culprit(Struct, frozen=True):
-    package: str
-    last_good: str | None = None
-    first_bad: str | None = None
-    untestable: tuple[str, ...] = ()
-    tests: tuple[str, ...] = ()
-    commit: str | None = None
-
-
-class _Bisected(Struct, frozen=True):
-    trials: int
-    culprits: tuple[_Culprit, ...]
-    summary: str = ""
-
-
 def describe_bisect(forge: Forge, judgement: Judgement) -> str:
     """From bisect.json, since the job's own Markdown could say anything. Empty without one."""
     for job in (job for job in judgement.jobs if job.name.endswith(":bisect")):
         data = _fetch(forge, job, f"{BISECTED}/bisect.json", MAX_BISECT_BYTES)
         try:
-            found = msgspec.json.decode(data or b"", type=_Bisected)
+            found = msgspec.json.decode(data or b"", type=BriefBisection)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             continue
         verdict = f"found {count(len(found.culprits), 'culprit')}"
@@ -165,25 +151,8 @@ def describe_bisect(forge: Forge, judgement: Judgement) -> str:
         more = link("What to do next", f"{job.web_url}/artifacts/file/{BISECTED}/bisect.md")
         parts = [
             f"{headline} in {count(found.trials, 'trial')}. {text(gist(found.summary, 1000))}",
-            bullets(list(map(_culprit, found.culprits[:100]))),
+            bullets(list(map(render_culprit.as_line, found.culprits[:100]))),
             more,
         ]
         return "\n\n".join(filter(None, parts))
     return ""
-
-
-def _culprit(culprit: _Culprit) -> str:
-    def name(words: str | None) -> str:
-        return code(gist(words or "absent"))
-
-    said = [
-        f"{name(culprit.package)}: last good {name(culprit.last_good)}, "
-        f"first bad {name(culprit.first_bad)}"
-    ]
-    if culprit.commit:
-        said.append(f"commit {name(culprit.commit)}")
-    if culprit.untestable:
-        said.append(f"untestable {some(list(map(name, culprit.untestable)))}")
-    if culprit.tests:
-        said.append(f"breaks {some(list(map(name, culprit.tests)))}")
-    return "; ".join(said)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from harness.bot import branches
-from harness.bot.forge import Access, Forge, Home, Protection, Refused, Repository, User
+from harness.base.errors import InputError
+from harness.ci import branches
 from harness.config.gitlab import Role
-from harness.errors import InputError
+from harness.forge.interface import Access, Forge, Home, Protection, Refused, Repository, User
 
 _WHERE = "under Settings > Repository > Protected branches"
 

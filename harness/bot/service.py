@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Callable
 from time import sleep
 
-from harness.bot.client import Client, Server
-from harness.bot.clone import open_clone
+from harness.base.errors import HarnessError, MachineError
 from harness.bot.poll import Bot
-from harness.errors import HarnessError, MachineError
+from harness.forge.clone import open_clone
+from harness.forge.gitlab import Client, Server
 
 MAX_PAUSE = 600.0
 

@@ -5,9 +5,9 @@ from enum import StrEnum
 import msgspec
 from msgspec import Struct
 
-from harness.bot import branches
-from harness.bot.ci.trailers import Scope
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.ci import branches
+from harness.ci.trailers import Scope
 
 FORMAT = 1
 FILE = "state.json"

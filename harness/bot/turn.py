@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness import yamlfile
-from harness.bot.forge import Forge, Home, Refused, Repository, Request, Unavailable, User
+from harness.base import yamlfile
+from harness.base.errors import HarnessError, InputError
+from harness.base.redact import redact
 from harness.bot.state import Build, Comment, Kind, Record, State
 from harness.config import CONFIG_NAME, Config, GitLab, Project
-from harness.errors import HarnessError, InputError
-from harness.redact import redact
+from harness.forge.interface import Forge, Home, Refused, Repository, Request, Unavailable, User
 
 
 @dataclass

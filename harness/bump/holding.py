@@ -6,9 +6,10 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from harness.bisect.result import Bisection, Culprit, Kind
-from harness.locks import Lock, Pin, Target, moves, parse_lock
-from harness.locks.check import satisfies
+from harness.locks import Lock, Pin, moves, parse_lock
 from harness.locks.holds import Hold
+from harness.locks.requirements import satisfies
+from harness.model import LockId
 
 #: These are tried before a hold is lifted. The whole suite is run afterwards in any case.
 MAX_TESTS = 20
@@ -73,13 +74,13 @@ def allows(hold: Hold, lock: Lock) -> bool:
     return not pin or (bool(pin.url) == bool(limit.url) and bool(pin.url or satisfies(pin, limit)))
 
 
-def scoped(hold: Hold, target: Target, locks: Mapping[Target, Lock]) -> Hold:
+def scoped(hold: Hold, lock_id: LockId, locks: Mapping[LockId, Lock]) -> Hold:
     """For all suites of the Python, so that they stay alike, but those already past the hold."""
-    siblings = {other: lock for other, lock in locks.items() if other.python == target.python}
+    siblings = {other: lock for other, lock in locks.items() if other.python == lock_id.python}
     past = {other.suite for other, lock in siblings.items() if not allows(hold, lock)}
-    past.discard(target.suite)
+    past.discard(lock_id.suite)
     suites = sorted({other.suite for other in siblings} - past) if past else []
-    return replace(hold, pythons=(target.python,), suites=tuple(suites), found_in=target.stem)
+    return replace(hold, pythons=(lock_id.python,), suites=tuple(suites), found_in=lock_id.stem)
 
 
 def without(holds: Sequence[Hold], hold: Hold, python: str, pythons: Sequence[str]) -> list[Hold]:

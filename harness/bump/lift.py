@@ -4,31 +4,30 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from harness.bisect.symptom import scope_of
-from harness.bisect.workshop import open_workshop
+from harness.bisect.oracles.symptom import scope_of
 from harness.bump import baseline
 from harness.config import Project
-from harness.envs import Uninstallable
-from harness.envs.model import Say
-from harness.locks import Lock, Target, Unresolvable, moves
+from harness.envs.env import Say
+from harness.locks import Lock, Uninstallable, Unresolvable, moves
 from harness.locks.holds import Hold
 from harness.locks.releases import between, releases
-from harness.model import Verdict
-from harness.runner import Options
-from harness.runner.selection import is_under
+from harness.model import LockId, Verdict
+from harness.model.test_ids import is_under
+from harness.runner import RunRequest
+from harness.trials.workspace import open_workspace
 
 #: Releases that are tried below the newest, if that one still fails.
 MAX_OLDER = 4
 
-#: The newest lock of a target under all other holds, and these constraints.
-Plan = Callable[[Target, Sequence[str]], Lock]
+#: The newest lock of a lock under all other holds, and these constraints.
+Plan = Callable[[LockId, Sequence[str]], Lock]
 
 
 def reviewed(
     project: Project,
     hold: Hold,
-    judges: Sequence[Target],
-    passing: Callable[[Target], Collection[str]],
+    judges: Sequence[LockId],
+    passing: Callable[[LockId], Collection[str]],
     plan: Plan,
     say: Say,
 ) -> Hold | None:
@@ -63,11 +62,11 @@ def reviewed(
 
 
 def _older(
-    project: Project, target: Target, hold: Hold, newest: str | None
+    project: Project, lock_id: LockId, hold: Hold, newest: str | None
 ) -> Iterator[tuple[str, str]]:
     """From the newest down, each with the release that follows it."""
     if newest and not hold.at.startswith("git+"):
-        listed = [one.version for one in releases(project, target, hold.name) if not one.yanked]
+        listed = [one.version for one in releases(project, lock_id, hold.name) if not one.yanked]
         line = [newest, *between(listed, newest, hold.at)]
         if hold.first_bad in line:
             del line[line.index(hold.first_bad) :]
@@ -75,14 +74,14 @@ def _older(
 
 
 def _passes(
-    project: Project, target: Target, lock: Lock, hold: Hold, passed: Collection[str], say: Say
+    project: Project, lock_id: LockId, lock: Lock, hold: Hold, passed: Collection[str], say: Say
 ) -> bool:
     """A test that no longer exists is no reason for a hold."""
     scopes = tuple(dict.fromkeys(map(scope_of, hold.tests)))
-    with open_workshop(project, target, Options(), say) as workshop:
-        run = workshop.run(None, lock, () if "" in scopes else scopes)
+    with open_workspace(RunRequest.for_lock(project, lock_id), say) as workspace:
+        run = workspace.run(None, lock, () if "" in scopes else scopes)
     passes = not (run.problems or run.counts[Verdict.REGRESSION] or run.counts[Verdict.FIXED])
     passes = passes and not baseline.lost({test for test in passed if is_under(test, scopes)}, run)
     label = pin.label if (pin := lock.pins.get(hold.name)) else "gone"
-    say(f"{target.path}: with {hold.name} {label}, the held tests {'pass' if passes else 'fail'}")
+    say(f"{lock_id.path}: with {hold.name} {label}, the held tests {'pass' if passes else 'fail'}")
     return passes

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.bisect import earlier
+from harness.base.files import shown, write_all
+from harness.base.redact import Redactor
+from harness.base.text import gist, label, some
 from harness.bisect import render as bisection
 from harness.bump import wording
 from harness.bump.result import Bump
-from harness.files import shown, write_all
 from harness.locks.holds import Hold
-from harness.redact import Redactor
-from harness.reports import markdown
-from harness.reports.document import encode
+from harness.reports import markdown, out_folder
 from harness.reports.screen import Screen
-from harness.reports.text import gist, label, some
+from harness.runs.report_json import encode
 
 FILES = ("bump.json", "bump.md")
 _LOST = "Passed before, and no longer run"
@@ -21,8 +20,8 @@ _NAMED = 30
 
 
 def clear(folder: Path) -> None:
-    if earlier.recorded(folder, "bump", Bump):
-        earlier.remove(folder, FILES[::-1])
+    if out_folder.recorded(folder, "bump", Bump):
+        out_folder.remove(folder, FILES[::-1])
 
 
 def save(done: Bump, folder: Path) -> None:

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from harness.base.errors import Exit
 from harness.bisect.result import Culprit, Unexplained
-from harness.errors import Exit
 from harness.locks.holds import Hold
 
 FORMAT = 1

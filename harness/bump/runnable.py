@@ -4,38 +4,37 @@ import platform
 import sys
 from collections.abc import Collection
 
+from harness.base.errors import MachineError
 from harness.bump import baseline
 from harness.bump.result import Skipped
 from harness.config import Project
 from harness.envs import choose_python, find_python
-from harness.errors import MachineError
-from harness.locks import Target, stored_lock, targets
-from harness.runner import Options, choose_target
+from harness.locks import stored_lock
+from harness.model import LockId
+from harness.runner import RunRequest, choose_env
 
 
 def runnable(
     project: Project, suites: Collection[str], pythons: Collection[str]
-) -> tuple[list[Target], tuple[Skipped, ...]]:
+) -> tuple[list[LockId], tuple[Skipped, ...]]:
     for name in suites:
         project.suite(name)
     minors = [choose_python(project, python) for python in pythons]
     chosen, skipped = [], []
-    for target in targets(project):
-        if target.suite in (suites or [target.suite]) and target.python in (
-            minors or [target.python]
+    for lock_id in project.lock_ids():
+        if lock_id.suite in (suites or [lock_id.suite]) and lock_id.python in (
+            minors or [lock_id.python]
         ):
             try:
-                _check_platform(project.suite(target.suite).platform)
-                find_python(target.python)
-                choose_target(
-                    project, target.suite, Options(python=target.python, cuda=target.cuda)
-                )
-                chosen.append(target)
+                _check_platform(project.suite(lock_id.suite).platform)
+                find_python(lock_id.python)
+                choose_env(RunRequest.for_lock(project, lock_id))
+                chosen.append(lock_id)
             except MachineError as error:
-                lock = stored_lock(project, target)
-                moved = lock and baseline.committed(project, target, lock)
+                lock = stored_lock(project, lock_id)
+                moved = lock and baseline.committed(project, lock_id, lock)
                 warning = "; its uncommitted changes are untested" if moved else ""
-                skipped.append(Skipped(target.path, error.message + warning))
+                skipped.append(Skipped(lock_id.path, error.message + warning))
     return chosen, tuple(skipped)
 
 

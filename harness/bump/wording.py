@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from harness.base.text import count, some
 from harness.bisect.result import Unexplained
 from harness.bump.result import Lost, Upgraded
-from harness.locks import Target
 from harness.locks.holds import Hold
-from harness.reports.text import count, some
+from harness.model import LockId
 
 ALLOW_SKIPS = "if the tests are meant not to run, use `harness bump --allow-skips`"
 
@@ -34,21 +34,21 @@ def verdict(lock: Upgraded, name: str = "") -> str:
     return f"{name or lock.lock}: {state} ({count(lock.tests, 'test')}{skips})"
 
 
-def bisect_command(target: Target) -> str:
-    cuda = f" --cuda {target.cuda}" if target.cuda else ""
-    return f"harness bisect --suite {target.suite} --python {target.python}{cuda}"
+def bisect_command(lock_id: LockId) -> str:
+    cuda = f" --cuda {lock_id.cuda}" if lock_id.cuda else ""
+    return f"harness bisect --suite {lock_id.suite} --python {lock_id.python}{cuda}"
 
 
-def red_already(target: Target) -> str:
+def red_already(lock_id: LockId) -> str:
     return (
         "make the suite green on the present lock first; "
-        f"`{bisect_command(target)} --good REVISION` finds what broke it"
+        f"`{bisect_command(lock_id)} --good REVISION` finds what broke it"
     )
 
 
-def for_bump(item: Unexplained, target: Target) -> Unexplained:
+def for_bump(item: Unexplained, lock_id: LockId) -> Unexplained:
     """A bisection's advice names flags that only `harness bisect` has."""
     if "--good" in item.fix:
-        return replace(item, fix=red_already(target))
-    by_hand = f"run `harness lock --upgrade`, then `{bisect_command(target)}`"
+        return replace(item, fix=red_already(lock_id))
+    by_hand = f"run `harness lock --upgrade`, then `{bisect_command(lock_id)}`"
     return replace(item, fix="; ".join(filter(None, [by_hand, item.fix])))

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from harness.errors import Exit, HarnessError, Terminated
-from harness.files import cache_dir, file_error
+from harness.base.errors import Exit, HarnessError, Terminated
+from harness.base.files import cache_dir, file_error
 
 
 def main() -> NoReturn:
@@ -42,7 +42,7 @@ def call(args: Sequence[str]) -> int:
 
 
 def show_error(error: HarnessError) -> int:
-    from harness.redact import redact
+    from harness.base.redact import redact
 
     fix = f"\n  fix: {error.fix}" if error.fix else ""
     print(redact(f"error: {error.message}{fix}"), file=sys.stderr)

@@ -10,16 +10,17 @@ from typing import Any
 import click
 from msgspec import structs
 
-from harness.bisect import advice, ends, render, request
+from harness.base.errors import InputError
+from harness.base.redact import redact
+from harness.bisect import advice, ends, render
 from harness.bisect.bisection import bisect, single_trial
-from harness.bisect.workshop import open_workshop
-from harness.config import find_project
-from harness.errors import InputError
+from harness.bisect.request import Settings, choose_request, take_over
+from harness.config import Project, find_project
 from harness.locks import normalise
-from harness.redact import redact
 from harness.reports import terminal
 from harness.reports.screen import Screen
-from harness.runner import Options, pytest_args
+from harness.runner import RunRequest, choose_env, pytest_args
+from harness.trials.workspace import open_workspace
 
 
 @click.command()
@@ -72,30 +73,29 @@ def command(
       harness bisect --good HEAD~1 --bad HEAD -- -k fft
     """
     project = find_project()
-    options = _options(args, project.root, flags)
+    candidates = _requests(project, suite, args, flags)
     folder = out or project.state_dir() / "bisect" / "last"
-    settings = request.Settings(folder=folder, repositories=_repositories(repository), **flags)
+    settings = Settings(folder=folder, repositories=_repositories(repository), **flags)
     if trial is None:
         render.clear(folder, keep=[Path(end) for end in (good, bad) if end])
-    run = request.last_red_run(project, suite, options)
-    options = request.with_interpreter(run, options)
-    target = request.settle_target(project, suite, options, run)
+    request, run = choose_request(candidates)
+    lock_id = choose_env(request).lock_id
 
     if trial is not None:
-        pins = ends.read_end(project, target, trial, "--trial")
-        code = ends.read_end(project, target, bad, "--bad") if bad is not None else pins
-        with open_workshop(project, target, options, say) as workshop:
-            run = single_trial(workshop, replace(pins, commit=code.commit))
+        pins = ends.read_end(project, lock_id, trial, "--trial")
+        code = ends.read_end(project, lock_id, bad, "--bad") if bad is not None else pins
+        with open_workspace(request, say) as workspace:
+            run = single_trial(workspace, replace(pins, commit=code.commit))
         again = ["harness", "bisect", "--trial", trial, *(["--bad", bad] if bad else [])]
-        as_asked = structs.replace(run, pytest_args=options.pytest_args)
-        terminal.print_run(as_asked, None, [*again, *advice.run_flags(workshop)])
+        as_asked = structs.replace(run, pytest_args=request.pytest_args)
+        terminal.print_run(as_asked, None, [*again, *advice.run_flags(workspace)])
         return run.exit_code
 
-    better, worse = ends.read_ends(project, target, good, bad)
-    options, settings = request.take_over(run, worse, options, settings)
-    with open_workshop(project, target, options, say) as workshop:
+    better, worse = ends.read_ends(project, lock_id, good, bad)
+    request, settings = take_over(run, worse, request, settings)
+    with open_workspace(request, say) as workspace:
         try:
-            found = bisect(workshop, better, worse, settings, say)
+            found = bisect(workspace, better, worse, settings, say)
         except KeyboardInterrupt:
             same = "the same command without --fresh" if settings.fresh else "the same command"
             say(f"the finished trials are kept: {same} goes on from here")
@@ -113,14 +113,18 @@ def say(text: str) -> None:
     screen.flush()
 
 
-def _options(args: tuple[str, ...], root: Path, flags: dict[str, Any]) -> Options:
-    """Takes the runner's flags out of `flags`."""
+def _requests(
+    project: Project, suite: str | None, args: tuple[str, ...], flags: dict[str, Any]
+) -> list[RunRequest]:
+    """Return a request for the named suite, or for each. The runner's flags leave `flags`."""
     if not math.isfinite(flags["timeout"] or 0):
         raise InputError(f"--timeout can't be {flags['timeout']}", "give seconds, or 0 for none")
     if pytest_args.is_question(args) or pytest_args.wants_debugger(args):
         raise InputError("a bisection has to run the tests, unattended", "use `harness run`")
     own = {name: flags.pop(name) for name in ("python", "cuda", "timeout", "seed", "use_installed")}
-    return Options(pytest_args=pytest_args.from_root(args, root), **own)
+    own["pytest_args"] = pytest_args.from_root(args, project.root)
+    names = project.config.suites if suite is None else [suite]
+    return [RunRequest(project=project, suite=name, **own) for name in names]
 
 
 def _repositories(given: tuple[str, ...]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import time
 
 import click
 
-from harness.redact import redact
+from harness.base.redact import redact
 
 url_option = click.option(
     "--url", metavar="URL", help="The GitLab server. Default: $GITLAB_URL or $CI_SERVER_URL."
@@ -39,8 +39,8 @@ def command(
     Example:
       harness bot --url https://gitlab.example.org --project group/name
     """
-    from harness.bot.client import find_server
     from harness.bot.service import keep_polling, poll_once
+    from harness.forge.gitlab import find_server
 
     if once:
         poll_once(find_server(url, project), target, _log)

@@ -10,25 +10,25 @@ from pathlib import Path
 import click
 import msgspec
 
+from harness.base.errors import Exit, HarnessError, InputError, MachineError
+from harness.base.redact import redact
+from harness.base.text import count, gist
 from harness.config import Project, find_project
-from harness.errors import Exit, HarnessError, InputError, MachineError
 from harness.ledger import Ledger, When, load_ledger
-from harness.ledger.add import Request, plan_add
-from harness.ledger.check import check_ledger
-from harness.ledger.draft import one_or_more
-from harness.ledger.edit import Changes, open_ledger
+from harness.ledger.commands.add import Request, plan_add
+from harness.ledger.commands.check import check_ledger
+from harness.ledger.commands.evidence import is_current, is_whole, trusted
+from harness.ledger.commands.import_ import Source, plan_import
+from harness.ledger.commands.listing import Row, list_entries
+from harness.ledger.commands.prune import plan_prune
+from harness.ledger.editing.draft import one_or_more
+from harness.ledger.editing.file import Changes, open_ledger
+from harness.ledger.editing.render import when_text
 from harness.ledger.entry import today
-from harness.ledger.evidence import is_current, is_whole, trusted
-from harness.ledger.imports import Source, plan_import
-from harness.ledger.listing import Row, list_entries
 from harness.ledger.matrix import Matrix
-from harness.ledger.prune import plan_prune
-from harness.ledger.render import when_text
 from harness.model import Run
-from harness.redact import redact
-from harness.reports import store
 from harness.reports.screen import Screen
-from harness.reports.text import count, gist
+from harness.runs import store
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -263,11 +263,13 @@ def _last_whole_runs(project: Project, suites: set[str]) -> dict[str, Run]:
 
 
 def _collect(project: Project, suite: str, last: Run | None, use_installed: bool) -> Run:
-    from harness.runner import Options, run_suite
+    from harness.runner import RunRequest, run_suite
 
     installed = use_installed or bool(last and last.environment.use_installed)
-    options = Options(collect_only=True, use_installed=installed, remember=False)
-    run = run_suite(project, suite, options)
+    request = RunRequest(
+        project=project, suite=suite, collect_only=True, use_installed=installed, remember=False
+    )
+    run = run_suite(request)
     for problem in run.problems:
         if problem.exit_code:
             kind = MachineError if problem.exit_code == Exit.MACHINE else InputError

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from harness.bump import render
-from harness.bump.bumping import bump
+from harness.bump.upgrade import bump
 from harness.cli.bisect import say
 from harness.config import find_project
 

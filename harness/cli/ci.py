@@ -2,13 +2,13 @@
 
 import click
 
-from harness.bot.ci.generate import CI_FILE, HEADER, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
-from harness.bot.ci.matrix import BISECTED, BUMPED, MERGED, REPORTS
+from harness.base.errors import InputError
+from harness.base.files import read_text, write_all
+from harness.base.git import git
+from harness.ci.gitlab import CI_FILE, HEADER, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
+from harness.ci.plan import BISECTED, BUMPED, MERGED, REPORTS
 from harness.cli.bot import project_option, url_option
 from harness.config import CONFIG_NAME, find_project
-from harness.errors import InputError
-from harness.files import read_text, write_all
-from harness.git import git
 
 _PASS_ON = {"ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -59,10 +59,10 @@ def run(args: tuple[str, ...]) -> int:
     Example:
       harness ci run cpu --python 3.12 --out harness-reports/py3.12/cpu/1
     """
-    from harness.bot.ci import build
+    from harness.ci import job
     from harness.cli.run import command as run_command
 
-    return _call(run_command, "run", build.with_filter(find_project(), args))
+    return _call(run_command, "run", job.with_filter(find_project(), args))
 
 
 @command.command()
@@ -73,15 +73,16 @@ def report() -> int:
     Example:
       harness ci report
     """
-    from harness.bot.ci import build
-    from harness.reports import store, terminal
-    from harness.reports.merge import merge_runs
+    from harness.ci import job
+    from harness.reports import save, terminal
+    from harness.runs import store
+    from harness.runs.merge import merge_runs
 
     project = find_project()
     folder, out = project.root / REPORTS, project.root / MERGED
     runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
-    merged = merge_runs(runs, build.expected(project))
-    store.save_merged(merged, out)
+    merged = merge_runs(runs, job.expected(project))
+    save.save_merged(merged, out)
     terminal.print_merged(merged, out)
     return merged.exit_code
 
@@ -96,13 +97,13 @@ def bisect(suite: str, flags: tuple[str, ...]) -> int:
     Example:
       harness ci bisect cpu --python 3.12
     """
-    from harness.bot.ci import build
+    from harness.ci import job
     from harness.cli.bisect import command as bisect_command
 
     project = find_project()
     good, bad = git(project.root, "rev-parse", "HEAD^1", "HEAD").split()
     ends = ("--good", good, "--bad", bad, "--suite", suite, "--out", str(project.root / BISECTED))
-    return _call(bisect_command, "bisect", build.with_filter(project, (*ends, *flags)))
+    return _call(bisect_command, "bisect", job.with_filter(project, (*ends, *flags)))
 
 
 @command.command()
@@ -115,8 +116,8 @@ def propose(url: str | None, project: str | None) -> None:
     Example:
       harness ci propose
     """
-    from harness.bot.ci.propose import propose as propose_bump
-    from harness.bot.client import find_server
+    from harness.bot.propose import propose as propose_bump
+    from harness.forge.gitlab import find_server
 
     root = find_project().root
     click.echo(propose_bump(root, root / BUMPED, find_server(url, project)))

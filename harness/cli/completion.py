@@ -5,8 +5,8 @@ import contextlib
 import click
 from click.shell_completion import get_completion_class
 
+from harness.base.errors import HarnessError
 from harness.config import find_project
-from harness.errors import HarnessError
 
 
 @click.command()

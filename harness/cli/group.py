@@ -6,28 +6,28 @@ from importlib import import_module
 import click
 
 from harness import __version__
-from harness.errors import InputError, choose_from
+from harness.base.errors import InputError, choose_from
 
 # Each names the module under `harness.cli` whose `command` it is.
 COMMANDS = {
-    "init": "init",
-    "lock": "lock",
+    "init": "project.init",
+    "lock": "project.lock",
     "run": "run",
-    "doctor": "doctor",
-    "env": "env",
-    "wheels": "wheels",
+    "doctor": "project.doctor",
+    "env": "project.env",
+    "wheels": "project.wheels",
     "broken": "broken",
-    "report": "report",
-    "diff": "diff",
-    "reproduce": "reproduce",
-    "history": "history",
+    "report": "runs.report",
+    "diff": "runs.diff",
+    "reproduce": "runs.reproduce",
+    "history": "runs.history",
     "bisect": "bisect",
     "bump": "bump",
     "try": "try_",
     "bot": "bot",
     "ci": "ci",
-    "durations": "durations",
-    "schema": "schema",
+    "durations": "runs.durations",
+    "schema": "project.schema",
     "completion": "completion",
 }
 

@@ -4,20 +4,18 @@ import contextlib
 import math
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
+from harness.base.errors import HarnessError, InputError
 from harness.cli import completion
 from harness.config import Project, find_project
-from harness.errors import HarnessError, InputError
 from harness.model import Problem, Run
 from harness.reports.live import live_progress
-from harness.runner import Options, Progress, open_suite_env, pytest_args, run_suite
-from harness.runner.run import make_setup
+from harness.runner import Progress, RunRequest, ask_pytest, pytest_args, run_suite
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -52,32 +50,37 @@ def command(
       harness run gpu --python 3.12 -- -k fft
     """
     if out:
-        from harness.reports import store
+        from harness.reports import save
 
-        store.clear(out)
+        save.clear(out)
     if not math.isfinite(plain["timeout"] or 0):
         raise InputError(f"--timeout can't be {plain['timeout']}", "give seconds, or 0 for none")
     project = find_project()
-    options = Options(
+    request = RunRequest(
+        project=project,
+        suite=suite,
         workers=None if workers is None else pytest_args.parse_workers(workers),
         shard=_shard(shard),
         pytest_args=pytest_args.from_root(args, project.root),
         **plain,
     )
     if pytest_args.is_question(args):
-        return _ask_pytest(project, suite, options)
+        return ask_pytest(request, _Plain())
     attached = pytest_args.wants_terminal(args)
     with contextlib.nullcontext(_Plain()) if attached else live_progress() as progress:
-        run = run_suite(project, suite, options, progress)
+        run = run_suite(request, progress)
     return save_and_print(project, run, out)
 
 
 def save_and_print(project: Project, run: Run, out: Path | None) -> int:
-    from harness.reports import store, terminal  # the progress has loaded them meanwhile
+    from harness.reports import (
+        save,
+        terminal,  # the progress has loaded them meanwhile
+    )
 
     folder = None
     try:
-        folder = store.save_run(project, run, out)
+        folder = save.save_run(project, run, out)
     except HarnessError as error:
         run = msgspec.structs.replace(run, problems=(*run.problems, Problem.of(error)))
     terminal.print_run(run, folder)
@@ -89,20 +92,6 @@ class _Plain(Progress):
 
     def say(self, text: str) -> None:
         click.echo(text, err=True)
-
-
-def _ask_pytest(project: Project, suite: str, options: Options) -> int:
-    """For `--collect-only`, `--fixtures` and the like: no test runs, so there is no report."""
-    with open_suite_env(project, suite, options, _Plain()) as (target, env):
-        setup = make_setup(env, project, target, options, 0)
-        args = list(setup.args)
-        if pytest_args.names_paths(options.pytest_args, project.root):
-            for path in project.suite(suite).paths:
-                args.remove(path)
-        code = subprocess.call(
-            [env.python, "-m", "pytest", *args], cwd=setup.cwd, env=setup.variables
-        )
-    return {0: 0, 4: 2, 5: 2}.get(code, 1)
 
 
 def _shard(given: str | None) -> tuple[int, int] | None:

@@ -6,20 +6,20 @@ from typing import Any
 
 import click
 
-from harness.bot.ci import trailers
-from harness.bot.ci.matrix import required_jobs, scope_for
-from harness.bot.trying import local
-from harness.bot.trying.scratch import Revision, Scratch, find_branch, find_target, open_scratch
+from harness.base.errors import Exit, InputError, MachineError
+from harness.base.git import checkout_state, is_ancestor
+from harness.base.text import count, label
+from harness.ci import trailers
+from harness.ci.plan import required_jobs, scope_for
 from harness.cli.bot import project_option, url_option
 from harness.cli.run import save_and_print
 from harness.config import Project, find_project
-from harness.errors import Exit, InputError, MachineError
-from harness.git import checkout_state, is_ancestor
 from harness.model import Result
 from harness.reports import summary, terminal
 from harness.reports.screen import Screen
-from harness.reports.text import count, label
-from harness.runner import Options, pytest_args, run_suite
+from harness.runner import pytest_args, raise_if_interrupted, run_suite
+from harness.trybuild import local
+from harness.trybuild.merge import Revision, Scratch, find_branch, find_target, open_scratch
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -77,27 +77,30 @@ def _try_here(
     project: Project, scratch: Scratch, source: Revision, onto: Revision, how: dict[str, Any]
 ) -> int:
     chosen = [f"-k={how['expression']}"] if how["expression"] else []
-    options = Options(
-        python=how["python"],
-        cuda=how["cuda"],
-        workers=None if how["workers"] is None else pytest_args.parse_workers(how["workers"]),
-        use_installed=how["use_installed"],
-        pytest_args=(*pytest_args.from_root(how["args"], project.root), *chosen),
-    )
+    flags = {
+        "python": how["python"],
+        "cuda": how["cuda"],
+        "workers": None if how["workers"] is None else pytest_args.parse_workers(how["workers"]),
+        "use_installed": how["use_installed"],
+        "pytest_args": (*pytest_args.from_root(how["args"], project.root), *chosen),
+    }
     merge = Revision("the merge", scratch.merge(source, onto, []))
     merged = scratch.project("merge", merge)
-    suites = dict.fromkeys(how["suites"], "") or dict(local.default_suites(merged, options))
+    names = how["suites"] or local.suites_in_ci(merged)
+    requests = {name: local.request_for(merged, name, **flags) for name in names}
+    # A suite that the user named is never left out: if it can't run here, that is an error.
+    suites = {name: "" if how["suites"] else local.why_not_here(requests[name]) for name in names}
     if all(suites.values()):
         raise MachineError(f"no suite can run here: {next(iter(suites.values()))}", "use --push")
-    each = {name: local.options_for(merged, name, options) for name in suites if not suites[name]}
+    each = {name: request for name, request in requests.items() if not suites[name]}
     comparison, blames, codes = local.Comparison(scratch, onto, merge, merged), {}, []
-    for name, own in each.items():
+    for name, request in each.items():
         with terminal.live_progress() as progress:
-            run = run_suite(merged, name, own, progress)
+            run = run_suite(request, progress)
         codes.append(save_and_print(project, run, how["out"] and how["out"] / name))
-        local.stop_if_interrupted(run)
+        raise_if_interrupted(run)
         with terminal.live_progress() as progress:
-            blames[name] = comparison.blame(run, own, progress)
+            blames[name] = comparison.blame(run, request, progress)
     _print_answer(blames, {name: why for name, why in suites.items() if why}, onto, max(codes))
     return max(codes)
 
@@ -140,9 +143,9 @@ def _try_in_ci(
     project: Project, source: Revision, onto: Revision, remote: str, how: dict[str, Any]
 ) -> int:
     from harness.bot import results
-    from harness.bot.client import Client, find_server
-    from harness.bot.pipelines import Ending
-    from harness.bot.trying.remote import follow, pushed
+    from harness.forge.gitlab import Client, find_server
+    from harness.forge.pipelines import Ending
+    from harness.trybuild.push import follow, pushed
 
     if how["args"] or how["use_installed"] or how["workers"] or how["out"]:
         raise InputError("--push takes only --suite, --python, --cuda and -k", "leave the rest out")

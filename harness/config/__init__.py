@@ -7,11 +7,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from harness import yamlfile
+from harness.base import yamlfile
+from harness.base.errors import InputError, choose_from
+from harness.base.yamlfile import Invalid
 from harness.config.gitlab import GitLab
 from harness.config.suite import Suite
-from harness.errors import InputError, choose_from
-from harness.yamlfile import Invalid
+from harness.model import LockId
 
 __all__ = ["CONFIG_NAME", "Config", "GitLab", "Project", "Suite", "find_project", "load_project"]
 
@@ -76,6 +77,15 @@ class Project:
             fix = choose_from(name, self.config.suites)
             raise InputError(f"{CONFIG_NAME} has no suite '{name}'", fix)
         return self.config.suites[name]
+
+    def lock_ids(self) -> list[LockId]:
+        """Return the id of each lock that the config calls for, ordered by Python."""
+        return [
+            LockId(name, python, cuda)
+            for python in self.config.pythons
+            for name, suite in self.config.suites.items()
+            for cuda in sorted(suite.cuda) or (None,)
+        ]
 
     def state_dir(self) -> Path:
         """`.harness/`, which holds runs and environments and keeps itself out of git."""

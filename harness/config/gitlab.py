@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from harness.yamlfile import Invalid
+from harness.base.yamlfile import Invalid
 
 MAX_SHARDS = 200  # GitLab's limit on `parallel`
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from packaging.requirements import InvalidRequirement, Requirement
 
-from harness.yamlfile import Invalid, Key
+from harness.base.yamlfile import Invalid, Key
 
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PLATFORM = "x86_64-manylinux_2_28"

@@ -14,8 +14,8 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from harness.base.files import cache_dir
 from harness.envs.packages import Installed
-from harness.files import cache_dir
 
 _MARKER = ".linked"
 

@@ -2,9 +2,9 @@
 
 import re
 
+from harness.base.errors import InputError, MachineError
 from harness.config import CONFIG_NAME, Project
-from harness.errors import InputError, MachineError
-from harness.locks.pythons import RUNNING, locate_python
+from harness.machine.pythons import RUNNING, locate_python
 
 
 def choose_python(project: Project, wanted: str | None) -> str:

@@ -1,5 +1,6 @@
 """`--use-installed`: the user's own interpreter, and how it differs from the lock."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -10,19 +11,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import process
+from harness.base import process
+from harness.base.errors import InputError, MachineError
+from harness.base.files import shown
 from harness.config import CONFIG_NAME, Project
 from harness.envs import bytecode, packages
-from harness.envs.model import Env, joined
+from harness.envs.env import ReadyEnv, Say, joined, quiet
 from harness.envs.packages import Installed
 from harness.envs.plugin import cached_plugin
-from harness.envs.sources import Sources
-from harness.errors import InputError, MachineError
-from harness.files import shown
-from harness.locks import Lock, Target, current_lock
-from harness.locks.pythons import RUNNING, candidates
-from harness.locks.wanted import under_test
-from harness.model import minor
+from harness.envs.project.sources import Sources
+from harness.locks import Lock, current_lock
+from harness.locks.inputs import under_test
+from harness.machine.pythons import RUNNING, candidates
+from harness.model import LockId, minor
 
 _DESCRIBE = (
     "import json, platform, sys;"
@@ -42,29 +43,41 @@ class Interpreter:
         return minor(self.version)
 
 
-def installed_env(
-    project: Project, suite_name: str, interpreter: Interpreter, cuda: int | None
-) -> Env:
-    project.suite(suite_name)
-    target = Target(suite_name, interpreter.minor, cuda)
-    lock, warnings = _lock_to_compare(project, target)
-    folders, about_project = _reach_project(project, suite_name, interpreter)
-    search: list[str | Path] = [cached_plugin(), *folders, *_python_path()]
-    return Env(
-        python=interpreter.path,
-        version=interpreter.version,
-        packages=packages.versions(interpreter.installed),
-        variables={
-            "PATH": joined(interpreter.path.parent, os.environ.get("PATH", os.defpath)),
-            "PYTHONPATH": joined(*search),
-            **_bytecode_variables(interpreter, project),
-        },
-        lock=lock,
-        lock_name=target.path if lock else None,
-        installed=True,
-        drift=packages.drift(lock, interpreter.installed) if lock else (),
-        warnings=warnings + about_project,
-    )
+@dataclass(frozen=True)
+class InstalledEnv:
+    """The user's own interpreter, as it is. Nothing is ever installed into it."""
+
+    project: Project
+    lock_id: LockId
+    interpreter: Interpreter
+
+    @contextlib.contextmanager
+    def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        yield self.describe()
+
+    def describe(self) -> ReadyEnv:
+        """Make the plugin and the project importable, and compare the packages with the lock."""
+        project, interpreter = self.project, self.interpreter
+        lock, warnings = _lock_to_compare(project, self.lock_id)
+        folders, about_project = _reach_project(project, self.lock_id.suite, interpreter)
+        search: list[str | Path] = [cached_plugin(), *folders, *_python_path()]
+        return ReadyEnv(
+            lock_id=self.lock_id,
+            python=interpreter.path,
+            version=interpreter.version,
+            packages=packages.versions(interpreter.installed),
+            sites=tuple(dict.fromkeys(one.info.parent for one in interpreter.installed.values())),
+            variables={
+                "PATH": joined(interpreter.path.parent, os.environ.get("PATH", os.defpath)),
+                "PYTHONPATH": joined(*search),
+                **_bytecode_variables(interpreter, project),
+            },
+            lock=lock,
+            lock_name=self.lock_id.path if lock else None,
+            installed=True,
+            drift=packages.drift(lock, interpreter.installed) if lock else (),
+            warnings=warnings + about_project,
+        )
 
 
 def find_installed(python: str | None = None) -> Interpreter:
@@ -131,13 +144,13 @@ def _python_path() -> list[str]:
     return [str(Path(folder).absolute()) for folder in folders if folder]
 
 
-def _lock_to_compare(project: Project, target: Target) -> tuple[Lock | None, tuple[str, ...]]:
-    if target.python not in project.config.pythons:
-        cause = f"Python {target.python} is not among the 'pythons' of {CONFIG_NAME}"
-    elif not (project.root / target.path).exists():
-        cause = f"{target.path} does not exist"
+def _lock_to_compare(project: Project, lock_id: LockId) -> tuple[Lock | None, tuple[str, ...]]:
+    if lock_id.python not in project.config.pythons:
+        cause = f"Python {lock_id.python} is not among the 'pythons' of {CONFIG_NAME}"
+    elif not (project.root / lock_id.path).exists():
+        cause = f"{lock_id.path} does not exist"
     else:
-        return current_lock(project, target, hashes=False), ()
+        return current_lock(project, lock_id, hashes=False), ()
     return None, (f"{cause}, so the installed packages were compared with no lock",)
 
 

@@ -11,65 +11,70 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness import process
+from harness import uv
+from harness.base import process
+from harness.base.errors import InputError, MachineError
 from harness.config import Project
 from harness.envs import bytecode, packages, plugin
-from harness.envs.closure import unmet
-from harness.envs.install import install, uninstall
-from harness.envs.model import Env, Say, joined, quiet
-from harness.envs.project import Build, aside
-from harness.envs.redirect import remove_redirect
+from harness.envs.dependencies import unmet
+from harness.envs.env import ReadyEnv, Say, joined, quiet
+from harness.envs.install import install
+from harness.envs.project.build import Build, aside
+from harness.envs.project.editable import remove_redirect
 from harness.envs.sharing import shared
 from harness.envs.stamp import NAME, Stamp, fingerprint, pin_digest, read_stamp, write_stamp
-from harness.envs.wheels import install_from, offline
-from harness.errors import InputError, MachineError
-from harness.locks import Lock, Pin, Target, current_lock
-from harness.locks.indexes import Indexes, indexes
-from harness.locks.pythons import find_python
-from harness.locks.target import marker_values
-from harness.locks.uv import Refusal, scratch, uv
+from harness.envs.wheels.folder import install_from, offline
+from harness.locks import Lock, Pin, current_lock
+from harness.locks.requirements import marker_values
+from harness.machine.pythons import find_python
+from harness.model import LockId
+from harness.uv.indexes import Indexes, suite_indexes
 
 
-@contextlib.contextmanager
-def open_env(
-    project: Project,
-    target: Target,
-    *,
-    lock: Lock | None = None,
-    folder: Path | None = None,
-    wheels: Path | None = None,
-    say: Say = quiet,
-) -> Iterator[Env]:
-    """The environment of a target, brought up to date, and kept from changing while it is open.
+@dataclass(frozen=True)
+class LockedEnv:
+    """A virtual environment that holds a lock's pins, the project under test, and nothing else."""
 
-    Another `lock` and `folder` give a trial's. With `wheels`, nothing else is installed from.
-    """
-    if wheels:
-        offline(wheels)  # a wrong path is an error even while the environment is warm
-    builder = _Builder(
-        project,
-        target,
-        lock or current_lock(project, target),
-        (folder or env_folder(project, target)).resolve(),
-        wheels,
-        say,
-        own_lock=lock is None,
-    )
-    with shared(builder.folder, builder.ready, builder.build, say) as stamp:
-        bytecode.link_packages(builder.site, stamp.bytecode)
-        bytecode.forget_edited(bytecode.prefix(), project.root)
-        yield Env(
-            python=builder.python,
-            version=stamp.version,
-            packages=stamp.packages,
-            variables=_variables(builder.folder),
-            lock=builder.lock,
-            lock_name=target.path,
+    project: Project
+    lock_id: LockId
+    #: Other pins than those of the project's lock file, as a trial has. Give a `folder` too.
+    lock: Lock | None = None
+    folder: Path | None = None
+    #: Install from this folder of wheels alone, and use no index.
+    wheels: Path | None = None
+
+    @contextlib.contextmanager
+    def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        """Install the pins that differ from the last time. Other runs may share the result."""
+        project, lock_id = self.project, self.lock_id
+        if self.wheels:
+            offline(self.wheels)  # a wrong path is an error even while the environment is warm
+        builder = _Builder(
+            project,
+            lock_id,
+            self.lock or current_lock(project, lock_id),
+            (self.folder or env_folder(project, lock_id)).resolve(),
+            self.wheels,
+            say,
+            own_lock=self.lock is None,
         )
+        with shared(builder.folder, builder.ready, builder.build, say) as stamp:
+            bytecode.link_packages(builder.site, stamp.bytecode)
+            bytecode.forget_edited(bytecode.prefix(), project.root)
+            yield ReadyEnv(
+                lock_id=lock_id,
+                python=builder.python,
+                version=stamp.version,
+                packages=stamp.packages,
+                sites=(builder.site,),
+                variables=_variables(builder.folder),
+                lock=builder.lock,
+                lock_name=lock_id.path,
+            )
 
 
-def env_folder(project: Project, target: Target) -> Path:
-    return project.state_dir() / "envs" / f"py{target.python}-{target.stem}"
+def env_folder(project: Project, lock_id: LockId) -> Path:
+    return project.state_dir() / "envs" / lock_id.folder_name
 
 
 def _variables(folder: Path) -> dict[str, str]:
@@ -86,7 +91,7 @@ def _variables(folder: Path) -> dict[str, str]:
 @dataclass
 class _Builder:
     project: Project
-    target: Target
+    lock_id: LockId
     lock: Lock
     folder: Path
     wheels: Path | None
@@ -99,7 +104,7 @@ class _Builder:
 
     @property
     def site(self) -> Path:
-        return self.folder / f"lib/python{self.target.python}/site-packages"
+        return self.folder / f"lib/python{self.lock_id.python}/site-packages"
 
     @cached_property
     def pins(self) -> dict[str, str]:
@@ -111,7 +116,7 @@ class _Builder:
 
     @cached_property
     def under_test(self) -> Build | None:
-        return Build.of(self.project, self.target, self.lock)
+        return Build.of(self.project, self.lock_id, self.lock)
 
     def ready(self) -> Stamp | None:
         stamp = self._untouched()
@@ -132,7 +137,7 @@ class _Builder:
             )
         stamp = self._save(replace(stamp, complete=False))
         if stamp.project and not self._has_project(stamp):
-            uninstall(self.python, [stamp.project.name])
+            uv.uninstall(self.python, [stamp.project.name])
             remove_redirect(self.site, aside(self.python))
             stamp = self._save(replace(stamp, project=None))
         stamp = self._add_project(self._save(self._sync(stamp)))
@@ -163,19 +168,16 @@ class _Builder:
         return stamp if same else None
 
     def _create(self, foreign: bool) -> Stamp:
-        base = find_python(self.target.python)
+        base = find_python(self.lock_id.python)
         if foreign:
             self.say(f"{self.folder.name} was changed from outside, so it is built anew")
         if self.folder.exists():
             (self.folder / NAME).unlink(missing_ok=True)
             shutil.rmtree(self.folder)
-        with scratch() as here:
-            try:
-                uv(["venv", "--no-project", f"--python={base}", self.folder], here)
-            except Refusal as refusal:
-                raise MachineError(
-                    f"{base} makes no environment: {refusal}", "reinstall it"
-                ) from None
+        try:
+            uv.create_venv(base, self.folder)
+        except uv.Refusal as refusal:
+            raise MachineError(f"{base} makes no environment: {refusal}", "reinstall it") from None
         return Stamp(version=_full_version(self.folder))
 
     def _leaving(self, stamp: Stamp) -> list[str]:
@@ -192,7 +194,7 @@ class _Builder:
     def _sync(self, stamp: Stamp) -> Stamp:
         """Old pins go first, since uv checks no hash of a release that is installed already."""
         if leaving := self._leaving(stamp):
-            uninstall(self.python, leaving)
+            uv.uninstall(self.python, leaving)
             left = {name: digest for name, digest in stamp.pins.items() if name not in leaving}
             stamp = self._save(replace(stamp, pins=left))
         if coming := [pin for pin in self.lock.pins.values() if pin.name not in stamp.pins]:
@@ -202,12 +204,12 @@ class _Builder:
 
     def _install(self, pins: list[Pin]) -> None:
         if self.wheels:
-            install_from(self.wheels, self.python, pins, self.target)
+            install_from(self.wheels, self.python, pins, self.lock_id)
         else:
-            install(self.python, pins, self._indexes(), self.target.path)
+            install(self.python, pins, self._indexes(), self.lock_id.path)
 
     def _indexes(self) -> Indexes:
-        return offline(self.wheels) if self.wheels else indexes(self.project, self.target)
+        return offline(self.wheels) if self.wheels else suite_indexes(self.project, self.lock_id)
 
     def _has_project(self, stamp: Stamp) -> bool:
         return self.under_test.is_current(stamp.project) if self.under_test else not stamp.project
@@ -224,9 +226,11 @@ class _Builder:
         name = stamp.project.name if stamp.project else ""
         if self.under_test:
             self.under_test.check_imports(self.python, self.site, name)
-        markers = marker_values(self.target.python, self.project.suite(self.target.suite).platform)
+        markers = marker_values(
+            self.lock_id.python, self.project.suite(self.lock_id.suite).platform
+        )
         if self.own_lock and (reason := next(unmet(installed, markers, name), None)):
-            raise InputError(f"{self.target.path} is out of date: {reason}", "harness lock")
+            raise InputError(f"{self.lock_id.path} is out of date: {reason}", "harness lock")
 
 
 def _full_version(folder: Path) -> str:

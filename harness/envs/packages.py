@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.locks import Lock, normalise
-from harness.locks.model import same_version
+from harness.locks.pins import same_version
 from harness.model import Drift
 
 _FIELD = re.compile(r"^(Name|Version): *(\S+)", re.MULTILINE)
@@ -20,6 +20,13 @@ class Installed:
     version: str
     #: Its `.dist-info` or `.egg-info`.
     info: Path
+
+    def metadata(self) -> str:
+        """Return the text of its METADATA file, or "" if it has none."""
+        try:
+            return (self.info / "METADATA").read_text(errors="replace")
+        except OSError:
+            return ""
 
     def origin(self) -> Mapping[str, Any]:
         """`direct_url.json`; empty for a package from an index."""

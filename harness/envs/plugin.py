@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.files import cache_dir
+from harness.base.files import cache_dir
 
 PLUGIN = "_harness_plugin"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, TypeVar
 
-from harness.envs.model import Say
+from harness.envs.env import Say
 
 T = TypeVar("T")
 

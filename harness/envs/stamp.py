@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from harness.files import write_atomic
+from harness.base.files import write_atomic
 from harness.locks import Pin
 
 NAME = "harness-stamp.json"

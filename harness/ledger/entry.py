@@ -10,11 +10,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from harness import yamlfile
-from harness.files import read_text, shown
+from harness.base import yamlfile
+from harness.base.files import read_text, shown
+from harness.base.yamlfile import Invalid
 from harness.ledger.when import OneOrMore, When, check_filled, each
 from harness.model import Environment, Failure, Outcome
-from harness.yamlfile import Invalid
 
 _ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
 # The cache in `re` is smaller than a large ledger.

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from packaging.requirements import Requirement
-
 from harness.config import Project
 from harness.ledger.unmatched import may_lie_in
 from harness.ledger.versions import within
 from harness.ledger.when import When, cuda_versions, each, installed, package_name
-from harness.locks import normalise, requirements, stored_lock, targets
-from harness.locks.wanted import ALWAYS
-from harness.model import Environment, minor
+from harness.locks import normalise, stored_lock, suite_requirements
+from harness.locks.inputs import ALWAYS
+from harness.locks.requirements import name_of
+from harness.model import Environment
 
 #: Stands in for the version of a pin that names a commit or a file.
 UNKNOWN = "?"
@@ -33,19 +32,19 @@ class Matrix:
     @classmethod
     def of(cls, project: Project) -> "Matrix":
         locks, names = [], []
-        for target in targets(project):
-            lock = stored_lock(project, target)
+        for lock_id in project.lock_ids():
+            lock = stored_lock(project, lock_id)
             pins = lock.pins.values() if lock else ()
             locks.append(
                 Environment(
-                    suite=target.suite,
-                    python=target.python,
-                    cuda=target.cuda,
-                    lock=target.path if lock else None,
+                    suite=lock_id.suite,
+                    python=lock_id.python,
+                    cuda=lock_id.cuda,
+                    lock=lock_id.path if lock else None,
                     packages={pin.name: pin.version or UNKNOWN for pin in pins},
                 )
             )
-            names += [normalise(Requirement(text).name) for text in requirements(project, target)]
+            names += [name_of(text) for text in suite_requirements(project, lock_id)]
         suites = project.config.suites
         return cls(
             tuple(locks),
@@ -83,11 +82,3 @@ class Matrix:
             unlocked = lock.suite in self.with_project and normalise(name) not in self.packages
             return lock.lock is None or unlocked
         return version == UNKNOWN or any(within(version, bound) for bound in bounds)
-
-
-def same_lock(one: Environment, other: Environment) -> bool:
-    return (one.suite, minor(one.python), one.cuda) == (
-        other.suite,
-        minor(other.python),
-        other.cuda,
-    )

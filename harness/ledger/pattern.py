@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
+from harness.model.test_ids import function_of
+
 T = TypeVar("T")
 
 _WILDCARD = re.compile(r"(?<!\\)\*+")
@@ -27,13 +29,6 @@ def pieces(pattern: str) -> list[str]:
     if "*" not in pattern:
         return [_escaped(pattern)]
     return [_escaped(piece.replace(r"\*", "*")) for piece in _WILDCARD.split(pattern)]
-
-
-def function_of(test_id: str) -> str:
-    """The id without its parameters."""
-    inside = test_id.find("::")
-    bracket = test_id.find("[", inside) if inside >= 0 else -1
-    return test_id if bracket < 0 else test_id[:bracket]
 
 
 def scopes(test_id: str) -> list[str]:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from posixpath import normpath
 
+from harness.base.errors import closest
 from harness.config import Project
-from harness.errors import closest
 from harness.ledger.entry import Entry
-from harness.ledger.pattern import Index, function_of, literal, pieces, scopes
+from harness.ledger.pattern import Index, literal, pieces, scopes
 from harness.model import Result
+from harness.model.test_ids import function_of
 
 # Comparing strings is slow, so only those that share the longest start are compared.
 _MAX_COMPARED = 500

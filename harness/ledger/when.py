@@ -8,10 +8,10 @@ from typing import Annotated, TypeVar
 from msgspec import Meta, Struct
 from packaging.utils import canonicalize_name
 
-from harness.errors import choose_from
+from harness.base.errors import choose_from
+from harness.base.yamlfile import Invalid, Key
 from harness.ledger.versions import specifiers, within
 from harness.model import Environment
-from harness.yamlfile import Invalid, Key
 
 T = TypeVar("T")
 OneOrMore = str | tuple[str, ...]

@@ -1,18 +1,19 @@
 """Locks: reading, checking and resolving them."""
 
 from harness.locks.check import check_locks, current_lock, stored_lock
-from harness.locks.model import Lock, Move, Pin, moves, normalise
+from harness.locks.errors import PinError, Uninstallable, Unresolvable
+from harness.locks.inputs import suite_requirements
+from harness.locks.lockfile import make_lock, parse_lock, read_lock
+from harness.locks.pins import Lock, Move, Pin, moves, normalise
 from harness.locks.plan import plan_locks, write_locks
-from harness.locks.resolver import Unresolvable, resolve
-from harness.locks.target import Target, targets
-from harness.locks.text import make_lock, parse_lock, read_lock
-from harness.locks.wanted import requirements
+from harness.locks.resolver import resolve
 
 __all__ = [
     "Lock",
     "Move",
     "Pin",
-    "Target",
+    "PinError",
+    "Uninstallable",
     "Unresolvable",
     "check_locks",
     "current_lock",
@@ -22,9 +23,8 @@ __all__ = [
     "parse_lock",
     "plan_locks",
     "read_lock",
-    "requirements",
     "resolve",
     "stored_lock",
-    "targets",
+    "suite_requirements",
     "write_locks",
 ]

@@ -3,51 +3,52 @@
 from collections.abc import Iterator
 
 from packaging.requirements import Requirement
-from packaging.version import InvalidVersion
 
+from harness.base.errors import InputError, choose_from
+from harness.base.files import read_text
 from harness.config import CONFIG_NAME, Project
-from harness.errors import InputError, choose_from
-from harness.files import read_text
-from harness.locks import wanted
-from harness.locks.model import Inputs, Lock, Pin, normalise, split_git_url
-from harness.locks.target import FOLDER, Target, targets
-from harness.locks.text import parse_lock
+from harness.locks import inputs
+from harness.locks.lockfile import parse_lock
+from harness.locks.pins import Inputs, Lock, normalise
+from harness.locks.requirements import satisfies
+from harness.model import LockId
+from harness.model.lock_id import LOCK_FOLDER
 
 FIX = "harness lock"
 
 
-def stored_lock(project: Project, target: Target) -> Lock | None:
+def stored_lock(project: Project, lock_id: LockId) -> Lock | None:
     """The lock as it is on disk, stale or not."""
-    path = project.root / target.path
-    return parse_lock(read_text(path), target.path, target.python) if path.exists() else None
+    path = project.root / lock_id.path
+    return parse_lock(read_text(path), lock_id.path, lock_id.python) if path.exists() else None
 
 
-def current_lock(project: Project, target: Target, *, hashes: bool = True) -> Lock:
-    """The lock of a target, which must exist and be up to date.
+def current_lock(project: Project, lock_id: LockId, *, hashes: bool = True) -> Lock:
+    """The lock of a lock, which must exist and be up to date.
 
     `hashes=False` is for a lock that is only compared with, and never installed.
     """
     pythons = project.config.pythons
-    if target.python not in pythons:
-        message = f"Python {target.python} is not among the 'pythons' of {CONFIG_NAME}"
+    if lock_id.python not in pythons:
+        message = f"Python {lock_id.python} is not among the 'pythons' of {CONFIG_NAME}"
         raise InputError(message, f"add it and run `{FIX}`, or use one of: {', '.join(pythons)}")
-    majors = project.suite(target.suite).cuda
-    if target.cuda not in (majors or [None]):
+    majors = project.suite(lock_id.suite).cuda
+    if lock_id.cuda not in (majors or [None]):
         fix = choose_from("", map(str, majors)) if majors else "leave out --cuda"
-        raise InputError(f"suite '{target.suite}' has no lock for CUDA {target.cuda}", fix)
-    if not (lock := stored_lock(project, target)):
-        raise InputError(f"{target.path} does not exist", FIX)
-    if reason := next(_faults(lock, wanted.inputs(project, target), hashes), None):
-        raise InputError(f"{target.path} is out of date: {reason}", FIX)
+        raise InputError(f"suite '{lock_id.suite}' has no lock for CUDA {lock_id.cuda}", fix)
+    if not (lock := stored_lock(project, lock_id)):
+        raise InputError(f"{lock_id.path} does not exist", FIX)
+    if reason := next(_faults(lock, inputs.inputs(project, lock_id), hashes), None):
+        raise InputError(f"{lock_id.path} is out of date: {reason}", FIX)
     return lock
 
 
 def check_locks(project: Project) -> list[InputError]:
     """What is wrong with each lock, and each lock that no suite owns."""
     errors: dict[str, InputError] = {}
-    for target in targets(project):
+    for lock_id in project.lock_ids():
         try:
-            current_lock(project, target)
+            current_lock(project, lock_id)
         except InputError as error:
             errors[error.message] = error
     strays = [InputError(f"{path} belongs to no suite", FIX) for path in stray_locks(project)]
@@ -56,9 +57,9 @@ def check_locks(project: Project) -> list[InputError]:
 
 def stray_locks(project: Project) -> list[str]:
     """Locks that `harness lock` wrote for a suite or a Python that is gone."""
-    owned = {target.path for target in targets(project)}
+    owned = {lock_id.path for lock_id in project.lock_ids()}
     strays = []
-    for path in sorted(project.root.glob(f"{FOLDER}/py3.*/*.txt")):
+    for path in sorted(project.root.glob(f"{LOCK_FOLDER}/py3.*/*.txt")):
         name = path.relative_to(project.root).as_posix()
         try:
             if name not in owned and parse_lock(read_text(path), name).inputs:
@@ -68,18 +69,6 @@ def stray_locks(project: Project) -> list[str]:
     return strays
 
 
-def satisfies(pin: Pin, requirement: Requirement) -> bool:
-    if not requirement.url:
-        try:
-            return not pin.version or requirement.specifier.contains(pin.version, prereleases=True)
-        except InvalidVersion:
-            return False
-    if not requirement.url.startswith("git+"):
-        return pin.url is not None
-    ref = split_git_url(requirement.url)[1]
-    return pin.commit is not None and (len(ref) != len(pin.commit) or ref.lower() == pin.commit)
-
-
 def _faults(lock: Lock, now: Inputs, hashes: bool) -> Iterator[str]:
     for text in now.requires:
         requirement = Requirement(text)
@@ -87,7 +76,7 @@ def _faults(lock: Lock, now: Inputs, hashes: bool) -> Iterator[str]:
         if pin and not satisfies(pin, requirement):
             yield f"the suite now asks for {text}, the lock has {pin.label}"
         # A lock that is only compared with may be a few pins written by hand.
-        optional = text in wanted.ALWAYS and not hashes and not lock.inputs
+        optional = text in inputs.ALWAYS and not hashes and not lock.inputs
         maybe_the_project = now.project and requirement.extras
         if not pin and not optional and not maybe_the_project:
             yield f"the suite now asks for {text}, which the lock lacks"

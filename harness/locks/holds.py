@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import Annotated
 
 import msgspec
 import yaml
@@ -11,10 +11,11 @@ from msgspec import Meta, Struct
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness import yamlfile
+from harness.base import yamlfile
+from harness.base.errors import choose_from
+from harness.base.yamlfile import Invalid
 from harness.config import Project
-from harness.errors import choose_from
-from harness.yamlfile import Invalid
+from harness.model import LockId
 
 FORMAT = 1
 HOLDS_PATH = "lockfiles/holds.yaml"
@@ -24,13 +25,6 @@ _HEADER = """\
 # Edit freely, but put notes in `reason`: comments are not kept.
 """
 _GIT_COMMIT = re.compile(r"git\+\S+@[0-9a-f]{40}(#\S*)?")
-
-
-class LockName(Protocol):
-    @property
-    def suite(self) -> str: ...
-    @property
-    def python(self) -> str: ...
 
 
 class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="kebab"):
@@ -74,9 +68,9 @@ class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     def constraint(self) -> str:
         return constraint_for(self.name, self.at, self.first_bad)
 
-    def covers(self, target: LockName) -> bool:
-        return target.python in (self.pythons or [target.python]) and (
-            target.suite in (self.suites or [target.suite])
+    def covers(self, lock_id: LockId) -> bool:
+        return lock_id.python in (self.pythons or [lock_id.python]) and (
+            lock_id.suite in (self.suites or [lock_id.suite])
         )
 
 
@@ -123,13 +117,13 @@ def load_holds(project: Project) -> tuple[Hold, ...]:
     return document.value.holds
 
 
-def constraints(project: Project, target: LockName) -> tuple[str, ...]:
+def constraints(project: Project, lock_id: LockId) -> tuple[str, ...]:
     """What the holds ask of one lock. A git hold is `name @ git+URL@COMMIT`."""
-    return constraints_of(load_holds(project), target)
+    return constraints_of(load_holds(project), lock_id)
 
 
-def constraints_of(holds: Sequence[Hold], target: LockName) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(hold.constraint for hold in holds if hold.covers(target)))
+def constraints_of(holds: Sequence[Hold], lock_id: LockId) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(hold.constraint for hold in holds if hold.covers(lock_id)))
 
 
 def render_holds(holds: Sequence[Hold]) -> str:

@@ -3,31 +3,30 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from packaging.requirements import Requirement
-
+from harness.base.errors import InputError, choose_from
+from harness.base.files import write_all
 from harness.config import Project
-from harness.errors import InputError, choose_from
-from harness.files import write_all
-from harness.locks import wanted
-from harness.locks.agree import agree, versions
+from harness.locks import inputs
+from harness.locks.alignment import agree, versions
 from harness.locks.check import stored_lock
-from harness.locks.model import Lock, Pin, normalise
-from harness.locks.resolver import AsOf, Unresolvable, resolve
-from harness.locks.target import Target
-from harness.locks.target import targets as all_targets
+from harness.locks.errors import Unresolvable
+from harness.locks.pins import Lock, Pin, normalise
+from harness.locks.requirements import name_of
+from harness.locks.resolver import AsOf, resolve
+from harness.model import LockId
 
-Constraints = Callable[[Target], Sequence[str]]
+Constraints = Callable[[LockId], Sequence[str]]
 
 
 def plan_locks(
     project: Project,
     *,
-    targets: Iterable[Target] | None = None,
+    only: Iterable[LockId] | None = None,
     upgrade: bool | Collection[str] = False,
     as_of: AsOf = None,
     constraints: Constraints | None = None,
-    seed: Callable[[Target], Mapping[str, Pin]] = lambda target: {},
-) -> dict[Target, Lock]:
+    seed: Callable[[LockId], Mapping[str, Pin]] = lambda lock: {},
+) -> dict[LockId, Lock]:
     """The locks as they should be. Nothing is written.
 
     No pin moves that need not, but those of `upgrade`; `as_of` alone moves all. `constraints`
@@ -37,10 +36,10 @@ def plan_locks(
 
     from harness.locks import holds
 
-    chosen = all_targets(project) if targets is None else list(targets)
-    limits = constraints or (lambda target: holds.constraints(project, target))
+    chosen = project.lock_ids() if only is None else list(only)
+    limits = constraints or (lambda lock_id: holds.constraints(project, lock_id))
     everything = upgrade is True or (as_of is not None and not upgrade)
-    old = {t: lock for t in all_targets(project) if (lock := stored_lock(project, t))}
+    old = {t: lock for t in project.lock_ids() if (lock := stored_lock(project, t))}
     named = frozenset(() if isinstance(upgrade, bool) else map(normalise, upgrade))
     planner = _Planner(project, old, everything, named, as_of, limits, seed)
     groups = [[t for t in chosen if t.python == python] for python in project.config.pythons]
@@ -52,74 +51,78 @@ def plan_locks(
     return planned
 
 
-def write_locks(project: Project, locks: Mapping[Target, Lock]) -> None:
+def write_locks(project: Project, locks: Mapping[LockId, Lock]) -> None:
     """All or none. A lock that would not change is not touched."""
-    stored = {target: stored_lock(project, target) for target in locks}
+    stored = {lock_id: stored_lock(project, lock_id) for lock_id in locks}
     changed = [t for t, old in stored.items() if not old or old.text != locks[t].text]
-    write_all({project.root / target.path: locks[target].text for target in changed})
+    write_all({project.root / lock_id.path: locks[lock_id].text for lock_id in changed})
 
 
 @dataclass(frozen=True)
 class _Planner:
     project: Project
-    old: Mapping[Target, Lock]
+    old: Mapping[LockId, Lock]
     everything: bool
     named: frozenset[str]
     as_of: AsOf
     limits: Constraints
-    seed: Callable[[Target], Mapping[str, Pin]]
+    seed: Callable[[LockId], Mapping[str, Pin]]
 
-    def plan(self, group: list[Target]) -> dict[Target, Lock]:
+    def plan(self, group: list[LockId]) -> dict[LockId, Lock]:
         """The locks of one Python."""
-        first = {target: self._resolve(target, self._preferred(target)) for target in group}
-        before = [self.old[target] for target in group if target in self.old]
-        reworded = {name for target in group for name in self._reworded(target)}
+        first = {lock_id: self._resolve(lock_id, self._preferred(lock_id)) for lock_id in group}
+        before = [self.old[lock_id] for lock_id in group if lock_id in self.old]
+        reworded = {name for lock_id in group for name in self._reworded(lock_id)}
 
         def may_move(name: str, found: set[str]) -> bool:
             # Versions that differed before may do so on purpose: a bump moves what it could test.
             asked = self.everything or name in self.named or name in reworded
             return asked or not found <= versions(before, name)
 
-        def retry(target: Target, prefer: Mapping[str, Pin], more: Sequence[str]) -> Lock | None:
+        def retry(lock_id: LockId, prefer: Mapping[str, Pin], more: Sequence[str]) -> Lock | None:
             try:
-                return self._resolve(target, prefer, [*more, *self._floors(target, first[target])])
+                return self._resolve(
+                    lock_id, prefer, [*more, *self._floors(lock_id, first[lock_id])]
+                )
             except Unresolvable:
                 return None
 
         return agree(first, may_move, retry)
 
-    def _resolve(self, target: Target, prefer: Mapping[str, Pin], more: Sequence[str] = ()) -> Lock:
-        asked = wanted.requirements(self.project, target)
-        limits = [*self.limits(target), *more]
+    def _resolve(
+        self, lock_id: LockId, prefer: Mapping[str, Pin], more: Sequence[str] = ()
+    ) -> Lock:
+        asked = inputs.suite_requirements(self.project, lock_id)
+        limits = [*self.limits(lock_id), *more]
         return resolve(
-            self.project, target, asked, prefer=prefer, constraints=limits, as_of=self.as_of
+            self.project, lock_id, asked, prefer=prefer, constraints=limits, as_of=self.as_of
         )
 
-    def _preferred(self, target: Target) -> dict[str, Pin]:
+    def _preferred(self, lock_id: LockId) -> dict[str, Pin]:
         """Its own pins; for a package that is new to it, that of another suite."""
         if self.everything:
             return {}
-        asked = set(wanted.requirements(self.project, target))
-        pins = dict(self.seed(target))
-        for other in sorted(self.old, key=lambda other: other == target):
-            if other.python == target.python:
+        asked = set(inputs.suite_requirements(self.project, lock_id))
+        pins = dict(self.seed(lock_id))
+        for other in sorted(self.old, key=lambda other: other == lock_id):
+            if other.python == lock_id.python:
                 lock = self.old[other]
                 changed = _names(set(lock.inputs.requires) - asked) if lock.inputs else set()
                 pins |= {n: pin for n, pin in lock.pins.items() if pin.version or n not in changed}
         return {name: pin for name, pin in pins.items() if name not in self.named}
 
-    def _reworded(self, target: Target) -> set[str]:
+    def _reworded(self, lock_id: LockId) -> set[str]:
         """Packages on which the suite has dropped or changed a requirement."""
-        inputs = self.old[target].inputs if target in self.old else None
-        now = set(wanted.requirements(self.project, target))
-        return _names(set(inputs.requires) - now) if inputs else set()
+        then = self.old[lock_id].inputs if lock_id in self.old else None
+        now = set(inputs.suite_requirements(self.project, lock_id))
+        return _names(set(then.requires) - now) if then else set()
 
-    def _floors(self, target: Target, lock: Lock) -> list[str]:
+    def _floors(self, lock_id: LockId, lock: Lock) -> list[str]:
         """An old release of the GPU library may fit anything, having no caps. That is no gain."""
-        names = _names(self.project.suite(target.suite).cuda.get(target.cuda or 0, ()))
+        names = _names(self.project.suite(lock_id.suite).cuda.get(lock_id.cuda or 0, ()))
         pins = [lock.pins[name] for name in sorted(names & lock.pins.keys())]
         return [f"{pin.name}>={pin.version.partition('+')[0]}" for pin in pins if pin.version]
 
 
 def _names(requirements: Iterable[str]) -> set[str]:
-    return {normalise(Requirement(text).name) for text in requirements}
+    return {name_of(text) for text in requirements}

@@ -10,12 +10,12 @@ from urllib.request import url2pathname
 
 from packaging.version import InvalidVersion, Version
 
+from harness.base.errors import MachineError
 from harness.config import Project
-from harness.errors import MachineError
-from harness.locks.indexes import Indexes, indexes
-from harness.locks.metadata import read_toml
-from harness.locks.model import normalise
-from harness.locks.target import Target
+from harness.locks.pins import normalise
+from harness.locks.pyproject import read_toml
+from harness.model import LockId
+from harness.uv.indexes import Indexes, suite_indexes
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -33,9 +33,9 @@ class Release:
     yanked: bool = False
 
 
-def releases(project: Project, target: Target, name: str) -> list[Release]:
-    """Oldest first, whether or not they can be installed on the target's Python."""
-    settings = indexes(project, target)
+def releases(project: Project, lock_id: LockId, name: str) -> list[Release]:
+    """Oldest first, whether or not they can be installed on the lock's Python."""
+    settings = suite_indexes(project, lock_id)
     urls, links = _sources(settings)
     files = [file for link in links for file in _linked_files(link, name)]
     for url in urls:

@@ -3,40 +3,35 @@
 import datetime
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from harness import git
+from harness import uv
+from harness.base import git
+from harness.base.checkouts import mirror, remote_refs
+from harness.base.errors import InputError
 from harness.config import Project
 from harness.config.suite import holds_credential
-from harness.errors import InputError, MachineError
-from harness.locks import wanted
+from harness.locks import inputs
+from harness.locks.errors import Unresolvable
 from harness.locks.holds import HOLDS_PATH
-from harness.locks.indexes import indexes
-from harness.locks.model import Lock, Pin, normalise, split_git_url
-from harness.locks.pythons import locate_python
-from harness.locks.target import Target
-from harness.locks.text import logical_lines, make_lock, parse_lock
-from harness.locks.uv import Refusal, scratch, uv
+from harness.locks.lockfile import make_lock, parse_lock
+from harness.locks.pins import Lock, Pin, normalise, split_git_url
+from harness.locks.requirements import logical_lines, name_of, spell
+from harness.machine.pythons import locate_python
+from harness.model import LockId
+from harness.uv.indexes import suite_indexes
 
 #: A date means the end of that day in UTC.
 AsOf = datetime.date | str | None
 
 
-class Unresolvable(InputError):
-    """No set of releases fits. `package` is the one that uv names first, if any."""
-
-    def __init__(self, message: str, fix: str = "", package: str = "") -> None:
-        super().__init__(message, fix)
-        self.package = package
-
-
 def resolve(
     project: Project,
-    target: Target,
+    lock_id: LockId,
     requirements: Iterable[str],
     *,
     prefer: Mapping[str, Pin] | None = None,
@@ -54,50 +49,54 @@ def resolve(
     limits = [Requirement(text) for text in constraints]
     forced = {normalise(limit.name): limit.url for limit in limits if limit.url}
     direct = [_aimed(Requirement(text), forced, prefer, moment) for text in asked]
-    files = {
-        "requirements.in": direct,
-        "constraints.txt": [str(limit) for limit in limits if not limit.url],
-        "overrides.txt": [_never(name) for name in without],
+    own_requirements, own_overrides = _own_lines(project, lock_id)
+    request = uv.ResolveRequest(
+        requirements=[*own_requirements, *direct],
+        constraints=[str(limit) for limit in limits if not limit.url],
+        overrides=[*own_overrides, *map(_never, without)],
         # Without their hashes, which uv would copy unseen, even beside a version edited by hand.
-        "lock.txt": [pin.requirement for pin in prefer.values() if pin.version],
-    }
-    flags = [*(["--generate-hashes"] * hashes), *([f"--exclude-newer={moment}"] * bool(moment))]
-    output = _compile(project, target, files, flags)
-    pins = _pins(project, target, output)
-    named = {normalise(Requirement(text).name) for text in direct}
+        preferred=[pin.requirement for pin in prefer.values() if pin.version],
+        hashes=hashes,
+        exclude_newer=moment,
+    )
+    output = _compile(project, lock_id, request)
+    pins = _pins(project, lock_id, output)
+    named = {name_of(text) for text in direct}
     if urls := _indirect_urls(pins, named, prefer, forced):
-        files["overrides.txt"] += [f"{_with_extras(output, name)} @ {urls[name]}" for name in urls]
-        pins = _pins(project, target, _compile(project, target, files, flags))
+        more = [f"{_with_extras(output, name)} @ {urls[name]}" for name in urls]
+        request = replace(request, overrides=[*request.overrides, *more])
+        pins = _pins(project, lock_id, _compile(project, lock_id, request))
     kept = [_with_old_hashes(pin, prefer.get(pin.name)) for pin in pins.values()]
-    return make_lock(kept, wanted.inputs(project, target, asked))
+    return make_lock(kept, inputs.inputs(project, lock_id, asked))
 
 
-def _compile(
-    project: Project, target: Target, files: Mapping[str, Sequence[str]], flags: list[str]
-) -> str:
-    own = _own_lines(project, target)
-    with scratch() as folder:
-        for name, lines in files.items():
-            (folder / name).write_text("\n".join([*own.get(name, []), *lines, ""]))
-        command = [
-            *("pip", "compile", "requirements.in", "-c", "constraints.txt", "-o", "lock.txt"),
-            *("--overrides=overrides.txt", "--no-header", "--no-strip-extras", "--no-sources"),
-            "--annotation-style=line",
-            f"--python={locate_python(target.python) or Path(sys.executable).resolve()}",
-            f"--python-version={target.python}",
-            f"--python-platform={project.suite(target.suite).platform}",
-        ]
-        try:
-            return uv([*command, *flags], folder, indexes(project, target))
-        except Refusal as refusal:
-            message = f"{target.path} can't be resolved: {refusal}"
-            raise Unresolvable(message, _remedy(str(refusal)), refusal.package) from None
+def platform_of(project: Project, lock_id: LockId) -> uv.Platform:
+    """Return what a lock is resolved for. Its Python need not be on this machine."""
+    interpreter = locate_python(lock_id.python) or Path(sys.executable).resolve()
+    return uv.Platform(lock_id.python, project.suite(lock_id.suite).platform, interpreter)
 
 
-def _remedy(refusal: str) -> str:
-    if "Git operation failed" in refusal:
+def _compile(project: Project, lock_id: LockId, request: uv.ResolveRequest) -> str:
+    try:
+        return uv.compile_requirements(
+            request, platform_of(project, lock_id), suite_indexes(project, lock_id)
+        )
+    except uv.Refusal as refusal:
+        cause = f"can't be resolved: {refusal}"
+        raise Unresolvable(
+            f"{lock_id.path} {cause}",
+            _remedy(refusal),
+            cause=cause,
+            package=refusal.package,
+            refusal=refusal,
+            lock_id=lock_id,
+        ) from None
+
+
+def _remedy(refusal: uv.Refusal) -> str:
+    if isinstance(refusal, uv.GitFailed):
         return "check the repository's address, and that it has this branch, tag or commit"
-    if "conflicting URLs" in refusal:
+    if isinstance(refusal, uv.ConflictingUrls):
         return f"give the package one URL; to keep it at a commit, use {HOLDS_PATH}"
     return (
         "correct the requirements; a marker like \"; python_version >= '3.11'\" "
@@ -105,16 +104,19 @@ def _remedy(refusal: str) -> str:
     )
 
 
-def _own_lines(project: Project, target: Target) -> dict[str, list[str]]:
-    """Keep out a release of the project under test, which pytest or a plugin may ask for."""
-    metadata = wanted.under_test(project, target.suite)
-    spec = project.suite(target.suite).under_test
+def _own_lines(project: Project, lock_id: LockId) -> tuple[list[str], list[str]]:
+    """Return the requirements and the overrides that stand for the project under test.
+
+    They keep out a release of the project, which pytest or a plugin may ask for.
+    """
+    metadata = inputs.under_test(project, lock_id.suite)
+    spec = project.suite(lock_id.suite).under_test
     if not metadata or not spec:
-        return {}
+        return [], []
     if metadata.dependencies is not None:
-        return {"overrides.txt": [_never(metadata.name)] if metadata.name else []}
+        return [], [_never(metadata.name)] if metadata.name else []
     extras = f"[{','.join(spec.extras)}]" if spec.extras else ""
-    return {"requirements.in": [metadata.folder.resolve().as_uri() + extras]}
+    return [metadata.folder.resolve().as_uri() + extras], []
 
 
 def _never(name: str) -> str:
@@ -122,13 +124,13 @@ def _never(name: str) -> str:
     return f"{name} ; sys_platform == 'none'"
 
 
-def _pins(project: Project, target: Target, output: str) -> dict[str, Pin]:
-    pins = dict(parse_lock(output, "uv's output", target.python).pins)
+def _pins(project: Project, lock_id: LockId, output: str) -> dict[str, Pin]:
+    pins = dict(parse_lock(output, "uv's output", lock_id.python).pins)
     needs: dict[str, set[str]] = {}
     for name, parents in _parents(output).items():
         for parent in parents:
             needs.setdefault(parent, set()).add(name)
-    metadata = wanted.under_test(project, target.suite)
+    metadata = inputs.under_test(project, lock_id.suite)
     own = metadata.folder.resolve().as_uri() if metadata else None
     pins = {name: pin for name, pin in pins.items() if not own or pin.url != own}
     for pin in pins.values():
@@ -171,7 +173,7 @@ def _aimed(
             requirement.url = old.url
         elif moment:
             requirement.url = f"git+{repository}@{_commit_at(repository, ref, moment)}{fragment}"
-    return wanted.spell(requirement) + (f" ; {requirement.marker}" if requirement.marker else "")
+    return spell(requirement) + (f" ; {requirement.marker}" if requirement.marker else "")
 
 
 def _same_repository(one: str | None, other: str | None) -> bool:
@@ -220,18 +222,11 @@ def _moment(as_of: AsOf) -> str:
 
 def _commit_at(repository: str, ref: str, moment: str) -> str:
     """Where a branch stood at a moment. A tag or a commit stands still."""
-    with scratch() as folder:
-        cloned = git.try_git(
-            folder, "clone", "-q", "--bare", "--filter=tree:0", "--", repository, "r"
-        )
-        if cloned.code:
-            message = f"can't fetch {repository}: {cloned.stderr.strip()}"
-            raise MachineError(message, "check the network and the address")
-        branch = f"refs/heads/{ref}" if ref else "HEAD"
-        if not git.resolve(folder / "r", branch):
-            return ref
-        before = f"--before={moment.replace('.999', '')}"
-        commit = git.git(folder / "r", "rev-list", "-1", "--first-parent", before, branch)
+    branch = f"refs/heads/{ref}" if ref else "HEAD"
+    if not (tip := remote_refs(repository, branch).get(branch)):
+        return ref
+    before = f"--before={moment.replace('.999', '')}"
+    commit = git.git(mirror(repository, [tip]), "rev-list", "-1", "--first-parent", before, tip)
     if not commit:
         raise Unresolvable(
             f"{repository} has no commit as old as {moment[:10]}", "use a later date"

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from harness.errors import MachineError
+from harness.base.errors import MachineError
 from harness.model import Gpu
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"

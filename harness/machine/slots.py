@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import MachineError
+from harness.base.errors import MachineError
+from harness.machine.cuda import WORKER_MEMORY, has_room, too_little_memory
 from harness.machine.gpus import VISIBLE, probe_machine
-from harness.machine.support import WORKER_MEMORY, has_room, too_little_memory
 from harness.model import Gpu
 
 MAX_SEATS = 32

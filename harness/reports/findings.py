@@ -6,9 +6,9 @@ from functools import cached_property
 
 from harness.ledger.causes import group_by_cause, main_failure
 from harness.model import Failure, Result, Verdict
-from harness.reports.commands import Reruns
-from harness.reports.merge import Column, Merged
 from harness.reports.summary import failure_line
+from harness.runs.commands import Reruns
+from harness.runs.merge import Column, Merged
 
 #: How many tests of a group are named, in its list and in its rerun command.
 NAMED = 10

@@ -7,9 +7,9 @@ from itertools import combinations
 
 from packaging.version import InvalidVersion, Version
 
+from harness.base.text import some
 from harness.model import Outcome, Run, minor
-from harness.reports.facts import PYTHON, RUNNER, SUITE, Fact, Kind, facts_of
-from harness.reports.text import some
+from harness.runs.facts import PYTHON, RUNNER, SUITE, Fact, Kind, facts_of
 
 Facts = dict[Fact, str]
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from harness.errors import Exit
-from harness.model import Result, Run
+from harness.base.errors import Exit
+from harness.base.text import count, label, seconds, shorten, some
+from harness.model import LockId, Result, Run
 from harness.reports import summary
-from harness.reports.diff import state
-from harness.reports.facts import differences
-from harness.reports.history import History
 from harness.reports.screen import Piece, Screen
-from harness.reports.text import count, label, seconds, shorten, some
+from harness.runs.diff import state
+from harness.runs.facts import differences
+from harness.runs.history import History
 
 #: With more chosen tests than this, none gets its own list of runs.
 DETAILED = 5
@@ -51,7 +51,7 @@ def _runs(screen: Screen, history: History, limit: int) -> None:
         run, code = stored.run, stored.exit_code
         whose = f" ({summary.whose(code).lower()})" if code > Exit.CODE else ""
         result = (summary.tally(stored.counts) + whose, "red" if code else "green")
-        target = summary.target_name(run.environment)
+        target = LockId.of(run.environment).name
         rows.append([run.id, target, _commit(run), seconds(run.duration), result])
     screen.table(rows, left=5)
     _more(screen, len(history.runs) - limit)

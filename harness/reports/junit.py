@@ -5,9 +5,9 @@ It is written as text: a tree of elements takes several times the time and memor
 
 from collections.abc import Iterator, Mapping
 
+from harness.base.text import clean, excerpt, label
 from harness.model import Outcome, Problem, Result, Run, Verdict
 from harness.reports import summary
-from harness.reports.text import clean, excerpt, label
 
 #: GitLab refuses a file of 30 MB, so tracebacks and output stop once they have taken this much.
 DETAIL_BYTES = 12 * 2**20

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from harness.base.text import count, label, seconds, shorten
 from harness.model import Environment, Result, Verdict
 from harness.reports import summary
 from harness.reports.screen import Screen, is_terminal
-from harness.reports.text import count, label, seconds, shorten
 from harness.runner.progress import Progress
 
 if TYPE_CHECKING:
@@ -36,8 +36,11 @@ def live_progress() -> Iterator[Progress]:
 
 class _Lines(Progress):
     #: Imported while pytest starts, when it costs nothing.
-    preload: tuple[str, ...] = tuple(
-        f"harness.reports.{name}" for name in ("store", "terminal", "junit", "page")
+    preload: tuple[str, ...] = (
+        "harness.reports.save",
+        "harness.reports.terminal",
+        "harness.reports.junit",
+        "harness.reports.html",
     )
 
     def __init__(self) -> None:

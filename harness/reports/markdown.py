@@ -6,11 +6,11 @@ What `text`, `code` and `block` return can't mention anyone, link anywhere or ru
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from harness.base.text import clean, count, excerpt, gist, label, shell, shorten, some
 from harness.model import Run, Verdict
 from harness.reports import matrix, summary
 from harness.reports.findings import NAMED, Findings, Group, failures_of, what_to_do
-from harness.reports.merge import Merged, merge_runs
-from harness.reports.text import clean, count, excerpt, gist, label, shell, shorten, some
+from harness.runs.merge import Merged, merge_runs
 
 MAX_CHARACTERS = 60_000
 _GROUPS, _ROWS = 10, 20

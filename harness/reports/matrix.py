@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from harness.errors import Exit
+from harness.base.errors import Exit
+from harness.base.text import seconds
 from harness.model import Result, Verdict
 from harness.reports import tree
-from harness.reports.merge import Column, Merged
 from harness.reports.summary import gpu_names
-from harness.reports.text import seconds
+from harness.runs.merge import Column, Merged
 
 _STATUS = {Exit.OK: "green", Exit.CODE: "red", Exit.INPUT: "input", Exit.MACHINE: "machine"}
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from harness.errors import Exit
-from harness.model import Drift, Environment, Failure, Outcome, Problem, Result, Run, Verdict, minor
-from harness.reports.text import count, gist, shell, shorten
+from harness.base.errors import Exit
+from harness.base.text import count, gist, shell, shorten
+from harness.model import Drift, Environment, Failure, Outcome, Problem, Result, Run, Verdict
 
 _KEY_PACKAGES = ("cupy", "jax", "jaxlib", "torch", "numpy", "scipy", "pandas", "xarray", "pytest")
 _SOURCE_LINES, _NEAR_LINES = 25, 6
@@ -18,12 +18,6 @@ _WHOSE = {
     Exit.SIGTERM: "Terminated",
 }
 _RED_FIRST = sorted(Verdict, key=lambda verdict: (verdict.is_green, verdict != "regression"))
-
-
-def target_name(environment: Environment) -> str:
-    """`cpu-3.12` or `gpu-3.12-cuda13`."""
-    cuda = "" if environment.cuda is None else f"-cuda{environment.cuda}"
-    return f"{environment.suite}-{minor(environment.python)}{cuda}"
 
 
 def gpu_names(environment: Environment) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.errors import Exit
-from harness.files import shown
+from harness.base.errors import Exit
+from harness.base.files import shown
+from harness.base.text import count, excerpt, gist, label, seconds, shorten, some
 from harness.model import Problem, Result, Run, Verdict
 from harness.reports import matrix, summary, tree
 from harness.reports.findings import NAMED, Case, Findings, Group, failures_of, what_to_do
 from harness.reports.live import live_progress
-from harness.reports.merge import Merged, single
 from harness.reports.screen import Piece, Screen
-from harness.reports.text import count, excerpt, gist, label, seconds, shorten, some
+from harness.runs.merge import Merged, single
 
 __all__ = ["live_progress", "print_merged", "print_run"]
 

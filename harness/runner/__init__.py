@@ -1,7 +1,15 @@
-"""Starts and supervises pytest."""
+"""Starts and supervises pytest: a `RunRequest` goes in, and a `Run` comes out."""
 
-from harness.runner.options import Options
+from harness.runner.choice import choose_env
 from harness.runner.progress import Progress
-from harness.runner.run import choose_target, open_suite_env, run_in, run_suite
+from harness.runner.request import RunRequest
+from harness.runner.run import ask_pytest, raise_if_interrupted, run_suite
 
-__all__ = ["Options", "Progress", "choose_target", "open_suite_env", "run_in", "run_suite"]
+__all__ = [
+    "Progress",
+    "RunRequest",
+    "ask_pytest",
+    "choose_env",
+    "raise_if_interrupted",
+    "run_suite",
+]

@@ -6,17 +6,15 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 
-from harness import git
-from harness.config import Project, Suite
-from harness.envs import Env
-from harness.errors import InputError, MachineError
-from harness.locks import Target
+from harness.base import git
+from harness.base.errors import InputError, MachineError
+from harness.base.redact import Redactor
+from harness.envs import ReadyEnv
 from harness.machine import Machine, usable_gpus
 from harness.machine.host import runner_name
 from harness.model import Environment
-from harness.redact import Redactor
-from harness.runner import kernels
-from harness.runner.options import Options
+from harness.runner.gpu import kernel_cache
+from harness.runner.request import RunRequest
 
 #: Recorded in the report when set, and compared by `harness diff`.
 AFFECT_RESULTS = (
@@ -56,13 +54,15 @@ AFFECT_RESULTS = (
 )
 
 
-def variables_for(env: Env, suite: Suite, seed: int) -> dict[str, str]:
+def variables_for(request: RunRequest, env: ReadyEnv) -> dict[str, str]:
+    """Return all the environment variables of pytest. The suite's own have the last word."""
+    suite = request.suite_config
     # Those of an outer pytest, when the harness runs inside a test.
     outer = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
     # Workers disagree on the order of a set of parameters unless this is fixed.
-    variables.setdefault("PYTHONHASHSEED", str(seed % 2**32))
-    for name, value in env.variables.items():
+    variables.setdefault("PYTHONHASHSEED", str(request.seed % 2**32))
+    for name, value in {**env.variables, **request.variables}.items():
         variables[name] = value
         if not value:
             del variables[name]
@@ -70,7 +70,7 @@ def variables_for(env: Env, suite: Suite, seed: int) -> dict[str, str]:
         filter(None, [variables.get("PYTHONPATH"), suite.env.get("PYTHONPATH")])
     )
     variables |= suite.env | ({"PYTHONPATH": search} if search else {})
-    return variables | (kernels.cache_variables(variables) if suite.needs_gpu else {})
+    return variables | (kernel_cache.cache_variables(variables) if suite.needs_gpu else {})
 
 
 def check_one_cupy(packages: Iterable[str], lock: str | None) -> None:
@@ -87,18 +87,15 @@ def check_one_cupy(packages: Iterable[str], lock: str | None) -> None:
 
 
 def describe(
-    project: Project,
-    target: Target,
-    env: Env,
-    machine: Machine,
-    options: Options,
-    variables: Mapping[str, str],
+    request: RunRequest, env: ReadyEnv, machine: Machine, variables: Mapping[str, str]
 ) -> Environment:
-    commit, dirty = git.checkout_state(project.root)
+    """Return the record of all that the run's results may depend on, besides the code."""
+    lock_id = env.lock_id
+    commit, dirty = git.checkout_state(request.project.root)
     redact = Redactor(variables)
-    is_path = not re.fullmatch(r"[\d.]*", options.python or "")
+    is_path = not re.fullmatch(r"[\d.]*", request.python or "")
     return Environment(
-        suite=target.suite,
+        suite=lock_id.suite,
         python=env.version,
         platform=sys.platform,
         arch=platform.machine(),
@@ -109,12 +106,12 @@ def describe(
         use_installed=env.installed,
         interpreter=str(env.python) if env.installed and is_path else None,
         drift=env.drift,
-        cuda=target.cuda,
+        cuda=lock_id.cuda,
         driver=machine.driver,
         driver_cuda=machine.driver_cuda,
-        gpus=usable_gpus(machine, target.cuda) if target.cuda else (),
+        gpus=usable_gpus(machine, lock_id.cuda) if lock_id.cuda else (),
         commit=commit,
         dirty=dirty,
-        seed=options.seed,
+        seed=request.seed,
         variables={name: redact(variables[name]) for name in AFFECT_RESULTS if name in variables},
     )

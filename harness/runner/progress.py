@@ -17,3 +17,6 @@ class Progress:
 
     def result(self, result: Result) -> None:
         """A test's first judged result. A rerun may still change it."""
+
+
+SILENT = Progress()

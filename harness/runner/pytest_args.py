@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.model import test_ids
 
 _WORKERS = re.compile(r"(?:-n=?|--numprocesses=)(.+)")
 _ATTACHING = re.compile(r"-[qvxl]*s[qvxl]*|--capture=(no|tee-sys)|--pdb|--trace")
@@ -70,7 +71,7 @@ def may_filter(args: Sequence[str]) -> bool:
 def names_paths(args: Sequence[str], root: Path) -> bool:
     """A guess, for when the plugin is not there to ask pytest."""
     return any(
-        previous not in _TAKE_WORDS and os.path.lexists(root / arg.partition("::")[0])
+        previous not in _TAKE_WORDS and os.path.lexists(root / test_ids.path_of(arg))
         for previous, arg in pairwise(["", *args])
     )
 
@@ -79,9 +80,9 @@ def from_root(args: Sequence[str], root: Path) -> tuple[str, ...]:
     """pytest runs in the project's root, and the user may have typed paths from elsewhere."""
 
     def rebase(previous: str, arg: str) -> str:
-        path, separator, inside = arg.partition("::")
+        path = test_ids.path_of(arg)
         if previous in _TAKE_WORDS or not path or not os.path.lexists(path):
             return arg
-        return os.path.relpath(path, root) + separator + inside
+        return os.path.relpath(path, root) + arg.removeprefix(path)
 
     return tuple(args) if Path.cwd() == root else tuple(map(rebase, ["", *args], args))

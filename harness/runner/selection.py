@@ -1,26 +1,10 @@
 """Which of the collected tests belong to a run that names its tests."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-from harness.model import scope_of
-
-
-def owners(test: str) -> Iterator[str]:
-    """The id itself, then its classes, its module and its folders."""
-    yield test
-    path, _, inside = test.partition("::")
-    names = inside.partition("[")[0].split("::")[:-1] if inside else []
-    for count in range(len(names), -1, -1):
-        yield "::".join([path, *names[:count]])
-    while "/" in path:
-        path = path.rpartition("/")[0]
-        yield path
-    yield "."
-
-
-def is_under(test: str, collectors: Collection[str]) -> bool:
-    return any(owner in collectors for owner in owners(test))
+from harness.model import test_ids
+from harness.model.test_ids import scope_of
 
 
 def named(only: Collection[str]) -> set[str]:
@@ -30,7 +14,7 @@ def named(only: Collection[str]) -> set[str]:
 
 def files_of(names: Collection[str], root: Path) -> list[str] | None:
     """The files to import for these ids; None if that is not known without looking."""
-    files = {name.partition("::")[0] for name in names}
+    files = {test_ids.path_of(name) for name in names}
     return None if any((root / file).is_dir() for file in files) else sorted(files)
 
 
@@ -53,5 +37,5 @@ def _by_function(tests: Collection[str], but: Collection[str]) -> dict[str, list
     functions: dict[str, list[str]] = {}
     for test in tests:
         if test not in but:
-            functions.setdefault(test.partition("[")[0], []).append(test)
+            functions.setdefault(test_ids.function_of(test), []).append(test)
     return functions

@@ -2,14 +2,13 @@
 
 import pytest
 
-from harness.bisect.chance import shows_chance
-from harness.bisect.journal import Journal
-from harness.bisect.lab import Answer
-from harness.bisect.symptom import WHOLE_RUN, Symptom, Trial
+from harness.base.errors import Exit
+from harness.bisect.oracles.flakiness import shows_chance
+from harness.bisect.oracles.symptom import WHOLE_RUN, Symptom, Trial
+from harness.bisect.search.oracle import Answer
 from harness.config import load_project
-from harness.errors import Exit
-from harness.locks import Target
-from harness.model import Environment, Failure, Outcome, Problem, Result, Run, Verdict
+from harness.model import Environment, Failure, LockId, Outcome, Problem, Result, Run, Verdict
+from harness.trials.journal import Journal
 
 TEST, MODULE = "tests/test_a.py::test_x", "tests/test_a.py"
 ENVIRONMENT = Environment(suite="cpu", python="3.12.0")
@@ -52,7 +51,7 @@ def test_only_the_same_failure_is_bad_and_only_a_green_run_is_good(seen, answer)
 
 def test_a_test_that_the_good_end_lacks_is_good_where_it_is_absent_unless_pytest_died():
     symptom = Symptom(red(), may_not_run=True)
-    died = Problem("a pytest process died of SIGSEGV before any test", Exit.CODE)
+    died = Problem("a pytest process died of SIGSEGV before any test", Exit.CODE, signal="SIGSEGV")
     assert symptom.sight(trial(ABSENT)).answer is Answer.GOOD
     assert symptom.sight(trial(ABSENT, problems=(died,))).answer is Answer.OTHER
 
@@ -115,7 +114,7 @@ def test_chance_is_seen_in_what_the_test_uses(project, source, shows):
 )
 def test_trials_are_kept_across_an_interruption_but_not_across_a_change(project, name, kept):
     def journal():
-        return Journal(load_project(project.root), Target("cpu", "3.12"))
+        return Journal(load_project(project.root), LockId("cpu", "3.12"))
 
     first = journal()
     project.write("tests/written-by-tests.log", "1")

@@ -1,7 +1,7 @@
 import pytest
 
-from harness.bisect.history import route, tag_for
-from harness.bisect.upstream import Upstream
+from harness.bisect.oracles.history import route, tag_for
+from harness.bisect.oracles.upstream import Upstream
 from tests.support.bumps import Repository
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from harness.bisect.mixer import Mixer
+from harness.bisect.oracles.mixer import Mixer
 from harness.config import load_project
-from harness.locks import Target, parse_lock
+from harness.locks import parse_lock
+from harness.model import LockId
 from tests.support.project import PYTHON
 
 GOOD = {"app": "1", "core": "1", "idle": "1"}
@@ -25,7 +26,7 @@ def mixer(project, index, monkeypatch):
         return {name: cores[name, pin.version].decode() for name, pin in lock.pins.items()}
 
     ends = (parse_lock("\n".join(map("==".join, pins.items())), "") for pins in (GOOD, BAD))
-    return Mixer(load_project(project.root), Target("cpu", PYTHON), tuple(ends), metadata)
+    return Mixer(load_project(project.root), LockId("cpu", PYTHON), tuple(ends), metadata)
 
 
 @pytest.mark.parametrize("name", ["app", "core"])

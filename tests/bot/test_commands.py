@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.bot.ci import trailers
+from harness.base.errors import InputError
 from harness.bot.commands import (
     Approve,
     Bisect,
@@ -15,7 +15,7 @@ from harness.bot.commands import (
     Try,
     parse_comment,
 )
-from harness.errors import InputError
+from harness.ci import trailers
 
 
 def parse(body):

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from harness.base.errors import InputError
 from harness.bot import state
-from harness.bot.client import Client, Server
-from harness.bot.forge import Unavailable
-from harness.errors import InputError
+from harness.forge.gitlab import Client, Server
+from harness.forge.interface import Unavailable
 from tests.support.gitlab.api import Reply
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import GPU, in_memory, project_files
@@ -132,7 +132,7 @@ def test_a_comment_that_gitlab_refuses_is_given_up(quick):
 
 
 def test_every_page_of_requests_and_comments_is_read(gitlab, monkeypatch):
-    monkeypatch.setattr("harness.bot.client.PAGE", 2)
+    monkeypatch.setattr("harness.forge.gitlab.PAGE", 2)
     *_, iid = (gitlab.open({name: "1"}) for name in "abc")
     for body in ["bors r+", *["Nice"] * 5]:
         gitlab.say(iid, body)

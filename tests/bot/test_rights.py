@@ -4,8 +4,8 @@ from contextlib import nullcontext
 
 import pytest
 
+from harness.base.errors import InputError
 from harness.bot import state
-from harness.errors import InputError
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import in_memory, project_files
 

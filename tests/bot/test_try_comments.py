@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from harness.bot import results
-from harness.reports.document import encode_merged
+from harness.runs.report_json import encode_merged
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import CPU, GPU, REPORT, failing
 from tests.support.runs import failed, fixed, make_run, passed

@@ -1,7 +1,8 @@
 from harness.bisect.result import Bisection, Culprit, Kind, Side
 from harness.bump import holding
-from harness.locks import Pin, Target, make_lock
+from harness.locks import Pin, make_lock
 from harness.locks.holds import Hold
+from harness.model import LockId
 
 PYTHONS = ("3.11", "3.12")
 
@@ -48,7 +49,7 @@ def test_an_added_culprit_holds_the_package_that_brought_it_in():
 
 
 def test_a_hold_spares_a_suite_whose_lock_is_past_it():
-    cpu, gpu = Target("cpu", "3.12"), Target("gpu", "3.12", 13)
+    cpu, gpu = LockId("cpu", "3.12"), LockId("gpu", "3.12", 13)
     hold = Hold("a", "2", "r")
     assert holding.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="1")}).suites == ()
     assert holding.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="3")}).suites == ("cpu",)

@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
+from harness.base.errors import InputError
 from harness.config import find_project, load_project
-from harness.errors import InputError
 
 GOOD = "pythons: [3.10, 3.12]\nsuites:\n  cpu:\n    paths: [tests]\n"
 

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
+from harness.base.errors import InputError, MachineError
 from harness.config import load_project
-from harness.envs import PLUGIN, installed_env
-from harness.envs.installed import find_installed
-from harness.errors import InputError, MachineError
+from harness.envs import PLUGIN
 from harness.model import Drift
+from harness.runner import RunRequest, choose_env
 from tests.support.locks import run_in
 from tests.support.project import PYTHON
 
@@ -15,7 +15,11 @@ LOCK = f"lockfiles/py{PYTHON}/cpu.txt"
 
 
 def installed(project, python=None):
-    return installed_env(load_project(project.root), "cpu", find_installed(python), None)
+    request = RunRequest(
+        project=load_project(project.root), suite="cpu", python=python, use_installed=True
+    )
+    with choose_env(request).open() as env:
+        return env
 
 
 @pytest.fixture

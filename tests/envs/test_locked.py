@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.base.errors import InputError, MachineError
 from harness.config import load_project
-from harness.envs import Uninstallable, choose_python, find_python, plugin
+from harness.envs import choose_python, find_python, plugin
 from harness.envs.sharing import shared
-from harness.errors import InputError, MachineError
-from harness.locks import parse_lock, read_lock
-from harness.locks.uv import scratch, uv
+from harness.locks import Uninstallable, parse_lock, read_lock
+from harness.uv.command import run_uv, scratch
 from tests.support.locks import run_in
 from tests.support.project import PYTHON
 
@@ -29,7 +29,7 @@ def trial(locked, text):
 
 def test_an_environment_holds_the_lock_and_nothing_else(locked, alpha, tmp_path):
     with locked.open() as env:
-        frozen = uv(["pip", "freeze", f"--python={env.python}"], tmp_path)
+        frozen = run_uv(["pip", "freeze", f"--python={env.python}"], tmp_path)
     assert parse_lock(frozen, "freeze").pins.keys() == read_lock(locked.path()).pins.keys()
     assert env.packages == locked.pins()
     assert env.version.startswith(f"{PYTHON}.")
@@ -64,7 +64,7 @@ def test_what_was_installed_by_hand_does_not_survive(index, locked, alpha, intru
         if " " in intruder:
             (site / "loose.py").touch()
         else:
-            uv(["pip", "install", f"--python={env.python}", f"-i{index.url}", intruder], folder)
+            run_uv(["pip", "install", f"--python={env.python}", f"-i{index.url}", intruder], folder)
     assert locked.show("alpha.__version__") == "1.0"
     assert sorted(path.name for path in site.iterdir()) == listing
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from tests.support.locks import run_in
 
 BUILD = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.envs.download import Link, choose
+from harness.envs.wheels.download import Link, choose
 from tests.support.locks import Repository
 
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from harness.errors import Exit, InputError
-from harness.ledger.add import Request, plan_add
-from harness.ledger.draft import entry_text
+from harness.base.errors import Exit, InputError
+from harness.ledger.commands.add import Request, plan_add
+from harness.ledger.editing.draft import entry_text
 from harness.model import Gpu, Problem, Shard
 from tests.support.ledger import after, failing, failure, ledger, matrix, result, run, verdicts
 

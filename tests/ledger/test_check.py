@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.ledger.check import check_ledger
+from harness.ledger.commands.check import check_ledger
 from tests.support.ledger import ledger, matrix, result, run
 
 F = "tests/test_fft.py::test_forward"

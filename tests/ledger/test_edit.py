@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from harness.ledger import Entry, When, load_ledger
-from harness.ledger.edit import Changes, open_ledger
+from harness.ledger.editing.file import Changes, open_ledger
 from tests.support.ledger import after, ledger
 
 NEW = Entry("new.py", "New.")

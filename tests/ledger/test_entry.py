@@ -1,6 +1,6 @@
 import pytest
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.ledger import Ledger, load_ledger
 from harness.model import Gpu
 from tests.support.ledger import environment, ledger

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.ledger import Ledger, When
-from harness.ledger.imports import Source, plan_import
+from harness.ledger.commands.import_ import Source, plan_import
 from harness.reports import junit
 from tests.support import runs
 from tests.support.ledger import after, failing, ledger, run, verdicts

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.ledger import Judge
-from harness.ledger.add import Request, plan_add
-from harness.ledger.prune import plan_prune
+from harness.ledger.commands.add import Request, plan_add
+from harness.ledger.commands.prune import plan_prune
 from harness.model import Gpu
 from tests.support.ledger import after, failing, failure, ledger, matrix, result, run, verdicts
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from harness.errors import Exit, InputError
-from harness.ledger.prune import plan_prune
+from harness.base.errors import Exit, InputError
+from harness.ledger.commands.prune import plan_prune
 from harness.model import Gpu, Problem, Shard
 from tests.support.ledger import after, failing, ledger, matrix, result, run
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from harness import yamlfile
-from harness.errors import InputError
+from harness.base import yamlfile
+from harness.base.errors import InputError
 from harness.ledger.schema import SHAPES, schema_text
 from tests.support.project import REPO
 

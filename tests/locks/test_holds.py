@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.base.errors import InputError
 from harness.config import load_project
-from harness.errors import InputError
 from harness.locks.holds import (
     HOLDS_PATH,
     Hold,

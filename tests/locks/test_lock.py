@@ -2,13 +2,14 @@ import re
 
 import pytest
 
+from harness.base.errors import MachineError
 from harness.config import load_project
-from harness.errors import MachineError
-from harness.locks import Target, Unresolvable, check_locks, plan_locks, resolve, write_locks
+from harness.locks import Unresolvable, check_locks, plan_locks, resolve, write_locks
+from harness.model import LockId
 from tests.support.locks import Repository
 from tests.support.project import PYTHON, REPO
 
-CPU = Target("cpu", PYTHON)
+CPU = LockId("cpu", PYTHON)
 
 
 @pytest.fixture(autouse=True)
@@ -213,7 +214,7 @@ def test_a_suite_that_was_upgraded_alone_is_left_so(project, index, locked):
     locked.lock()
     index.publish("beta", "2.0")
     loaded = load_project(project.root)
-    write_locks(loaded, plan_locks(loaded, targets=[CPU], upgrade=True))
+    write_locks(loaded, plan_locks(loaded, only=[CPU], upgrade=True))
     index.publish("beta", "3.0")
     project.configure(suites=suites(cpu=["beta", "alpha"], other=["beta"], new=["beta"]))
     locked.lock()

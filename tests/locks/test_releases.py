@@ -1,13 +1,13 @@
 import pytest
 
+from harness.base.errors import MachineError
 from harness.config import load_project
-from harness.errors import MachineError
-from harness.locks import Target
 from harness.locks.releases import Release, between, releases
+from harness.model import LockId
 
 
 def listed(project, name="my-pkg"):
-    return releases(load_project(project.root), Target("cpu", "3.12"), name)
+    return releases(load_project(project.root), LockId("cpu", "3.12"), name)
 
 
 def test_releases_come_from_every_index_and_folder(project, index, make_index, monkeypatch):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.locks import Pin, make_lock, moves, parse_lock, read_lock
-from harness.locks.model import Inputs
+from harness.locks.pins import Inputs
 
 PINS = "alpha==1.0\r\nbeta==2.0\r\n"
 COMMIT = "0123456789abcdef" * 2 + "01234567"

@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.errors import Exit, InputError
+from harness.base.errors import Exit, InputError
 from harness.model import Environment, Failure, Outcome, Problem, Result, Run, Shard, Verdict
-from harness.reports import diff, document, junit, markdown, page, pins, terminal
-from harness.reports.history import read_history
+from harness.reports import html, junit, markdown, terminal
 from harness.reports.history_view import print_history
-from harness.reports.merge import merge_runs
-from harness.reports.recipe import read_recipe
+from harness.runs import diff, pins, report_json
+from harness.runs.history import read_history
+from harness.runs.merge import merge_runs
+from harness.runs.recipe import read_recipe
 
 words = st.lists(st.sampled_from(["a", "/", "::", "[", "-", "3.9", "\n", "::fixture:"]), max_size=4)
 texts = words.map("".join)
@@ -56,9 +57,9 @@ def test_every_report_can_be_made_of_it_and_none_is_greener_than_its_runs(given_
         for element in ElementTree.fromstring(junit.render(merged.runs)).iter()
     )
     assert has_red == bool(merged.exit_code)
-    page.render(merged)
+    html.render(merged)
     markdown.render(merged)
-    document.encode_merged(merged.runs, merged.exit_code)
+    report_json.encode_merged(merged.runs, merged.exit_code)
     with contextlib.redirect_stdout(io.StringIO()):
         terminal.print_merged(merged)
         diff.print_diff(diff.compare(given_runs[0], given_runs[-1]))

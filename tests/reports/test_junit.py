@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from junitparser import JUnitXml
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 from harness.model import Listed, Outcome, Problem, Verdict
 from harness.reports import junit
-from harness.reports.merge import merge_runs
+from harness.runs.merge import merge_runs
 from tests.support.runs import broken, failed, fixed, make_run, missing, passed, skipped
 
 HOT = "\x1b[35mhot\x00 ]]> <&"

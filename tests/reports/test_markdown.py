@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 from harness.model import Problem
 from harness.reports import markdown
 from tests.support.runs import failed, fixed, make_run, missing, passed

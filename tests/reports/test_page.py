@@ -7,10 +7,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 from harness.model import Drift, Listed, Outcome, Problem, Verdict
-from harness.reports import page as report_page
-from harness.reports.merge import merge_runs
+from harness.reports import html as report_page
+from harness.runs.merge import merge_runs
 from tests.support.runs import broken, failed, fixed, make_run, missing, passed, skipped
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

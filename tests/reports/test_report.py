@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from harness.errors import Exit
+from harness.base.errors import Exit
 from harness.model import Gpu, Problem, Shard, Verdict
-from harness.reports import store
-from harness.reports.merge import merge_runs
+from harness.reports import save
+from harness.runs import store
+from harness.runs.merge import merge_runs
 from tests.support.runs import failed, make_run, make_shards, passed, write_run
 
 TESTS = [passed(f"test_{n}") for n in range(6)]
@@ -125,7 +126,7 @@ def test_an_expected_job_that_left_no_report_is_not_green(report, cli):
 
 def test_every_suite_and_python_of_the_project_can_be_expected(project, home, cli):
     project.configure(pythons=["3.11", "3.12"])
-    store.save_run(home, make_run(*TESTS))
+    save.save_run(home, make_run(*TESTS))
     assert cli("report").code == 0
     assert "no run of cpu-3.11" in cli("report", "--expect-all").last_line
 
@@ -202,7 +203,7 @@ def test_the_matrix_shows_each_red_test_in_each_run(report):
 
 def test_rejudging_applies_todays_ledger_and_leaves_the_run_alone(project, home, cli):
     run = make_run(failed("test_a"), passed("test_b"))
-    store.save_run(home, run)
+    save.save_run(home, run)
     project.add_broken(test="tests/test_it.py::test_a")
     assert cli("report", run.id).code == 1
     assert cli("report", run.id, "--rejudge").last_line == "Green (exit 0): 1 pass, 1 broken"

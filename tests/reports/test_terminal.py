@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.errors import Exit
+from harness.base.errors import Exit
+from harness.base.text import shell
 from harness.model import Drift, Gpu, Listed, Outcome, Problem, Shard
 from harness.reports import live, terminal, tree
-from harness.reports.commands import Reruns
-from harness.reports.text import shell
+from harness.runs.commands import Reruns
 from tests.support.project import REPO
 from tests.support.runs import broken, failed, fixed, make_run, missing, passed, skipped
 
@@ -244,7 +244,7 @@ with live_progress() as progress:
 def test_saving_and_printing_import_nothing_heavy():
     script = """
 import sys
-from harness.reports import junit, page, store, terminal
+from harness.reports import html, junit, save, terminal
 print(sorted({"rich", "jinja2", "junitparser", "asyncio", "xml"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -6,7 +6,7 @@ import shutil
 import psutil
 import pytest
 
-from harness.runner import blame
+from harness.runner.launch import blame
 from tests.support.project import REPO
 from tests.support.supervised import outcomes, run
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.runner.schedule import Capacity, Work, long_first, shard_of
+from harness.runner.scheduling.schedule import Capacity, Work, long_first, shard_of
 
 durations = st.dictionaries(st.text("abc", min_size=1, max_size=4), st.floats(0, 30), max_size=60)
 

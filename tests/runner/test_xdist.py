@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.runner import blame
+from harness.runner.launch import blame
 from tests.support.supervised import outcomes, run
 
 

@@ -4,7 +4,7 @@ import itertools
 import textwrap
 
 from harness.ledger import Judge, parse_ledger
-from harness.ledger.edit import edited
+from harness.ledger.editing.file import edited
 from harness.ledger.matrix import Matrix
 from harness.model import Environment, Failure, Outcome, Result, Run, Verdict
 

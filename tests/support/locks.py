@@ -8,8 +8,9 @@ import pytest
 
 from harness import cli
 from harness.config import load_project
-from harness.envs import open_env
-from harness.locks import Target, read_lock
+from harness.envs import LockedEnv
+from harness.locks import read_lock
+from harness.model import LockId
 from tests.support.index import source_tree
 from tests.support.project import PYTHON, Called
 
@@ -44,7 +45,7 @@ class Locked:
 
     def open(self, suite="cpu", **how):
         project = load_project(self.sandbox.root)
-        return open_env(project, Target(suite, PYTHON), say=self.said.append, **how)
+        return LockedEnv(project, LockId(suite, PYTHON), **how).open(self.said.append)
 
     def show(self, expression, suite="cpu", **how):
         """The value of `module.attribute` in the suite's environment."""

@@ -7,17 +7,22 @@ import os
 from unittest import mock
 
 from harness.config import load_project
-from harness.runner import Options, run_suite
+from harness.runner import RunRequest, run_suite
 from tests.support.project import XDIST_ALONE
 
 
 def run(project, **options):
     """Without the reruns that look for order dependence."""
-    options = Options(
-        use_installed=True, python=os.environ.get("TESTED_PYTHON"), diagnose=False, **options
+    request = RunRequest(
+        project=load_project(project.root),
+        suite="cpu",
+        use_installed=True,
+        python=os.environ.get("TESTED_PYTHON"),
+        diagnose=False,
+        **options,
     )
     with mock.patch.dict(os.environ, XDIST_ALONE):
-        return run_suite(load_project(project.root), "cpu", options)
+        return run_suite(request)
 
 
 def outcomes(run):

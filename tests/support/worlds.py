@@ -3,9 +3,9 @@
 import math
 import random
 
-from harness.bisect.lab import Answer, Sight, key_of
-from harness.bisect.narrow import Sides
-from harness.bisect.search import search
+from harness.bisect.search.causes import search
+from harness.bisect.search.oracle import Answer, Sight, key_of
+from harness.bisect.search.packages import Sides
 
 
 class World:

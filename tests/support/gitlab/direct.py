@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import gitlab
 
-from harness.bot.client import Client, Server
-from harness.bot.forge import Merge, Refused, Unavailable
+from harness.forge.gitlab import Client, Server
+from harness.forge.interface import Merge, Refused, Unavailable
 from tests.support.gitlab.api import Reply, answer
 from tests.support.gitlab.world import PATH, token_of
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 
-from harness import yamlfile
-from harness.bot.ci.generate import CI_FILE, INCLUDE, JOBS_FILE, render_jobs
-from harness.bot.client import Client, Server
-from harness.bot.clone import Clone
+from harness.base import yamlfile
 from harness.bot.poll import Bot
+from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, render_jobs
 from harness.config import Config, Project
+from harness.forge.clone import Clone
+from harness.forge.gitlab import Client, Server
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.direct import DirectClient, MemoryClone
 from tests.support.gitlab.repos import MemoryRepo, RealRepo

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.bot.forge import Unavailable
+from harness.forge.interface import Unavailable
 from tests.support.gitlab.api import Reply
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import REPORT

@@ -1,1 +1,0 @@
-"""`harness init`: setting the harness up in a project, from what the project says of itself."""

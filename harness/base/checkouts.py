@@ -1,0 +1,111 @@
+"""The git repositories that the harness makes for itself: checkouts, mirrors and bare clones.
+
+They all live in the cache or in a temporary folder, so any of them can be deleted and made again.
+Nothing here writes to the user's repository.
+"""
+
+import fcntl
+import hashlib
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.base.errors import MachineError
+from harness.base.files import cache_dir
+from harness.base.git import git, resolve, try_git
+from harness.base.text import gist
+
+
+def cache_folder(kind: str, key: str | bytes) -> Path:
+    """Return the folder in the cache for one repository, such as the mirror of an address."""
+    digest = hashlib.sha256(key.encode() if isinstance(key, str) else key).hexdigest()
+    return cache_dir() / kind / digest[:16]
+
+
+def init_repository(folder: Path, *, bare: bool = False) -> None:
+    """Make `folder` a repository, or make one that a killed process left usable again.
+
+    The caller must be the folder's only user, since git's own lock files are removed.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    inside = folder if bare else folder / ".git"
+    for stale in [*inside.glob("*.lock"), *inside.glob("refs/**/*.lock")]:
+        stale.unlink(missing_ok=True)
+    if (done := try_git(folder, "init", "-q", *(["--bare"] if bare else []))).code:
+        raise MachineError(f"git init failed: {gist(done.stderr)}", f"delete {folder}")
+
+
+def check_out(repo: Path, commit: str, tree: Path) -> None:
+    """Make `tree` hold exactly a commit of a local repository, with its submodules.
+
+    The tree borrows the repository's objects. `git worktree` would do the same, but it writes to
+    the repository. Only `.harness/` survives from an earlier checkout, to keep its environments.
+    """
+    common = git(repo, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    init_repository(tree)
+    (tree / ".git/objects/info/alternates").write_text(f"{common}/objects\n")
+    if Path(common, "shallow").exists():
+        (tree / ".git/shallow").write_bytes(Path(common, "shallow").read_bytes())
+    else:
+        (tree / ".git/shallow").unlink(missing_ok=True)
+    try_git(tree, "fetch", "-q", "--force", "--tags", common)  # builds take versions from tags
+    origin = try_git(repo, "remote", "get-url", "origin").stdout.strip()
+    _switch(tree, commit, origin or common)
+
+
+def check_out_remote(address: str, commit: str, tree: Path) -> None:
+    """Make `tree` hold exactly a commit of the repository at `address`, with its submodules."""
+    init_repository(tree)
+    _contact(tree, address, "fetch", "--tags", "--", address, "+refs/heads/*:refs/remotes/origin/*")
+    if not resolve(tree, commit):
+        _contact(tree, address, "fetch", "--", address, commit)
+    _switch(tree, commit, address)
+
+
+def _switch(tree: Path, commit: str, origin: str) -> None:
+    """Check a commit out. A submodule with a relative address is looked for beside `origin`."""
+    git(tree, "-c", "core.hooksPath=/dev/null", "checkout", "-q", "--force", "--detach", commit)
+    git(tree, "clean", "-qffdx", "--exclude=.harness")
+    if (tree / ".gitmodules").exists():
+        git(tree, "config", "remote.origin.url", origin)
+        done = try_git(tree, "submodule", "update", "-q", "--init", "--recursive", "--force")
+        if done.code:
+            message = f"can't check out the submodules of {commit[:12]}: {done.stderr.strip()}"
+            raise MachineError(message, "check the network, then run again")
+
+
+def mirror(address: str, commits: Iterable[str] | None = None) -> Path:
+    """Return a cached copy of a repository's history, which has its commits but not its files.
+
+    The copy has the given `commits`. Without any, its tags are brought up to date instead.
+    """
+    folder = cache_folder("history", address)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the locks of several Pythons are resolved at once
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                clone = ("clone", "--bare", "--filter=tree:0", "--", address, "clone")
+                _contact(Path(scratch), address, *clone)
+                shutil.move(Path(scratch, "clone"), folder)
+        elif commits is None:
+            _contact(folder, address, "fetch", "--force", "--tags", "origin")
+        if missing := [commit for commit in commits or () if not resolve(folder, commit)]:
+            _contact(folder, address, "fetch", "origin", *missing)
+    return folder
+
+
+def remote_refs(address: str, *patterns: str, timeout: float | None = None) -> dict[str, str]:
+    """Ask a repository for the refs that match, and return what each points to, by full name."""
+    listed = _contact(Path("/"), address, "ls-remote", "--", address, *patterns, timeout=timeout)
+    return {ref: commit for commit, ref in re.findall(r"^(\w+)\t([^^\n]+)$", listed, re.MULTILINE)}
+
+
+def _contact(folder: Path, address: str, *args: str, timeout: float | None = None) -> str:
+    """Run a git command that talks to `address`. Its failure is a fault of the machine."""
+    if (done := try_git(folder, *args, timeout=timeout)).code:
+        message = f"can't fetch {address}: {gist(' '.join(done.stderr.split()), 400)}"
+        raise MachineError(message, "check the network and the address, then run again")
+    return done.stdout

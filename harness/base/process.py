@@ -1,0 +1,76 @@
+"""Running a helper program to its end, and leaving none of its processes behind."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.base.errors import MachineError
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    unset: Collection[str] = (),
+    stdin: str = "",
+    timeout: float | None = None,
+) -> Finished:
+    """Run a program to its end, without a shell or a terminal.
+
+    It inherits this process's variables, except those in `unset`, and gets `env` on top of them.
+    The output is not redacted, since callers parse it.
+    """
+    name = Path(command[0]).name
+    inherited = {key: value for key, value in os.environ.items() if key not in unset}
+    try:
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**inherited, **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise MachineError(f"can't start {name}: {error.strerror}", f"install {name}") from None
+    with child:
+        try:
+            stdout, stderr = child.communicate(stdin.encode(), timeout)
+        except subprocess.TimeoutExpired:
+            kill_group(child.pid)
+            raise MachineError(f"{name} gave no answer in {timeout:g} s", "run again") from None
+        except BaseException:
+            kill_group(child.pid)
+            raise
+    return Finished(
+        child.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace")
+    )
+
+
+def kill_group(leader: int, signum: int = signal.SIGKILL) -> None:
+    """Signal the process group of a process that the harness started."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signum)
+
+
+def describe_exit(code: int) -> str:
+    """`SIGSEGV` or `exit code 3`, from a return code as `subprocess` gives it."""
+    if code >= 0:
+        return f"exit code {code}"
+    try:
+        return signal.Signals(-code).name
+    except ValueError:
+        return f"signal {-code}"

@@ -1,1 +1,0 @@
-"""The pipeline: which jobs it has, and what they do."""

@@ -1,0 +1,61 @@
+"""What a build is asked to do, carried in the trailers of its commit message.
+
+Pipeline variables would be simpler, but projects can forbid them.
+"""
+
+import json
+import re
+
+from msgspec import Struct
+
+from harness.base.errors import InputError
+
+LOCK = "Harness-Lock"
+FILTER = "Harness-Filter"
+MAX_FILTER = 500
+
+
+class Scope(Struct, frozen=True, omit_defaults=True):
+    """The part of the matrix that a try covers. The default is all of it."""
+
+    locks: tuple[str, ...] = ()
+    #: An expression for pytest's `-k`.
+    filter: str = ""
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.locks or self.filter)
+
+
+def write(scope: Scope) -> list[str]:
+    lines = [f"{LOCK}: {lock}" for lock in scope.locks]
+    if scope.filter:
+        # Job rules search the whole message, and `[skip ci]` anywhere in it stops the pipeline.
+        escaped = json.dumps(scope.filter).replace("[", "\\u005b").replace(":", "\\u003a")
+        lines.append(f"{FILTER}: {escaped}")
+    return lines
+
+
+def read(message: str) -> Scope:
+    locks = re.findall(rf"^{LOCK}: (\S+)$", message, re.MULTILINE)
+    found = re.search(rf"^{FILTER}: (.*)$", message, re.MULTILINE)
+    return Scope(tuple(locks), _filter(found[1]) if found else "")
+
+
+def _filter(quoted: str) -> str:
+    try:
+        text = json.loads(quoted) if quoted.startswith('"') else None
+    except ValueError:
+        text = None
+    if not isinstance(text, str):
+        raise InputError(f"the commit's {FILTER} is not a JSON string", 'write it like "fft"')
+    return check_filter(text)
+
+
+def check_filter(text: str) -> str:
+    if len(text) > MAX_FILTER or not text.isprintable() or not text.strip():
+        raise InputError(
+            f"a filter is 1 to {MAX_FILTER} printable characters",
+            'write it as for pytest -k, like "fft and not slow"',
+        )
+    return text

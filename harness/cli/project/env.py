@@ -1,0 +1,32 @@
+"""`harness env`"""
+
+from pathlib import Path
+
+import click
+
+from harness.config import find_project
+from harness.envs import LockedEnv, choose_python
+from harness.machine import choose_cuda, probe_machine
+from harness.model import LockId
+
+
+@click.command()
+@click.argument("suite")
+@click.option("--python", metavar="V", help="Default: the running one, if it is locked.")
+@click.option("--cuda", type=int, metavar="N", help="The CUDA major. Default: the driver's.")
+@click.option("--wheels", type=Path, metavar="DIR", help="Install from this folder alone.")
+def command(suite: str, python: str | None, cuda: int | None, wheels: Path | None) -> None:
+    """Build a suite's environment, and print its interpreter for an IDE or a debugger.
+
+    Plain pytest has the harness's fixtures there. With --cuda, no GPU is needed.
+
+    \b
+    Example:
+      harness env cpu --python 3.12
+    """
+    project = find_project()
+    if cuda is None and project.suite(suite).needs_gpu:
+        cuda = choose_cuda(project.suite(suite), probe_machine())
+    lock_id = LockId(suite, choose_python(project, python), cuda)
+    with LockedEnv(project, lock_id, wheels=wheels).open(lambda t: click.echo(t, err=True)) as env:
+        click.echo(env.python)

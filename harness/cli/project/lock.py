@@ -1,0 +1,71 @@
+"""`harness lock`"""
+
+import contextlib
+
+import click
+
+from harness.base.errors import InputError
+from harness.cli import show_error
+from harness.config import Project, find_project
+from harness.locks import Lock, check_locks, moves, plan_locks, stored_lock, write_locks
+from harness.locks.check import stray_locks
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Only verify the locks. Works offline.")
+@click.option("--upgrade", "-U", is_flag=True, help="Move the PKGs, or all pins, to the newest.")
+@click.option("--as-of", metavar="DATE", help="Lock the newest releases of that day (UTC).")
+@click.argument("packages", metavar="[PKG]...", nargs=-1)
+def command(check: bool, upgrade: bool, as_of: str | None, packages: tuple[str, ...]) -> int:
+    """Write the lock of each suite and Python, or verify them.
+
+    Without --upgrade or --as-of, no pin moves that need not. If one lock can't be resolved, none
+    is written.
+
+    \b
+    Example:
+      harness lock --upgrade numpy scipy
+    """
+    if packages and not upgrade:
+        raise InputError("packages are named only after --upgrade", "add --upgrade")
+    if check and (upgrade or as_of is not None):
+        raise InputError("--check changes nothing", "leave out --upgrade and --as-of")
+    project = find_project()
+    if check:
+        return _check(project)
+    old = {lock_id: stored_lock(project, lock_id) for lock_id in project.lock_ids()}
+    planned = plan_locks(project, upgrade=packages or upgrade, as_of=as_of)
+    write_locks(project, planned)
+    lines = [line for t, lock in planned.items() for line in _changes(t.path, old[t], lock)]
+    for name in stray_locks(project):
+        (project.root / name).unlink()
+        with contextlib.suppress(OSError):
+            (project.root / name).parent.rmdir()
+        lines.append(f"{name}: removed, since no suite owns it")
+    click.echo("\n".join(lines) or f"{_counted(project)} up to date; nothing moved")
+    return 0
+
+
+def _check(project: Project) -> int:
+    if errors := check_locks(project):
+        return max([show_error(error) for error in errors])
+    click.echo(f"{_counted(project)} up to date")
+    return 0
+
+
+def _counted(project: Project) -> str:
+    count = len(project.lock_ids())
+    return "the lock is" if count == 1 else f"all {count} locks are"
+
+
+def _changes(name: str, old: Lock | None, new: Lock) -> list[str]:
+    if not old:
+        return [f"{name}: written, {len(new.pins)} pins"]
+    lines = [f"  {move}" for move in moves(old, new)]
+    for pin in new.pins.values():
+        before = old.pins.get(pin.name)
+        if before and before.same_release(pin) and set(before.hashes) - set(pin.hashes):
+            lines.append(f"  {pin.name} {pin.label}: the lock had a hash that the index has not")
+    if lines:
+        return [f"{name}:", *lines]
+    return [f"{name}: updated; nothing moved"] if old.text != new.text else []

@@ -1,0 +1,34 @@
+"""`harness wheels`"""
+
+from pathlib import Path
+
+import click
+
+from harness.base.files import shown
+from harness.config import find_project
+from harness.envs import choose_python
+from harness.envs.wheels.folder import gather
+from harness.model import LockId
+
+
+@click.command()
+@click.argument("suite")
+@click.option("--out", type=Path, default="wheelhouse", metavar="DIR", show_default=True)
+@click.option("--python", metavar="V", help="Default: the running one, if it is locked.")
+@click.option("--cuda", type=int, metavar="N", help="Only this CUDA major. Default: each.")
+def command(suite: str, out: Path, python: str | None, cuda: int | None) -> None:
+    """Gather the wheels of a lock, for `harness run --wheels DIR` on a machine with no network.
+
+    One folder can hold the wheels of many locks. What is there already is not fetched again.
+
+    \b
+    Example:
+      harness wheels cpu --out wheelhouse
+    """
+    project = find_project()
+    version = choose_python(project, python)
+    majors: list[int | None] = [*project.suite(suite).cuda] if cuda is None else [cuda]
+    for lock_id in [LockId(suite, version, major) for major in majors or [None]]:
+        wheels = set(gather(project, lock_id, out, lambda text: click.echo(text, err=True)))
+        size = sum(wheel.stat().st_size for wheel in wheels) / 2**20
+        click.echo(f"{lock_id.path}: {len(wheels)} wheels, {size:,.1f} MiB, in {shown(out)}")

@@ -1,0 +1,80 @@
+"""`harness report`"""
+
+from pathlib import Path
+
+import click
+
+from harness.base.errors import InputError
+from harness.base.files import shown, write_atomic
+from harness.config import find_project
+from harness.ledger import load_ledger
+from harness.model import LockId, Run
+from harness.reports import markdown, save, terminal
+from harness.runs import store
+from harness.runs.merge import merge_runs
+from harness.runs.rejudge import rejudge as judge_again
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("refs", metavar="[RUN]...", nargs=-1)
+@click.option("--out", metavar="DIR", type=_PATH, help="Write merged JSON, JUnit, HTML, Markdown.")
+@click.option("--markdown", "markdown_to", metavar="FILE", help="Write Markdown; - for stdout.")
+@click.option(
+    "--expect",
+    metavar="JOB",
+    multiple=True,
+    help="Fail without a run of it: cpu, cpu-3.12 or gpu-3.12-cuda13. Repeat, or use commas.",
+)
+@click.option("--expect-all", is_flag=True, help="Expect each suite on each locked Python.")
+@click.option("--rejudge", is_flag=True, help="Judge the outcomes by today's ledger.")
+@click.option("--ledger", metavar="FILE", type=_PATH, help="Judge them by this ledger.")
+def command(
+    refs: tuple[str, ...],
+    out: Path | None,
+    markdown_to: str | None,
+    expect: tuple[str, ...],
+    expect_all: bool,
+    rejudge: bool,
+    ledger: Path | None,
+) -> int:
+    """Merge runs and shards, and exit as the merged run would.
+
+    A RUN is an id, a report.json, or a folder or zip with any number of runs in it. The default is
+    the last run. A shard that is missing, repeated or of another commit fails the report.
+
+    \b
+    Example:
+      harness report artifacts/ --expect cpu-3.12,gpu-3.12 --out merged/
+    """
+    if markdown_to and Path(markdown_to).suffix in (".json", ".xml", ".html", ".zip"):
+        raise InputError(f"--markdown would overwrite {markdown_to}", "name a file like summary.md")
+    expected = [LockId.parse(job) for jobs in expect for job in jobs.split(",")]
+    if expect_all:
+        config = find_project().config
+        expected += [LockId(name, python) for name in config.suites for python in config.pythons]
+    runs = store.load_runs(None, refs or ["last"], out=out)
+    if rejudge or ledger:
+        runs = _judged_again(runs, ledger)
+    merged = merge_runs(runs, expected)
+    if out:
+        save.save_merged(merged, out)
+    if markdown_to == "-":
+        click.echo(markdown.render(merged).encode(), nl=False)
+        return merged.exit_code
+    if markdown_to:
+        write_atomic(Path(markdown_to), markdown.render(merged))
+    terminal.print_merged(merged, out)
+    return merged.exit_code
+
+
+def _judged_again(runs: list[Run], path: Path | None) -> list[Run]:
+    if path and not path.exists():
+        raise InputError(f"there is no ledger {shown(path)}", "check the path after --ledger")
+    project = None
+    if not path:
+        project = find_project()
+        path = project.ledger_path
+    ledger = load_ledger(path)
+    return [judge_again(run, ledger, project) for run in runs]

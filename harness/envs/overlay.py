@@ -1,0 +1,130 @@
+"""A few pins, laid over the packages of the user's own interpreter.
+
+This is how a bisection works under `--use-installed`. The pins that differ go into a virtual
+environment of their own, which sees the user's packages beneath them.
+"""
+
+import contextlib
+import shutil
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from harness import uv
+from harness.envs import packages
+from harness.envs.bytecode import forget_bytecode
+from harness.envs.dependencies import Declared
+from harness.envs.env import ReadyEnv, Say, joined, quiet
+from harness.envs.install import install
+from harness.envs.installed import InstalledEnv
+from harness.locks import Lock, Pin, Uninstallable, make_lock
+from harness.locks.requirements import Declaration, marker_values, name_of
+from harness.model import LockId
+
+
+class Overlay:
+    """The folder that holds the pins. It serves one `OverlaidEnv` after another."""
+
+    def __init__(self, base: InstalledEnv, folder: Path) -> None:
+        self.base, self._folder = base, folder
+        self._site = folder / f"lib/python{base.lock_id.python}/site-packages"
+        self._beneath = base.describe()
+        self._declaration = cache(lambda package: Declaration.read(package.metadata()))
+        #: The pins in the folder, or None while that is not known.
+        self._held: dict[str, Pin] | None = None
+
+    @property
+    def installed(self) -> dict[str, str]:
+        """The versions of the user's own packages."""
+        return self._beneath.packages
+
+    def only(self, lock: Lock, names: Collection[str]) -> Lock:
+        """Return the named pins of a lock.
+
+        An installed package can't be hidden, so one that the lock lacks keeps its own version.
+        """
+        pins = {name: Pin(name, version) for name, version in self.installed.items()}
+        pins.update(lock.pins)
+        return make_lock(pins[name] for name in names if name in pins)
+
+    def switch_to(self, lock: Lock) -> ReadyEnv:
+        """Make the folder hold those pins of `lock` that the user has not installed."""
+        python, beneath = self._folder / "bin/python", self._beneath
+        self._swap(
+            python,
+            {
+                name: pin
+                for name, pin in lock.pins.items()
+                if pin.url or pin.version != self.installed.get(name)
+            },
+        )
+        own = packages.scan([self._site])
+        present = {**self.installed, **packages.versions(own)}
+        self._check(own, present)
+        variables = {
+            **beneath.variables,
+            "PATH": joined(python.parent, beneath.variables["PATH"]),
+            # The user's PYTHONPATH comes before any site-packages.
+            "PYTHONPATH": joined(self._site, beneath.variables["PYTHONPATH"]),
+        }
+        sites = (self._site, *beneath.sites)
+        return replace(
+            beneath, python=python, packages=present, sites=sites, variables=variables, lock=lock
+        )
+
+    def _swap(self, python: Path, wanted: dict[str, Pin]) -> None:
+        # If this fails halfway, the next call starts from an empty folder.
+        held, self._held = self._held, None
+        if held is None:
+            self._create()
+            held = {}
+        if leaving := [name for name, pin in held.items() if wanted.get(name) != pin]:
+            uv.uninstall(python, leaving)
+            forget_bytecode(self._site)
+        if coming := [pin for name, pin in wanted.items() if held.get(name) != pin]:
+            lock_id = self.base.lock_id
+            install(python, coming, uv.suite_indexes(self.base.project, lock_id), lock_id.path)
+        self._held = wanted
+
+    def _create(self) -> None:
+        """Make an empty environment that sees the user's packages through a `.pth` file.
+
+        `--system-site-packages` would miss them if the user's interpreter is in a venv itself.
+        """
+        shutil.rmtree(self._folder, ignore_errors=True)
+        forget_bytecode(self._folder)
+        uv.create_venv(self._beneath.python, self._folder)
+        lines = [f"import site; site.addsitedir({str(path)!a})\n" for path in self._beneath.sites]
+        (self._site / "zz_harness_beneath.pth").write_text("".join(lines))
+
+    def _check(self, own: dict[str, packages.Installed], present: dict[str, str]) -> None:
+        """Refuse pins that conflict with the user's packages, which the resolver does not see."""
+        known = {
+            (name, present[name]): declaration
+            for name, package in {**self.base.interpreter.installed, **own}.items()
+            if (declaration := self._declaration(package)).is_complete
+        }
+        declared = Declared(known, (), marker_values(self.base.lock_id.python))
+        for name, need in declared.conflicts(present):
+            if name in own or name_of(need) in own:
+                raise Uninstallable(
+                    f"{name} {present[name]} needs {need}, which the other packages don't meet",
+                    "leave out --use-installed",
+                )
+
+
+@dataclass(frozen=True)
+class OverlaidEnv:
+    """The user's own interpreter, with the pins of `lock` in place of its own releases."""
+
+    overlay: Overlay
+    lock: Lock
+
+    @property
+    def lock_id(self) -> LockId:
+        return self.overlay.base.lock_id
+
+    @contextlib.contextmanager
+    def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        yield self.overlay.switch_to(self.lock)

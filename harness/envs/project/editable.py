@@ -1,0 +1,115 @@
+"""An editable install of a compiled project, with the compiled parts private to one environment.
+
+Backends build editable extensions into the source tree, where environments would overwrite each
+other's. Here a wheel is installed and its packages are moved aside. Python files then come from
+the sources, and a finder supplies the modules that only the build has.
+"""
+
+import shutil
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from harness.envs.packages import Installed
+from harness.envs.project.sources import Sources
+
+MODULE = "_harness_project"
+
+# This runs in the environment under test, on any Python from 3.9.
+_FINDER = """\
+import os, sys
+
+PLACES = {places!r}
+
+
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name not in PLACES:
+            return None
+        from importlib import machinery, util
+
+        if not os.path.isdir(PLACES[name]):
+            return util.spec_from_file_location(name, PLACES[name])
+        spec = machinery.ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations.append(PLACES[name])
+        return spec
+
+
+sys.meta_path.insert(0, Finder)
+"""
+
+
+def redirect(package: Installed, sources: Sources, aside: Path) -> tuple[str, ...]:
+    """Returns the source folders and modules that are now imported live, from the root."""
+    site, files = package.info.parent, own_files(package)
+    for name in files:
+        (aside / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).rename(aside / name)
+    for top in {name.partition("/")[0] for name in files}:
+        if (site / top).is_dir() and not any(path.is_file() for path in (site / top).rglob("*")):
+            shutil.rmtree(site / top)
+    parents = _source_parents(files, sources)
+    places: dict[str, str] = {}
+    for name in filter(_module_name, files):
+        parent = parents.get(name.partition("/")[0])
+        if parent is None or not name.endswith(".py") or not (parent / name).exists():
+            if name.endswith(".so") or _module_name(name) not in places:
+                places[_module_name(name)] = str(aside / name)
+            for folder in PurePosixPath(name).parents[:-1]:
+                if parent and not (parent / folder).exists():
+                    places.setdefault(".".join(folder.parts), str(aside / folder))
+    _write_finder(site, places, [*dict.fromkeys(parents.values()), aside])
+    unplaced = {name.partition("/")[0] for name in files if name.endswith(".py")} - parents.keys()
+    live = [(parent / top).relative_to(sources.root).as_posix() for top, parent in parents.items()]
+    return () if unplaced else (*live, "setup.py")  # never empty, even with no Python module
+
+
+def prefer_installed(package: Installed) -> None:
+    """In a flat layout, pytest would otherwise import the sources from its working folder."""
+    site = package.info.parent
+    tops = [name for name in own_files(package) if _module_name(name).isidentifier()]
+    _write_finder(site, {_module_name(name): str(site / name) for name in tops}, [])
+
+
+def remove_redirect(site: Path, aside: Path) -> None:
+    for suffix in (".pth", ".py"):
+        (site / f"{MODULE}{suffix}").unlink(missing_ok=True)
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def own_files(package: Installed) -> list[str]:
+    names = (row[0] for row in package.record())
+    return [
+        name
+        for name in names
+        if not name.startswith(("..", "/", f"{package.info.name}/")) and not name.endswith(".pth")
+    ]
+
+
+def _module_name(file: str) -> str:
+    """Empty for a file that can't be imported."""
+    *folders, last = file.split("/")
+    parts = [*folders, last.partition(".")[0]]
+    importable = last.endswith((".py", ".so")) and all(part.isidentifier() for part in parts)
+    return ".".join(parts).removesuffix(".__init__") if importable else ""
+
+
+def _source_parents(files: list[str], sources: Sources) -> dict[str, Path]:
+    """For each top-level name, the folder of the sources that has most of its Python files."""
+    built = {name for name in files if name.endswith(".py")}
+    votes: dict[str, Counter[tuple[str, ...]]] = {}
+    for source in sources.files:
+        parts = tuple(source.split("/"))
+        for cut in range(len(parts)):
+            if "/".join(parts[cut:]) in built:
+                votes.setdefault(parts[cut], Counter())[parts[:cut]] += 1
+    return {
+        top: sources.root.joinpath(*min(counts, key=lambda parent: (-counts[parent], len(parent))))
+        for top, counts in votes.items()
+    }
+
+
+def _write_finder(site: Path, places: Mapping[str, str], folders: list[Path]) -> None:
+    (site / f"{MODULE}.py").write_text(_FINDER.format(places=dict(places)))
+    (site / f"{MODULE}.pth").write_text("\n".join([*map(str, folders), f"import {MODULE}", ""]))

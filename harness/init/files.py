@@ -1,0 +1,218 @@
+"""The files that `harness init` adds. It never changes one that exists."""
+
+import json
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.base import git
+from harness.base.files import read_text
+from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
+from harness.config import CONFIG_NAME, Project, load_project
+from harness.envs.project.sources import Sources
+from harness.init import existing_locks, gpu, stages
+from harness.init.draft import settle, survey
+from harness.init.source import WHEEL_PATH, find_source
+from harness.locks import Lock, Pin, plan_locks
+from harness.locks.pyproject import read_metadata
+from harness.model import LockId
+
+NOXFILE = "noxfile.py"
+#: Not a module's name, or setuptools would take it for one of the project's.
+OWN_NOXFILE = "noxfile-harness.py"
+
+_NOX = '''\
+"""A nox session for each suite of harness.yaml."""
+
+import site
+import subprocess
+import sys
+import zlib
+from importlib.util import find_spec
+from pathlib import Path
+
+HARNESS = {source}
+
+# harness is on no index. A nox that was installed without it gets a private copy.
+if not find_spec("harness"):
+    root = Path(__file__).resolve().parent
+    copy = root / ".harness" / f"nox-{{zlib.crc32((HARNESS + sys.version).encode()):x}}"
+    if not (copy / "bin/harness").exists():
+        subprocess.run([sys.executable, "-m", "virtualenv", "-q", copy], check=True)
+        subprocess.run([copy / "bin/pip", "install", "-q", HARNESS], cwd=root, check=True)
+    site.addsitedir(str(next(copy.glob("lib/python*/site-packages"))))
+
+from harness.sessions import register
+
+register(__file__)
+'''
+_LEDGER = """\
+# Tests that are known to fail, and how. `harness broken add --reason TEXT` lists those of the
+# last run. An entry looks like this:
+#
+# - test: tests/test_io.py::test_read[gzip-*]
+#   reason: The reader does not know gzip yet.
+#   raises: NotImplementedError
+"""
+_FIRST_TEST = '''\
+"""A first test, so that the suite has something to run. Replace it with your own."""
+
+import importlib.metadata
+
+
+def test_the_environment_has_pytest():
+    assert importlib.metadata.version("pytest")
+'''
+
+
+@dataclass
+class Adoption:
+    project: Project
+    #: By path from the root. None of them exists yet.
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    #: What the user should know, or has to do by hand.
+    notes: list[str] = field(default_factory=list)
+    #: How to run nox now.
+    nox: str = "nox"
+    #: The suite to run first, and what that takes.
+    first: str = ""
+
+    def add(self, name: str, content: str | bytes) -> None:
+        if not self.has(name):
+            self.files[name] = content
+
+    def has(self, name: str) -> bool:
+        path = self.project.root / name
+        return path.exists() or path.is_symlink()
+
+    def text(self, name: str) -> str:
+        path = self.project.root / name
+        return read_text(path) if path.is_file() else ""
+
+
+def plan_adoption(root: Path) -> Adoption:
+    """Nothing is written. With a `harness.yaml` already there, only what is missing is planned."""
+    sources = Sources(root, read_metadata(root))
+    lock_file = existing_locks.earlier_lock(root)
+
+    def seed(lock_id: LockId) -> dict[str, Pin]:
+        return existing_locks.earlier_pins(lock_file, lock_id.python) if lock_file else {}
+
+    if (root / CONFIG_NAME).exists():
+        adoption = Adoption(load_project(root))
+        missing = [t for t in adoption.project.lock_ids() if not adoption.has(t.path)]
+        locks = plan_locks(adoption.project, only=missing, seed=seed)
+    else:
+        draft, locks = settle(survey(sources, find_source().install), seed)
+        adoption = Adoption(draft.project, {CONFIG_NAME: draft.text}, list(draft.notes))
+        if draft.suite["paths"] == ["tests"] and not any(root.glob("tests/**/*.py")):
+            adoption.add("tests/test_first.py", _FIRST_TEST)
+    for lock_id, lock in locks.items():
+        adoption.add(lock_id.path, lock.text)
+        if lock_file and (moved := _moved(seed(lock_id), lock)):
+            adoption.notes.append(f"{lock_id.path} could not keep {moved} of {lock_file.name}")
+    adoption.add(adoption.project.config.ledger, _LEDGER)
+    source = _add_source(adoption)
+    _add_sessions(adoption, source)
+    _add_jobs(adoption)
+    _check_stage(adoption)
+    _choose_first(adoption, sources)
+    _warn(adoption, sources)
+    return adoption
+
+
+def _moved(kept: dict[str, Pin], lock: Lock) -> str:
+    pairs = [(kept[name], pin) for name, pin in lock.pins.items() if name in kept]
+    return ", ".join(f"{old.name} {old.label}" for old, new in pairs if not old.same_release(new))
+
+
+def _add_source(adoption: Adoption) -> str:
+    stated = adoption.project.config.gitlab.install
+    if stated and (stated != f"./{WHEEL_PATH}" or adoption.has(WHEEL_PATH)):
+        return stated
+    source = find_source(copy=bool(stated))
+    has_sessions = "harness.sessions" in adoption.text(NOXFILE) + adoption.text(OWN_NOXFILE)
+    if source.wheel and (stated or not has_sessions):
+        adoption.add(WHEEL_PATH, source.wheel)
+    return source.install
+
+
+def _add_sessions(adoption: Adoption, source: str) -> None:
+    theirs, ours = adoption.text(NOXFILE), _NOX.format(source=json.dumps(source))
+    if not adoption.has(NOXFILE):
+        adoption.add(NOXFILE, ours)
+    elif "harness.sessions" not in theirs:
+        adoption.add(OWN_NOXFILE, ours)
+        if OWN_NOXFILE not in theirs:
+            adoption.nox = f"nox -f {OWN_NOXFILE}"
+            lines = f'import runpy\nrunpy.run_path("{OWN_NOXFILE}")\n'
+            adoption.notes.append(_lines_to_add(NOXFILE, "for plain `nox -s cpu`", lines))
+
+
+def _add_jobs(adoption: Adoption) -> None:
+    if not adoption.project.config.gitlab.install:
+        fix = f"add 'gitlab: {{install: SOURCE}}' to {CONFIG_NAME} and run `harness ci`"
+        adoption.notes += [] if adoption.has(JOBS_FILE) else [f"for CI jobs, {fix}"]
+        return
+    adoption.add(JOBS_FILE, render_jobs(adoption.project))
+    adoption.add(CI_FILE, INCLUDE)
+    if adoption.has(CI_FILE) and not includes_jobs(adoption.text(CI_FILE)):
+        adoption.notes.append(_lines_to_add(CI_FILE, "for the CI jobs", INCLUDE))
+
+
+def _check_stage(adoption: Adoption) -> None:
+    settings, listed = adoption.project.config.gitlab, stages.stated(adoption.project.root)
+    if not settings.install or listed is None:
+        return
+    if settings.stage not in [*listed, ".pre", ".post"]:
+        adoption.notes.append(
+            f"GitLab will refuse the CI jobs: add '{settings.stage}' to the 'stages' of {CI_FILE}, "
+            f"or set 'gitlab.stage' in {CONFIG_NAME} to one of them and run `harness ci`"
+        )
+    elif settings.stage != stages.DEFAULT and CONFIG_NAME in adoption.files:
+        adoption.notes.append(
+            f"{CI_FILE} has no stage '{stages.DEFAULT}', so the CI jobs are in '{settings.stage}'; "
+            f"for another, change 'gitlab.stage' in {CONFIG_NAME} and run `harness ci`"
+        )
+
+
+def _choose_first(adoption: Adoption, sources: Sources) -> None:
+    project = adoption.project
+    name, suite = next(iter(project.config.suites.items()))
+    adoption.first = name
+    twins = [n for n, s in project.config.suites.items() if s.needs_gpu and s.paths == suite.paths]
+    if suite.needs_gpu or not twins:
+        return
+    path = next(lock_id.path for lock_id in project.lock_ids() if lock_id.suite == name)
+    files = [f for f in sources.files if any(Path(f).is_relative_to(p) for p in suite.paths)]
+    if why := gpu.gpu_only(
+        project.root, files, str(adoption.files.get(path) or adoption.text(path))
+    ):
+        adoption.first = f"{twins[0]}  # on a machine with a GPU"
+        adoption.notes.append(
+            f"{why}, and the suite '{name}' has the same tests as '{twins[0]}'. In {CONFIG_NAME}, "
+            f"narrow its 'paths' to the tests that need no GPU, or remove it and run `harness ci`. "
+            "Or mark the others with @pytest.mark.gpu, and import the library with "
+            "pytest.importorskip"
+        )
+
+
+def _warn(adoption: Adoption, sources: Sources) -> None:
+    """Of what works here and now, and would fail elsewhere."""
+    if sources.discovers_packages and (tops := list(sources.packages())):
+        if (sources.metadata.folder / f"{tops[0]}.py").exists():
+            lines = f"[tool.setuptools]\npy-modules = {json.dumps(tops)}\n"
+        else:
+            patterns = json.dumps([f"{top}*" for top in tops])
+            lines = f"[tool.setuptools.packages.find]\ninclude = {patterns}\n"
+        why = "so that setuptools does not take lockfiles/ for a package in your own builds"
+        adoption.notes.append(_lines_to_add("pyproject.toml", why, lines))
+    if adoption.files and shutil.which("git"):
+        ignored = git.try_git(adoption.project.root, "check-ignore", "--", *adoption.files)
+        if ignored.code == 0:
+            names = " ".join(ignored.stdout.split())
+            adoption.notes.append(f"git ignores files that others will need: git add -f {names}")
+
+
+def _lines_to_add(name: str, why: str, lines: str) -> str:
+    return f"{why}, add these lines to {name}:\n\n{lines}"

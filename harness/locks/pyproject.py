@@ -1,0 +1,103 @@
+"""What a Python project says of itself, as far as that can be read without building it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.base.errors import InputError, choose_from
+from harness.base.files import read_text, shown
+from harness.locks.pins import normalise
+
+BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    folder: Path
+    #: The whole of `pyproject.toml`; empty without one.
+    pyproject: Mapping[str, Any]
+    #: Normalised; empty where only a build can tell.
+    name: str = ""
+    #: None where only a build can tell.
+    dependencies: tuple[str, ...] | None = None
+    extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def table(self, *keys: str) -> Mapping[str, Any]:
+        """A table of `pyproject.toml`; empty if it is absent."""
+        found: Any = self.pyproject
+        for key in keys:
+            found = found.get(key) if isinstance(found, Mapping) else None
+        return found if isinstance(found, Mapping) else {}
+
+    @property
+    def where(self) -> str:
+        return shown(self.folder / ("pyproject.toml" if self.pyproject else "setup.py"))
+
+    @property
+    def build_requires(self) -> tuple[str, ...]:
+        given = self.table("build-system").get("requires", ["setuptools"])
+        return _strings(given, f"{self.where}: build-system.requires")
+
+    def extra(self, name: str) -> tuple[str, ...]:
+        if normalise(name) not in self.extras:
+            fix = choose_from(name, self.extras) if self.extras else "remove it from 'extras'"
+            raise InputError(f"{self.where} has no extra '{name}'", fix)
+        return self.extras[normalise(name)]
+
+    def group(self, name: str) -> tuple[str, ...]:
+        import dependency_groups
+
+        groups = self.table("dependency-groups")
+        if normalise(name) not in map(normalise, groups):
+            fix = choose_from(name, groups) if groups else "remove it from 'groups'"
+            raise InputError(f"{self.where} has no dependency group '{name}'", fix)
+        try:
+            return tuple(dependency_groups.resolve(groups, name))
+        except (ValueError, LookupError, TypeError) as error:
+            message = f"{self.where}: dependency group '{name}': {error}"
+            raise InputError(message, "correct the group") from None
+
+    def digest(self) -> str:
+        """Of the files from which a build usually takes the dependencies."""
+        paths = [self.folder / name for name in BUILD_FILES]
+        paths += sorted(
+            [*self.folder.glob("requirements*.txt"), *self.folder.glob("requirements/*")]
+        )
+        texts = [read_text(path) for path in paths if path.is_file()]
+        return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+
+
+def read_metadata(folder: Path) -> Metadata:
+    bare = Metadata(folder, read_toml(folder / "pyproject.toml"))
+    project = bare.table("project")
+    if not project:
+        poetry = bare.table("tool", "poetry")
+        builds = poetry or bare.table("build-system") or (folder / "setup.py").exists()
+        name = normalise(str(poetry.get("name", "")))
+        return replace(bare, name=name, dependencies=None if builds else ())
+    extras = {
+        normalise(name): _strings(given, f"{bare.where}: the extra '{name}'")
+        for name, given in bare.table("project", "optional-dependencies").items()
+    }
+    dependencies = _strings(project.get("dependencies", []), f"{bare.where}: dependencies")
+    dynamic = _strings(project.get("dynamic", []), f"{bare.where}: dynamic")
+    static = not {"dependencies", "optional-dependencies"} & set(dynamic)
+    name = normalise(str(project.get("name", "")))
+    return Metadata(folder, bare.pyproject, name, dependencies if static else None, extras)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_text(path)) if path.exists() else {}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{shown(path)}: not valid TOML: {error}", "correct it") from None
+
+
+def _strings(value: object, what: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise InputError(f"{what} must be a list of strings", 'write it like ["numpy>=2"]')
+    return tuple(value)

@@ -1,0 +1,154 @@
+"""The one reader of requirements: single lines, pip's files, and a package's `Requires-Dist`."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
+from harness.base.errors import InputError
+from harness.base.files import read_text, shown
+from harness.config.suite import DEFAULT_PLATFORM
+from harness.locks.pins import Pin, normalise, split_git_url
+
+MAX_REQUIREMENT_LENGTH = 4000
+MAX_INCLUDE_DEPTH = 20
+
+_COMMENT = re.compile(r"(^|\s)#.*")
+_INDEX_OPTION = re.compile(
+    r"-[if]|--(index-url|extra-index-url|no-index|find-links|trusted-host|pre|prefer-binary"
+    r"|only-binary|no-binary|require-hashes|use-feature)\b"
+)
+
+
+def parse_requirement(text: str, where: str) -> Requirement:
+    # pip's older spelling of a git requirement, which `pip freeze` still writes for editables.
+    if egg := re.fullmatch(r"(?:(?:-e|--editable)[ =]*)?(git\+[^#\s]+)#(\S*\begg=\S+)", text):
+        fields = dict(part.partition("=")[::2] for part in egg[2].split("&"))
+        folder = f"#subdirectory={fields['subdirectory']}" if "subdirectory" in fields else ""
+        text = f"{fields.get('egg')} @ {egg[1]}{folder}"
+    if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        raise InputError(f"{where}: a merge conflict", "keep either side, then run `harness lock`")
+    try:
+        if len(text) <= MAX_REQUIREMENT_LENGTH:
+            return Requirement(text)
+    except (InvalidRequirement, RecursionError):
+        pass
+    raise InputError(
+        f"{where}: {text[:60]!r} is not a requirement",
+        "write it like name==1.0 or name @ git+https://host/repo@COMMIT",
+    )
+
+
+def name_of(requirement: str | Requirement) -> str:
+    """Return the normalised name of the package that a valid requirement asks for."""
+    parsed = Requirement(requirement) if isinstance(requirement, str) else requirement
+    return normalise(parsed.name)
+
+
+def spell(requirement: Requirement) -> str:
+    """One spelling for one meaning, without the marker."""
+    extras = ",".join(sorted(map(normalise, requirement.extras)))
+    name = normalise(requirement.name) + (f"[{extras}]" if extras else "")
+    return f"{name} @ {requirement.url}" if requirement.url else f"{name}{requirement.specifier}"
+
+
+def satisfies(pin: Pin, requirement: Requirement) -> bool:
+    if not requirement.url:
+        try:
+            return not pin.version or requirement.specifier.contains(pin.version, prereleases=True)
+        except InvalidVersion:
+            return False
+    if not requirement.url.startswith("git+"):
+        return pin.url is not None
+    ref = split_git_url(requirement.url)[1]
+    return pin.commit is not None and (len(ref) != len(pin.commit) or ref.lower() == pin.commit)
+
+
+def applies(requirement: Requirement, markers: dict[str, str]) -> bool:
+    try:
+        return not requirement.marker or requirement.marker.evaluate(markers)
+    except (ValueError, KeyError) as error:
+        message = f"the marker of '{requirement}' can't be evaluated: {error}"
+        raise InputError(message, "correct the marker") from None
+
+
+def marker_values(python: str, platform: str = DEFAULT_PLATFORM) -> dict[str, str]:
+    """What environment markers see when a lock is resolved, on whatever machine."""
+    arch, mac = platform.partition("-")[0], "darwin" in platform
+    return {
+        "implementation_name": "cpython",
+        "implementation_version": f"{python}.0",
+        "os_name": "posix",
+        "platform_machine": "arm64" if mac and arch == "aarch64" else arch,
+        "platform_python_implementation": "CPython",
+        "platform_release": "",
+        "platform_system": "Darwin" if mac else "Linux",
+        "platform_version": "",
+        "python_full_version": f"{python}.0",
+        "python_version": python,
+        "sys_platform": "darwin" if mac else "linux",
+        "extra": "",
+    }
+
+
+def read_requirements(path: Path, including: tuple[Path, ...] = ()) -> Iterator[str]:
+    """The requirements of a pip file and of those that it includes, less the project itself."""
+    if path.resolve() in including or len(including) > MAX_INCLUDE_DEPTH:
+        raise InputError(f"{shown(path)} includes itself", "remove the '-r' line that does it")
+    for number, line in logical_lines(read_text(path)):
+        option, _, value = line.replace("=", " ", line.startswith("--")).partition(" ")
+        if option in ("-r", "--requirement"):
+            yield from read_requirements(path.parent / value.strip(), (*including, path.resolve()))
+        elif option in ("-c", "--constraint") or line.startswith("#") or is_index_option(line):
+            continue
+        elif line.removeprefix("-e").strip(" '\"").partition("[")[0] not in (".", "./"):
+            text = line.partition("--hash")[0].strip()
+            yield str(parse_requirement(text, f"{shown(path)}:{number}"))
+
+
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines with continuations joined and trailing comments cut, and their first numbers."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.removeprefix("\ufeff").split("\n"), ""], 1):
+        line = line.strip()
+        if line.startswith("#") and not parts:
+            yield number, line
+            continue
+        if "#" in line:
+            line = _COMMENT.sub("", line).rstrip()
+        parts.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            if joined := " ".join(parts).strip():
+                yield number - len(parts) + 1, joined
+            parts = []
+
+
+def is_index_option(line: str) -> bool:
+    return bool(_INDEX_OPTION.match(line))
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a release says of itself in its METADATA file: its version, and what it requires."""
+
+    version: str
+    requires: tuple[Requirement, ...]
+    #: False if something was left out. Old releases have spellings that only uv can mend.
+    is_complete: bool
+
+    @classmethod
+    def read(cls, metadata: str) -> "Declaration":
+        """Read the text of a METADATA file."""
+        from email.parser import HeaderParser  # a warm run has no use for it
+
+        fields = HeaderParser().parsestr(metadata.partition("\n\n")[0])
+        lines, requires = fields.get_all("Requires-Dist", []), []
+        for line in lines:
+            with contextlib.suppress(InvalidRequirement):
+                requires.append(Requirement(str(line).strip()))
+        version = str(fields["Version"] or "")
+        return cls(version, tuple(requires), bool(version) and len(requires) == len(lines))

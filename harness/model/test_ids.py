@@ -1,0 +1,83 @@
+"""The grammar of test ids. No other module splits an id by hand.
+
+A test id is pytest's node id: `tests/test_fft.py::TestReal::test_size[float32-8]`. It has a path,
+then names joined by `::`, then parameters in brackets. The parameters may hold any text, `::` and
+brackets included, and a path may hold brackets too.
+
+Three kinds of result belong to no single test, and have ids of their own:
+
+- A module that can't be imported has its path, and a class has its path and names.
+- A shared fixture has `SCOPE::fixture:NAME`, where SCOPE is the id of what shares it.
+- The project's root folder is `.`.
+"""
+
+from collections.abc import Collection, Iterator
+
+SEPARATOR = "::"
+_FIXTURE = "::fixture:"
+
+
+def split(test: str) -> tuple[str, str]:
+    """Return the path of an id, and all that follows it. The second is empty for a bare path."""
+    path, _, inside = test.partition(SEPARATOR)
+    return path, inside
+
+
+def join(*parts: str) -> str:
+    """Make an id from a path and the names inside it."""
+    return SEPARATOR.join(parts)
+
+
+def path_of(test: str) -> str:
+    """Return the file or folder of an id."""
+    return split(test)[0]
+
+
+def is_path(test: str) -> bool:
+    """Say whether an id names a whole file or folder, and nothing inside a file."""
+    return SEPARATOR not in test
+
+
+def function_of(test: str) -> str:
+    """Return an id without its parameters."""
+    inside = test.find(SEPARATOR)
+    bracket = test.find("[", inside) if inside >= 0 else -1
+    return test if bracket < 0 else test[:bracket]
+
+
+def names_of(test: str) -> list[str]:
+    """Return the classes and the function of an id, outermost first, without the parameters."""
+    return function_of(test).split(SEPARATOR)[1:]
+
+
+def owners(test: str) -> Iterator[str]:
+    """Yield the id itself, then its classes, its module and its folders, up to the root."""
+    yield test
+    path, classes = path_of(test), names_of(test)[:-1]
+    for count in range(len(classes), -1, -1):
+        yield join(path, *classes[:count])
+    while "/" in path:
+        path = path.rpartition("/")[0]
+        yield path
+    yield "."
+
+
+def is_under(test: str, scopes: Collection[str]) -> bool:
+    """Say whether `scopes` has the test itself, or a class, module or folder that holds it."""
+    return any(owner in scopes for owner in owners(test))
+
+
+def scope_of(test: str) -> str:
+    """Return the id of what shares a fixture, for a fixture's id, and any other id unchanged."""
+    scope = test.partition(_FIXTURE)[0]
+    return scope if function_of(scope) == scope else test
+
+
+def is_fixture(test: str) -> bool:
+    """Say whether an id is that of a shared fixture."""
+    return scope_of(test) != test
+
+
+def fixture_name(fixture: str) -> str:
+    """Return the name in the id of a shared fixture."""
+    return fixture.rpartition(_FIXTURE)[2]

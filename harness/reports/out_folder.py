@@ -1,0 +1,39 @@
+"""What an earlier answer left in `--out`. Any other file there is the user's."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from harness.base.errors import InputError
+from harness.base.files import read_bytes, shown
+
+T = TypeVar("T")
+
+
+def recorded(folder: Path, stem: str, kind: type[T]) -> T | None:
+    """The answer in `STEM.json`. Refuses if that or `STEM.md` is a file that none wrote."""
+    record = folder / f"{stem}.json"
+    if not record.exists():
+        if (page := record.with_suffix(".md")).exists():
+            raise _in_the_way(page)
+        return None
+    try:
+        return msgspec.json.decode(read_bytes(record), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise _in_the_way(record) from None
+
+
+def remove(folder: Path, names: Collection[str]) -> None:
+    """A name that leads out of the folder is none that was written."""
+    for name in names:
+        if name == Path(name).name and (folder / name).is_file():
+            (folder / name).unlink()
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(
+        f"{shown(path)} is not from an earlier `harness {path.stem}`, and would be lost",
+        "move it away, or choose another --out",
+    )

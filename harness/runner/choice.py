@@ -1,0 +1,44 @@
+"""Which environment a request gets on this machine: its kind, its Python and its CUDA major."""
+
+from harness.base.errors import InputError
+from harness.envs import Env, InstalledEnv, LockedEnv, choose_python
+from harness.envs.installed import find_installed
+from harness.machine import Machine, choose_cuda, probe_machine
+from harness.model import LockId
+from harness.runner.environment import check_one_cupy
+from harness.runner.request import RunRequest
+
+
+def machine_for(request: RunRequest) -> Machine:
+    """Look at the GPUs if the suite needs one. A CPU suite never touches the driver."""
+    return probe_machine() if request.suite_config.needs_gpu else Machine()
+
+
+def choose_env(request: RunRequest, machine: Machine | None = None) -> Env:
+    """Return the environment to run in, without building it.
+
+    A GPU suite that has no usable GPU fails here, before anything is downloaded.
+    """
+    if request.env:
+        return request.env
+    if request.cuda and not request.suite_config.needs_gpu:
+        raise InputError(f"--cuda is for GPU suites, and '{request.suite}' is none", "leave it out")
+    choose = _installed if request.use_installed else _locked
+    return choose(request, machine or machine_for(request))
+
+
+def _locked(request: RunRequest, machine: Machine) -> LockedEnv:
+    suite, python = request.suite_config, choose_python(request.project, request.python)
+    cuda = choose_cuda(suite, machine, request.cuda) if suite.needs_gpu else None
+    return LockedEnv(request.project, LockId(request.suite, python, cuda), wheels=request.wheels)
+
+
+def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
+    suite, interpreter, cuda = request.suite_config, find_installed(request.python), None
+    if suite.needs_gpu:
+        check_one_cupy(interpreter.installed, None)
+        builds = (major for major in suite.cuda if f"cupy-cuda{major}x" in interpreter.installed)
+        cuda = choose_cuda(suite, machine, request.cuda or next(builds, None))
+    return InstalledEnv(
+        request.project, LockId(request.suite, interpreter.minor, cuda), interpreter
+    )

@@ -1,0 +1,43 @@
+"""Where a test with a `gpu` mark can run: among the others, on its own, or not here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.machine.cuda import GIB, capability
+from harness.machine.slots import Slot
+from harness.model import Gpu
+from harness.runner.launch.protocol import Need
+
+
+@dataclass(frozen=True)
+class Unmet:
+    reason: str
+
+
+def place(need: Need, gpus: Sequence[Gpu], slots: Sequence[Slot]) -> tuple[Gpu, ...] | Unmet | None:
+    """None if any of the slots will do; else the GPUs to reserve for it."""
+    able = [gpu for gpu in gpus if _is_able(gpu, need)]
+    if not able:
+        best = max(gpus, key=capability).capability or "an unknown one"
+        wanted = ".".join(map(str, need.capability))
+        return Unmet(f"needs compute capability {wanted}, and this machine has {best}")
+    roomy = [gpu for gpu in able if not gpu.memory or gpu.free_memory >= need.memory]
+    if not roomy:
+        most = max(gpu.free_memory for gpu in able)
+        return Unmet(
+            f"needs {need.memory / GIB:.1f} GiB of GPU memory, and {most / GIB:.1f} is free"
+        )
+    if len(roomy) < need.count:
+        return Unmet(f"needs {need.count} GPUs, and this machine has {len(roomy)} that would do")
+    fits_anywhere = all(
+        slot.gpus[0].uuid in {gpu.uuid for gpu in roomy}
+        and (slot.budget is None or slot.budget >= need.memory)
+        for slot in slots
+    )
+    if fits_anywhere and need.count == 1 and not need.exclusive:
+        return None
+    return tuple(sorted(roomy, key=lambda gpu: -gpu.free_memory)[: need.count])
+
+
+def _is_able(gpu: Gpu, need: Need) -> bool:
+    return (capability(gpu) or (0, 0)) >= need.capability

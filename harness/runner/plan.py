@@ -1,0 +1,98 @@
+"""The plan of a run: everything that is decided before pytest starts."""
+
+import os
+import shlex
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from harness.base.redact import Redactor
+from harness.envs import PLUGIN, ReadyEnv
+from harness.machine import Machine
+from harness.model import Environment, LockId
+from harness.runner import pytest_args
+from harness.runner.environment import check_one_cupy, describe, variables_for
+from harness.runner.launch.process import PytestCommand
+from harness.runner.request import RunRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    """A request, resolved against one open environment and one machine."""
+
+    #: With the workers and the timeout that hold, wherever they were asked for.
+    request: RunRequest
+    lock_id: LockId
+    command: PytestCommand
+    #: What the report records, and what the ledger's conditions are judged on.
+    environment: Environment
+    #: What the environment had to warn of, such as a lock that it could not be compared with.
+    warnings: tuple[str, ...]
+    #: Masks the secrets among our variables and those of the tests.
+    redact: Redactor
+    started: datetime
+
+    @property
+    def is_filtered(self) -> bool:
+        """The request may leave some of the suite's tests out."""
+        inherited = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+        args = [*inherited, *self.request.pytest_args]
+        return bool(self.request.only) or pytest_args.may_filter(args)
+
+
+def plan_run(request: RunRequest, env: ReadyEnv, machine: Machine) -> RunPlan:
+    """Decide how pytest is started, and describe where it will run. The run's clock starts here."""
+    started = datetime.now(UTC)
+    request = _with_defaults(request, env)
+    command = pytest_command(request, env)
+    if request.suite_config.needs_gpu:
+        check_one_cupy(env.packages, None if env.installed else env.lock_name or "the lock")
+    return RunPlan(
+        request=request,
+        lock_id=env.lock_id,
+        command=command,
+        environment=describe(request, env, machine, command.variables),
+        warnings=env.warnings,
+        redact=Redactor({**os.environ, **command.variables}),
+        started=started,
+    )
+
+
+def pytest_command(request: RunRequest, env: ReadyEnv) -> PytestCommand:
+    """Return how to start pytest for a request: the suite's arguments first, then the user's."""
+    suite, root, began = request.suite_config, request.project.root, time.monotonic()
+    return PytestCommand(
+        python=env.python,
+        cwd=root,
+        args=[
+            *("-p", PLUGIN, f"--rootdir={root}"),
+            *suite.pytest_args,
+            f"--harness-xp={'cupy' if suite.needs_gpu else 'numpy'}",
+            f"--harness-seed={request.seed}",
+            *suite.paths,
+            *request.pytest_args,
+        ],
+        variables=variables_for(request, env),
+        timeout=request.timeout or 0,
+        attached=pytest_args.wants_terminal(request.pytest_args),
+        clock=lambda: time.monotonic() - began,
+    )
+
+
+def _with_defaults(request: RunRequest, env: ReadyEnv) -> RunRequest:
+    """Fill in the workers and the timeout from the suite and from pytest's arguments."""
+    suite = request.suite_config
+    typed, args = pytest_args.split_workers(request.pytest_args)
+    configured, _ = pytest_args.split_workers(suite.pytest_args)
+    asked = (typed, request.workers, suite.workers, configured)
+    workers = next((count for count in asked if count is not None), None)
+    timeout = suite.timeout if request.timeout is None else request.timeout
+    if pytest_args.wants_debugger(args):
+        workers, timeout = 0, 0
+    elif pytest_args.wants_terminal(args) and typed is None:
+        workers = request.workers or 0  # xdist would swallow the output
+    if request.collect_only or "pytest-xdist" not in env.packages:
+        workers = 0
+    # On the user's terminal a rerun would print again, or open the debugger again.
+    diagnose = request.diagnose and not pytest_args.wants_terminal(args)
+    return replace(request, workers=workers, timeout=timeout, pytest_args=args, diagnose=diagnose)

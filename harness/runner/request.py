@@ -1,0 +1,63 @@
+"""What to run, as one value. Every command that runs tests makes one and calls `run_suite`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from harness.config import Project, Suite
+from harness.envs import Env
+from harness.model import LockId
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """A suite, where to run it, which of its tests, and how. What is None is chosen for you."""
+
+    project: Project
+    #: The suite's name.
+    suite: str
+
+    # Where to run.
+    #: A version, or with `use_installed` also the path of an interpreter.
+    python: str | None = None
+    cuda: int | None = None
+    use_installed: bool = False
+    wheels: Path | None = None
+    #: An environment of the caller's own, such as a trial's. It overrides the four above.
+    env: Env | None = None
+    #: More environment variables for the tests. An empty value unsets the variable.
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    # Which tests.
+    pytest_args: tuple[str, ...] = ()
+    #: Run these alone: exact ids of tests, or paths of modules and folders.
+    only: tuple[str, ...] = ()
+    #: The shard's index, from 1, and the number of shards.
+    shard: tuple[int, int] | None = None
+    #: Refuse to start if one of the suite's paths is missing. Otherwise that is left to pytest,
+    #: whose refusal is a problem of the run: an old commit may not have the tests yet.
+    check_paths: bool = True
+
+    # How.
+    workers: int | None = None
+    #: Seconds for one test; 0 for no limit.
+    timeout: float | None = None
+    retries: int = 0
+    seed: int = 0
+    #: Run nothing, and give every test as `not-run`.
+    collect_only: bool = False
+    #: Rerun some regressions alone, to see whether they depend on the order of the tests.
+    diagnose: bool = True
+    #: Store the durations, from which the next run chooses its number of workers.
+    remember: bool = True
+
+    @classmethod
+    def for_lock(cls, project: Project, lock_id: LockId) -> Self:
+        """Return the request that runs a lock's whole suite, in the usual way."""
+        return cls(project=project, suite=lock_id.suite, python=lock_id.python, cuda=lock_id.cuda)
+
+    @property
+    def suite_config(self) -> Suite:
+        """What `harness.yaml` says of the suite. Raises an `InputError` if it has no such suite."""
+        return self.project.suite(self.suite)

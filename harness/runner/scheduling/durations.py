@@ -1,0 +1,78 @@
+"""Stored durations: this machine's, in the cache, and the committed ones that split shards."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from harness.base.errors import HarnessError, InputError
+from harness.base.files import cache_dir, read_text, shown, write_atomic
+from harness.config import Project
+from harness.model import Outcome, Result
+from harness.runner.scheduling.schedule import Work
+
+COMMITTED = "lockfiles/durations.json"
+_SHORTEST_KEPT = 0.01
+_MAX_SELECTIONS = 50
+
+
+class Timings(Struct, frozen=True):
+    durations: dict[str, float] = {}
+    #: The last run of each selection of tests, by its arguments.
+    work: dict[str, Work] = {}
+
+
+class _Committed(Struct, frozen=True):
+    format: int
+    suites: dict[str, dict[str, float]]
+
+
+def load_timings(project: Project, suite: str) -> Timings:
+    try:
+        return msgspec.json.decode(_path(project, suite).read_bytes(), type=Timings)
+    except (OSError, msgspec.DecodeError):
+        return Timings()
+
+
+def save_timings(
+    project: Project, suite: str, selection: str, work: Work | None, results: Iterable[Result]
+) -> None:
+    old = load_timings(project, suite)
+    works = [(key, value) for key, value in old.work.items() if key != selection]
+    works += [(selection, work)] if work else []
+    new = Timings(updated(old.durations, results), dict(works[-_MAX_SELECTIONS:]))
+    with contextlib.suppress(HarnessError):  # a cache that can't be written only costs time
+        write_atomic(_path(project, suite), msgspec.json.encode(new))
+
+
+def updated(durations: Mapping[str, float], results: Iterable[Result]) -> dict[str, float]:
+    ran = {one.id: round(one.duration, 2) for one in results if one.outcome != Outcome.NOT_RUN}
+    return {test: time for test, time in {**durations, **ran}.items() if time >= _SHORTEST_KEPT}
+
+
+def read_committed(project: Project) -> dict[str, dict[str, float]]:
+    """By suite. Shards split by these alone, since their caches may differ."""
+    path = project.root / COMMITTED
+    if not path.exists():
+        return {}
+    fix = "delete it, then run: harness durations"
+    try:
+        committed = msgspec.json.decode(read_text(path, 64 * 2**20), type=_Committed)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{shown(path)} is damaged: {error}", fix) from None
+    if committed.format != 1:
+        raise InputError(f"{shown(path)} has format {committed.format}", "upgrade the harness")
+    return committed.suites
+
+
+def write_committed(project: Project, suites: dict[str, dict[str, float]]) -> None:
+    data = msgspec.json.encode(_Committed(1, suites), order="deterministic")
+    write_atomic(project.root / COMMITTED, msgspec.json.format(data, indent=1) + b"\n")
+
+
+def _path(project: Project, suite: str) -> Path:
+    name = hashlib.sha256(bytes(project.root)).hexdigest()[:16]
+    return cache_dir() / "timings" / f"{name}-{suite}.json"

@@ -1,0 +1,169 @@
+"""The things that the harness asks of uv, one function each. All of uv's flags are here."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from harness.uv.command import run_uv, scratch
+from harness.uv.indexes import Indexes
+
+
+@dataclass(frozen=True)
+class Platform:
+    """The Python and the machine to resolve for, which need not be the ones that we run on."""
+
+    #: Like "3.12".
+    python: str
+    #: Like "x86_64-manylinux_2_28".
+    name: str
+    #: The interpreter that builds a source archive, where only a build can tell what it needs.
+    interpreter: Path
+
+    def flags(self) -> list[str]:
+        return [
+            f"--python={self.interpreter}",
+            f"--python-version={self.python}",
+            f"--python-platform={self.name}",
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolveRequest:
+    """What to resolve. The four lists hold lines of requirements files."""
+
+    requirements: Sequence[str]
+    constraints: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    #: Pins that stay as they are, if they can.
+    preferred: Sequence[str] = ()
+    hashes: bool = True
+    #: Ignore the files that were uploaded after this time, given in ISO 8601.
+    exclude_newer: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    """The address of a wheel or a source archive."""
+
+    url: str = field(repr=False)
+    #: As the index states them.
+    hashes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """The file's name."""
+        return Path(unquote(urlsplit(self.url).path)).name
+
+
+def compile_requirements(request: ResolveRequest, platform: Platform, indexes: Indexes) -> str:
+    """Resolve, and return a requirements file in which each pin says `# via` what needs it."""
+    files = {
+        "requirements.in": request.requirements,
+        "constraints.txt": request.constraints,
+        "overrides.txt": request.overrides,
+        "lock.txt": request.preferred,
+    }
+    command = [
+        *("pip", "compile", "requirements.in", "-c", "constraints.txt", "-o", "lock.txt"),
+        *("--overrides=overrides.txt", "--no-header", "--no-strip-extras", "--no-sources"),
+        *("--annotation-style=line", *platform.flags()),
+    ]
+    if request.hashes:
+        command.append("--generate-hashes")
+    if request.exclude_newer:
+        command.append(f"--exclude-newer={request.exclude_newer}")
+    with scratch() as folder:
+        for name, lines in files.items():
+            _write_lines(folder / name, lines)
+        return run_uv(command, folder, indexes)
+
+
+def find_links(
+    requirements: Sequence[str], platform: Platform, indexes: Indexes, *, with_needs: bool
+) -> dict[str, list[Link]]:
+    """Return the files of each package that the requirements resolve to, by its name."""
+    import tomllib
+
+    command = ["pip", "compile", "wanted.txt", "--format=pylock.toml", "--no-header"]
+    command += [*platform.flags(), *([] if with_needs else ["--no-deps"])]
+    with scratch() as folder:
+        _write_lines(folder / "wanted.txt", requirements)
+        found = tomllib.loads(run_uv(command, folder, indexes)).get("packages", [])
+        return {package["name"]: _links_of(package, folder) for package in found}
+
+
+def _links_of(package: dict[str, Any], folder: Path) -> list[Link]:
+    files = [*package.get("wheels", []), package.get("sdist"), package.get("archive")]
+    return [
+        Link(
+            file.get("url") or (folder / file["path"]).resolve().as_uri(),
+            tuple(f"{kind}:{digest}" for kind, digest in file.get("hashes", {}).items()),
+        )
+        for file in filter(None, files)
+    ]
+
+
+def create_venv(interpreter: Path, folder: Path) -> None:
+    """Make an empty virtual environment."""
+    with scratch() as here:
+        run_uv(["venv", "--no-project", f"--python={interpreter}", folder], here)
+
+
+def install_pins(
+    python: Path, pins: Iterable[str], indexes: Indexes, *, from_source: Collection[str]
+) -> None:
+    """Install exactly these lines, check their hashes, and build only those in `from_source`.
+
+    Raises `WheelMissing` if any other package would have to be built.
+    """
+    command = ["pip", "install", f"--python={python}", "--no-deps", "-r", "pins.txt"]
+    command += ["--only-binary=:all:", *(f"--no-binary={name}" for name in from_source)]
+    with scratch() as folder:
+        _write_lines(folder / "pins.txt", pins)
+        run_uv([*command, "--verify-hashes"], folder, indexes)
+
+
+def install_project(
+    python: Path,
+    source: Path,
+    folder: Path,
+    indexes: Indexes,
+    *,
+    name: str,
+    editable: bool,
+    build_pins: Iterable[str] | None,
+    variables: Mapping[str, str],
+) -> None:
+    """Build the project in `source` and install it, without its dependencies.
+
+    `folder` comes from `scratch`, and may hold `source`. `name` is empty if only the build can
+    tell it. The build is isolated and keeps to `build_pins`; with None, it uses the environment.
+    """
+    command = ["pip", "install", f"--python={python}", "--no-deps", "--no-sources"]
+    if build_pins is None:
+        command.append("--no-build-isolation")
+    else:
+        _write_lines(folder / "pins.txt", build_pins)
+        command.append("--build-constraints=pins.txt")
+    command.append(f"--reinstall-package={name}" if name else "--reinstall")
+    run_uv([*command, *(["-e"] if editable else []), source], folder, indexes, variables)
+
+
+def uninstall(python: Path, names: Sequence[str]) -> None:
+    """Remove packages from an environment."""
+    with scratch() as folder:
+        run_uv(["pip", "uninstall", f"--python={python}", *names], folder)
+
+
+def build_wheel(python: Path, source: Path, folder: Path, indexes: Indexes) -> Path:
+    """Build a wheel of a source archive or folder, inside `folder`, which comes from `scratch`."""
+    command = ["build", "--wheel", "--no-sources", f"--python={python}", "--out-dir=built"]
+    run_uv([*command, source], folder, indexes)
+    (wheel,) = (folder / "built").glob("*.whl")
+    return wheel
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines))

@@ -1,0 +1,3 @@
+from tests.support.gitlab.fixtures import gitlab, quick
+
+__all__ = ["gitlab", "quick"]

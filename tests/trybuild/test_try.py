@@ -1,0 +1,169 @@
+"""`harness try`."""
+
+import pytest
+
+from harness.cli import call
+from tests.support.gitlab.scene import CPU, REPORT, failing
+from tests.support.project import PYTHON, Sandbox
+
+HERE = ["try", "--use-installed", "-n", "0"]
+
+
+def section(output, title):
+    return output.partition(title)[2].partition("\n\n")[0]
+
+
+def on_branch(project, name, files):
+    project.git("switch", "-qc", name, "main")
+    for path, text in files.items():
+        project.write(path, text)
+    project.commit()
+    project.git("switch", "-q", "main")
+
+
+def test_what_the_branch_broke_is_told_from_what_was_red_and_the_checkout_is_untouched(project):
+    project.write("tests/answer.py", "VALUE = 1")
+    project.commit()
+    on_branch(
+        project,
+        "topic",
+        {"tests/answer.py": "VALUE = 2", "tests/test_new.py": "def test_new(): 1/0"},
+    )
+    project.add_test("""
+        from answer import VALUE
+        def test_only_after_merging(): assert VALUE == 1
+        def test_always(): assert False
+        def test_otherwise(): raise (KeyError if VALUE == 1 else OSError)
+    """)
+    project.commit()
+    project.write("tests/answer.py", "VALUE = 'not committed'")
+    views = [
+        ["status", "--porcelain"],
+        ["for-each-ref"],
+        ["worktree", "list"],
+        ["diff"],
+        ["reflog"],
+    ]
+    before = [project.git(*view) for view in views]
+
+    called = project.harness(*HERE, "topic")
+
+    assert called.code == 1
+    broke, old = (
+        section(called.stdout, title) for title in ("broken by the branch\n", "already red on")
+    )
+    assert all(name in broke for name in ("test_only_after_merging", "test_new", "test_otherwise"))
+    assert "test_always" in old
+    assert "3 tests broken by the branch, 1 already red" in called.stdout
+    assert [project.git(*view) for view in views] == before
+
+
+def test_the_current_branch_is_tried_and_a_suite_without_its_gpu_is_named(project):
+    suites = {"cpu": {"paths": ["tests"]}, "gpu": {"paths": ["tests"], "cuda": {13: ["cupy"]}}}
+    project.configure(suites=suites)
+    project.add_test("def test_good(): pass\ndef test_bad(): 1/0")
+    project.commit()
+    on_branch(project, "topic", {"notes.txt": ""})
+    project.git("switch", "-q", "topic")
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    called = project.harness(*HERE, "--", "-k", "good", env=hidden)
+    assert called.code == 0, called.output
+    assert "Merging topic" in called.output
+    assert "Not run: gpu" in called.stdout
+    assert project.harness(*HERE, "--suite", "gpu", env=hidden).code == 3
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        (["topic"], 1, "in:\n  a b.txt\n"),
+        (["topik"], 2, "no branch or commit 'topik'"),
+        (["main", "--suite", "cpus"], 2, "did you mean 'cpu'"),
+        (["main", "--push"], 2, "no GitLab server is named"),
+    ],
+)
+def test_a_conflict_or_a_wrong_name_is_explained(project, monkeypatch, capsys, args, code, said):
+    project.commit()
+    on_branch(project, "topic", {"a b.txt": "theirs"})
+    project.write("a b.txt", "ours")
+    project.commit()
+    monkeypatch.chdir(project.root)
+    assert call(["try", *args]) == code
+    assert said in capsys.readouterr().err
+
+
+def test_a_branch_that_moves_a_pin_runs_from_its_own_lock_and_is_offered_the_bisect(
+    project, make_index
+):
+    index = make_index(with_pytest=True)
+    project.env = index.env
+    index.publish("alpha", "1.0")
+    project.configure(requires=["alpha"], workers=0)
+    project.add_test("def test_alpha():\n import alpha; assert alpha.__version__ == '1.0'")
+    assert project.harness("lock").code == 0
+    project.commit()
+    project.git("switch", "-qc", "bump")
+    index.publish("alpha", "2.0")
+    assert project.harness("lock", "--upgrade").code == 0
+    project.commit()
+    project.git("switch", "-q", "main")
+
+    called = project.harness("try", "bump")
+
+    assert "test_alpha" in section(called.stdout, "broken by the branch\n")
+    offer = section(called.stdout, "To find the culprit: ").split()
+    assert offer[-4:] == ["--suite", "cpu", "--python", PYTHON]
+    good, bad = (offer[offer.index(flag) + 1] for flag in ("--good", "--bad"))
+    assert project.git("rev-parse", f"{bad}^1") == project.git("rev-parse", "main", good).split()[1]
+    assert "alpha==2.0" in project.git("show", f"{bad}:lockfiles/py{PYTHON}/cpu.txt")
+
+
+@pytest.fixture
+def clone(gitlab, project, monkeypatch):
+    (project.root / "harness.yaml").unlink()
+    (project.root / "tests").rmdir()
+    project.git("clone", "-q", gitlab.repo.folder, ".")
+    token = gitlab.environ("developer")["GITLAB_TOKEN"]
+    address = gitlab.url.replace("//", f"//me:{token}@")
+    project.git("remote", "set-url", "origin", f"{address}/group/project.git")
+    on_branch(project, "topic", {"a": "1"})
+    monkeypatch.chdir(project.root)
+    for name, value in gitlab.environ("developer").items():
+        monkeypatch.setenv(name, value)
+    return project
+
+
+@pytest.mark.parametrize(("red", "code"), [((), 0), ((CPU,), 1)])
+def test_push_sends_the_merge_to_ci_and_follows_it(gitlab, clone, capsys, red, code):
+    def intercept(method, path, act):
+        reply = act()
+        for pipeline in gitlab.running() if "/pipelines/" in path else ():
+            gitlab.run(pipeline, failing(*red))
+        return reply
+
+    gitlab.intercept = intercept
+    assert call(["try", "topic", "--push", "--suite", "cpu", "--python", "3.12"]) == code
+    [pipeline] = gitlab.builds()
+    assert {job.name for job in pipeline.jobs} == {CPU, REPORT}
+    assert gitlab.repo.parents(pipeline.sha) == (gitlab.head(), clone.git("rev-parse", "topic"))
+    assert (f"{CPU} failed on runner-a" in capsys.readouterr().out) is bool(red)
+    assert list(gitlab.repo.heads()) == ["main"]
+
+
+def test_ctrl_c_cancels_the_pushed_pipeline(gitlab, clone, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("harness.forge.pipelines.look", interrupt)
+    assert call(["try", "topic", "--push"]) == 130
+    assert [pipeline.status for pipeline in gitlab.builds()] == ["canceled"]
+    assert list(gitlab.repo.heads()) == ["main"]
+
+
+def test_a_new_test_in_an_old_file_is_the_branchs_in_a_project_below_the_top(project):
+    top = Sandbox(project.root / "top")
+    inner = Sandbox(top.root / "python")
+    inner.add_test("def test_old(): pass")
+    top.commit()
+    on_branch(top, "topic", {"python/tests/test_it.py": "def test_new(): 1/0"})
+    assert "test_new" in section(inner.harness(*HERE, "topic").stdout, "broken by the branch\n")
