@@ -1,7 +1,8 @@
-"""Reading text as people save it, writing it atomically, and where caches live."""
+"""Reads text files as people save them, replaces files atomically, and locates the cache."""
 
 import codecs
 import errno
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,59 +12,55 @@ from harness.base.errors import HarnessError, InputError, MachineError
 
 MAX_TEXT_BYTES = 16 * 2**20
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_MARK = "\ufeff"
 _MACHINE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ENOMEM}
 
 
 @dataclass(frozen=True)
 class Text:
-    """A file's text with plain newlines, and what it takes to save it the way it was saved."""
+    """The text of a file, and the form that it was saved in."""
 
+    #: The text has plain newlines and no byte-order mark.
     text: str
+    #: The codec's name includes the byte order, like `utf-16-le`.
     encoding: str = "utf-8"
-    mark: bytes = b""
+    #: This is the byte-order mark, if the file began with one.
+    mark: str = ""
     newline: str = "\n"
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.replace("\n", self.newline).encode(self.encoding)
+        """Return the bytes that save a new text in this file's encoding, mark and newlines."""
+        return (self.mark + text.replace("\n", self.newline)).encode(self.encoding)
 
 
 def decode(data: bytes, name: str) -> Text:
-    mark, encoding = next(
-        ((mark, encoding) for mark, encoding in _MARKS if data.startswith(mark)),
-        (b"", _unmarked_encoding(data)),
-    )
-    body = data[len(mark) :]
+    """Read UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, and with any newlines.
+
+    Anything else is an `InputError` that gives the file's `name` and the line.
+    """
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # These would forget the byte order, which saving needs.
+        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     fix = "save the file as UTF-8"
     try:
-        text = body.decode(encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = body[: error.start].decode(encoding, "replace").count("\n") + 1
-        cause = f"byte 0x{body[error.start]:02x} is not valid {encoding.upper()}"
+        line = data[: error.start].decode(encoding).count("\n") + 1
+        cause = f"byte 0x{data[error.start]:02x} is not valid {encoding.upper()}"
         raise InputError(f"{name}:{line}: {cause}", fix) from None
     if "\0" in text:
-        line = text[: text.index("\0")].count("\n") + 1
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name}:{line}: a NUL byte, so this is not a text file", fix)
-    newline = "\r\n" if "\r\n" in text else "\n"
-    return Text(text.replace("\r\n", "\n").replace("\r", "\n"), encoding, mark, newline)
-
-
-def _unmarked_encoding(data: bytes) -> str:
-    """UTF-16 without a mark shows as a NUL beside each of the first two characters."""
-    nuls = [byte == 0 for byte in data[:4]]
-    if nuls == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if nuls == [True, False, True, False] else "utf-8"
+    return Text(
+        text=text.removeprefix(_MARK).replace("\r\n", "\n").replace("\r", "\n"),
+        encoding=encoding,
+        mark=_MARK if text.startswith(_MARK) else "",
+        newline="\r\n" if "\r\n" in text else "\n",
+    )
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """Return the contents of a file, and refuse one of more than `limit` bytes."""
     try:
         with path.open("rb") as file:
             too_big = os.fstat(file.fileno()).st_size > limit
@@ -79,22 +76,24 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Return the text of a file with plain newlines, in whichever form `decode` finds it."""
     return decode(read_bytes(path, limit), shown(path)).text
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
+    """Create or replace a file, so that no reader ever sees a part of it."""
     write_all({path: content})
 
 
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
-    """Replace several files. None is replaced until all have been written in full."""
+    """Create or replace several files. None is replaced until all have been written in full."""
     staged: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            target = path.resolve()  # write through a link, not over it
+            target = path.resolve()  # A link stays, and the file behind it is replaced.
             staged[target] = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
             try:
-                _stage(staged[target], target, content)
+                _write_temporary(staged[target], target, content)
             except OSError as error:
                 raise file_error(error, path) from None
         for target, temporary in staged.items():
@@ -105,7 +104,8 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
                 temporary.unlink()
 
 
-def _stage(temporary: Path, target: Path, content: str | bytes) -> None:
+def _write_temporary(temporary: Path, target: Path, content: str | bytes) -> None:
+    """Write the file that is to replace `target`, with the permissions that `target` has."""
     if target.is_dir():
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +115,10 @@ def _stage(temporary: Path, target: Path, content: str | bytes) -> None:
 
 
 def file_error(error: OSError, path: Path | None = None) -> HarnessError:
-    """A full or failing disk is the machine's problem; a wrong path is the input's."""
+    """Turn an `OSError` into an error of the harness.
+
+    A full or failing disk is the machine's problem, and a wrong path is the input's.
+    """
     where = path or (Path(os.fsdecode(error.filename)) if error.filename else None)
     cause = error.strerror or str(error)
     message = f"{shown(where)}: {cause}" if where else cause
@@ -125,7 +128,7 @@ def file_error(error: OSError, path: Path | None = None) -> HarnessError:
 
 
 def shown(path: Path) -> str:
-    """A path as messages spell it: relative, when it is under the working directory."""
+    """Return a path as messages spell it: relative, if it is under the working directory."""
     try:
         return str(path.relative_to(Path.cwd()))
     except (ValueError, OSError):
@@ -133,7 +136,10 @@ def shown(path: Path) -> str:
 
 
 def cache_dir() -> Path:
-    """Kernels, bytecode and timings, shared by all projects. It is safe to delete."""
+    """Return the cache that all projects share, for kernels, bytecode, timings and checkouts.
+
+    It is safe to delete.
+    """
     if chosen := os.environ.get("HARNESS_CACHE_DIR"):
         return Path(chosen).absolute()
     import platformdirs
