@@ -12,6 +12,7 @@
 #   "packaging>=24.2",
 #   "platformdirs>=4",
 #   "psutil>=6",
+#   "python-discovery>=1.9.2",
 #   "pyyaml>=6",
 #   "rich>=13.9",
 #   "uv>=0.9",

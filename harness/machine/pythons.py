@@ -1,24 +1,30 @@
-"""Finding interpreters: on PATH, and where pyenv, uv, asdf and mise keep theirs."""
+"""Finds the interpreter of a Python version, through the library `python-discovery`.
+
+The library searches PATH and uv's installs, starts each candidate to ask what it is, and caches the
+answers. Of pyenv, asdf and mise it sees only the active version. So the PATH that it is given also
+has the folders of their other versions.
+"""
 
 import os
 import re
 import sys
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from harness.base import process
 from harness.base.errors import MachineError
+from harness.base.files import cache_dir
+from harness.model import minor
 
+if TYPE_CHECKING:
+    from python_discovery import PythonInfo
+
+#: The version of the Python that runs the harness, like "3.12".
 RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-_DESCRIBE = (
-    "import sys, sysconfig; print('%d.%d' % sys.version_info[:2], sys.implementation.name,"
-    " bool(sysconfig.get_config_var('Py_GIL_DISABLED')), sys._base_executable)"
-)
 
 
 def find_python(version: str) -> Path:
+    """Return what `locate_python` finds, or raise an error that says how to install it."""
     if found := locate_python(version):
         return found
     raise MachineError(
@@ -29,45 +35,64 @@ def find_python(version: str) -> Path:
 
 
 def locate_python(version: str) -> Path | None:
-    """The interpreter itself, never a shim or a virtual environment's link to it."""
+    """Return the interpreter of a version like "3.12", or None if this machine has none.
+
+    It is the real file, never a shim or a virtual environment's link to it. The running Python
+    serves for its own version, without a search.
+    """
     if version == RUNNING:
         return Path(sys.executable).resolve()
-    for candidate in candidates(version):
-        if found := _verified(candidate, version):
-            return found
-    return None
+    found = _discover(version)
+    return Path(found.system_executable).resolve() if found and found.system_executable else None
 
 
 def candidates(version: str) -> Iterator[Path]:
-    """Files that may be this Python. Shims come last: they are slow, and fail when inactive."""
-    name = f"python{version}"
-    on_path = [Path(folder) for folder in os.get_exec_path() if folder]
+    """Yield the interpreters of a version, for a caller that cares what each has installed.
+
+    A virtual environment's interpreter is followed by the one that it was made from.
+    """
+    seen: set[str | None] = set()
+    while found := _discover(version, skip=seen):
+        seen.add(found.system_executable)
+        paths = dict.fromkeys([found.executable, found.system_executable])
+        yield from (Path(path) for path in paths if path)
+
+
+def _discover(version: str, skip: Container[str | None] = ()) -> "PythonInfo | None":
+    """Return the first CPython of a version that has the GIL, and whose base is not in `skip`."""
+    # Under nox, this is nox's own copy of the library, which may lack `iter_interpreters`.
+    from python_discovery import DiskCache, get_interpreter
+
+    # A PYTHONHOME or PYTHONPATH that is meant for one Python may keep another from starting.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    env["PATH"] = os.pathsep.join(map(str, _folders_to_search(version)))
+    return get_interpreter(
+        f"cpython{version}",
+        cache=DiskCache(cache_dir() / "pythons"),
+        env=env,
+        predicate=lambda found: found.system_executable not in skip,
+    )
+
+
+def _folders_to_search(version: str) -> list[Path]:
+    """Return PATH, with the folders where pyenv, asdf and mise have a version, newest first.
+
+    Folders of shims come last, since a shim is slow, and fails unless its version is active.
+    """
     home = Path(os.environ.get("HOME", "/"))
-    data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
     stores = [
         Path(os.environ.get("PYENV_ROOT") or home / ".pyenv") / "versions",
-        Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python"),
         home / ".asdf/installs/python",
-        data / "mise/installs/python",
+        Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share") / "mise/installs/python",
     ]
-    paths = [folder / name for folder in on_path if folder.name != "shims"]
+    on_path = [Path(folder).absolute() for folder in os.get_exec_path() if folder]
+    folders = [folder for folder in on_path if folder.name != "shims"]
     for store in stores:
-        paths += sorted(store.glob(f"*/bin/{name}"), key=_numbers, reverse=True)
-    paths += [folder / name for folder in on_path if folder.name == "shims"]
-    return (path for path in paths if os.access(path, os.X_OK))
+        installed = [python.parent for python in store.glob(f"*/bin/python{minor(version)}")]
+        folders += sorted(installed, key=_release, reverse=True)
+    return folders + [folder for folder in on_path if folder.name == "shims"]
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", path.parents[1].name)]
-
-
-@cache
-def _verified(candidate: Path, version: str) -> Path | None:
-    try:
-        answer = process.run([candidate, "-I", "-S", "-c", _DESCRIBE], timeout=60)
-    except MachineError:
-        return None
-    wanted = f"{version} cpython False "
-    if answer.code or not answer.stdout.startswith(wanted):
-        return None
-    return Path(answer.stdout.removeprefix(wanted).strip()).resolve()
+def _release(folder: Path) -> list[int]:
+    """Return the numbers in the name of an install, like [3, 12, 1] for `3.12.1/bin`."""
+    return [int(number) for number in re.findall(r"\d+", folder.parent.name)]
