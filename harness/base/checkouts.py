@@ -30,11 +30,17 @@ def init_repository(folder: Path, *, bare: bool = False) -> None:
     The caller must be the folder's only user, since git's own lock files are removed.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    inside = folder if bare else folder / ".git"
-    for stale in [*inside.glob("*.lock"), *inside.glob("refs/**/*.lock")]:
-        stale.unlink(missing_ok=True)
+    _remove_stale_locks(folder if bare else folder / ".git")
     if (done := try_git(folder, "init", "-q", *(["--bare"] if bare else []))).code:
         raise MachineError(f"git init failed: {gist(done.stderr)}", f"delete {folder}")
+
+
+def _remove_stale_locks(git_dir: Path) -> None:
+    """Remove the lock files that a killed git left in a repository and in its submodules."""
+    for pattern in ("*.lock", "refs/**/*.lock", "modules/**/*.lock"):
+        for stale in git_dir.glob(pattern):
+            if stale.is_file():
+                stale.unlink(missing_ok=True)
 
 
 def check_out(repo: Path, commit: str, tree: Path) -> None:
@@ -50,9 +56,10 @@ def check_out(repo: Path, commit: str, tree: Path) -> None:
         (tree / ".git/shallow").write_bytes(Path(common, "shallow").read_bytes())
     else:
         (tree / ".git/shallow").unlink(missing_ok=True)
-    try_git(tree, "fetch", "-q", "--force", "--tags", common)  # builds take versions from tags
+    # Builds take their versions from tags, so the tree must have the same ones as the repository.
+    try_git(tree, "fetch", "-q", "--prune", common, "+refs/tags/*:refs/tags/*")
     origin = try_git(repo, "remote", "get-url", "origin").stdout.strip()
-    _switch(tree, commit, origin or common)
+    _switch(tree, commit, origin or common.removesuffix("/.git"))
 
 
 def check_out_remote(address: str, commit: str, tree: Path) -> None:
@@ -67,13 +74,16 @@ def check_out_remote(address: str, commit: str, tree: Path) -> None:
 def _switch(tree: Path, commit: str, origin: str) -> None:
     """Check a commit out. A submodule with a relative address is looked for beside `origin`."""
     git(tree, "-c", "core.hooksPath=/dev/null", "checkout", "-q", "--force", "--detach", commit)
-    git(tree, "clean", "-qffdx", "--exclude=.harness")
+    clean = ("clean", "-qffdx", "--exclude=.harness")
+    git(tree, *clean)
     if (tree / ".gitmodules").exists():
         git(tree, "config", "remote.origin.url", origin)
+        try_git(tree, "submodule", "sync", "-q", "--recursive")  # An address may have changed.
         done = try_git(tree, "submodule", "update", "-q", "--init", "--recursive", "--force")
         if done.code:
             message = f"can't check out the submodules of {commit[:12]}: {done.stderr.strip()}"
             raise MachineError(message, "check the network, then run again")
+        git(tree, "submodule", "foreach", "-q", "--recursive", "git", *clean)
 
 
 def mirror(address: str, commits: Iterable[str] | None = None) -> Path:
@@ -84,7 +94,8 @@ def mirror(address: str, commits: Iterable[str] | None = None) -> Path:
     folder = cache_folder("history", address)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # the locks of several Pythons are resolved at once
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The locks of several Pythons are resolved at once.
+        _remove_stale_locks(folder)
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 clone = ("clone", "--bare", "--filter=tree:0", "--", address, "clone")
@@ -98,7 +109,10 @@ def mirror(address: str, commits: Iterable[str] | None = None) -> Path:
 
 
 def remote_refs(address: str, *patterns: str, timeout: float | None = None) -> dict[str, str]:
-    """Ask a repository for the refs that match, and return what each points to, by full name."""
+    """Ask a repository for the refs that match, and return what each points to, by full name.
+
+    An annotated tag points to its tag object, and not to the commit.
+    """
     listed = _contact(Path("/"), address, "ls-remote", "--", address, *patterns, timeout=timeout)
     return {ref: commit for commit, ref in re.findall(r"^(\w+)\t([^^\n]+)$", listed, re.MULTILINE)}
 

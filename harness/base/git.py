@@ -1,4 +1,4 @@
-"""The questions that the harness asks of git."""
+"""Starts git, and asks it the questions that several packages have."""
 
 import shutil
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from harness.base.errors import InputError
 #: The variables by which git tells a hook which repository it runs for. They outrank `git -C`, so
 #: a command meant for a scratch checkout would change the user's repository instead. These are
 #: those of `git rev-parse --local-env-vars`, less the two that carry settings such as
-#: credentials, and the two that a server adds for a push.
+#: credentials, plus the two that a server adds for a push.
 REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -51,15 +51,16 @@ def try_git(
 
 
 def git(repo: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
-    """The output of a git command that must succeed, less its last newline."""
+    """Run a git command that must succeed, and return its output without the last newline."""
     finished = try_git(repo, *args, env=env)
     if finished.code:
-        raise InputError(f"git {args[0]} failed: {finished.stderr.strip()}")
+        command = next(arg for arg in args if arg != "-c" and "=" not in arg)
+        raise InputError(f"git {command} failed: {finished.stderr.strip()}")
     return finished.stdout.removesuffix("\n")
 
 
 def resolve(repo: Path, revision: str) -> str | None:
-    """The commit that a revision names; None if there is none, or no repository."""
+    """Return the commit that a revision names, or None if it or the repository is missing."""
     found = try_git(
         repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
     )
@@ -67,11 +68,15 @@ def resolve(repo: Path, revision: str) -> str | None:
 
 
 def is_ancestor(repo: Path, older: str, newer: str) -> bool:
+    """Say whether `older` is in the history of `newer`. A commit is its own ancestor."""
     return try_git(repo, "merge-base", "--is-ancestor", older, newer).code == 0
 
 
 def checkout_state(repo: Path) -> tuple[str | None, bool]:
-    """The commit that is checked out, and whether tracked files differ from it."""
+    """Return the commit that is checked out, and whether tracked files differ from it.
+
+    The commit is None without git, outside a repository, and before the first commit.
+    """
     if not shutil.which("git"):
         return None, False
     status = try_git(repo, "status", "--porcelain=v2", "--branch", "--untracked-files=no")

@@ -11,10 +11,11 @@ Three kinds of result belong to no single test, and have ids of their own:
 - The project's root folder is `.`.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 SEPARATOR = "::"
-_FIXTURE = "::fixture:"
+_FIXTURE = re.compile("::fixture:(?!:)")  # With one more colon, `fixture` is a class's name.
 
 
 def split(test: str) -> tuple[str, str]:
@@ -53,13 +54,14 @@ def names_of(test: str) -> list[str]:
 def owners(test: str) -> Iterator[str]:
     """Yield the id itself, then its classes, its module and its folders, up to the root."""
     yield test
-    path, classes = path_of(test), names_of(test)[:-1]
-    for count in range(len(classes), -1, -1):
-        yield join(path, *classes[:count])
+    path, names = path_of(test), names_of(test)
+    for count in reversed(range(len(names))):
+        yield join(path, *names[:count])
     while "/" in path:
         path = path.rpartition("/")[0]
         yield path
-    yield "."
+    if path != ".":
+        yield "."
 
 
 def is_under(test: str, scopes: Collection[str]) -> bool:
@@ -69,7 +71,7 @@ def is_under(test: str, scopes: Collection[str]) -> bool:
 
 def scope_of(test: str) -> str:
     """Return the id of what shares a fixture, for a fixture's id, and any other id unchanged."""
-    scope = test.partition(_FIXTURE)[0]
+    scope = _FIXTURE.split(test)[0]
     return scope if function_of(scope) == scope else test
 
 
@@ -80,4 +82,4 @@ def is_fixture(test: str) -> bool:
 
 def fixture_name(fixture: str) -> str:
     """Return the name in the id of a shared fixture."""
-    return fixture.rpartition(_FIXTURE)[2]
+    return _FIXTURE.split(fixture)[-1]
