@@ -1,4 +1,4 @@
-"""nox sessions for the suites of `harness.yaml`. A noxfile calls `register(__file__)`."""
+"""Offers the suites of `harness.yaml` as nox sessions. A noxfile calls `register(__file__)`."""
 
 import argparse
 import os
@@ -29,18 +29,23 @@ def register(noxfile: str | os.PathLike[str]) -> None:
     asked = _pythons_asked_of_nox()
     for name, suite in config.suites.items():
         about = f"Run the {name} suite from its lock."
-        _add(name, name, asked, about, default=not suite.needs_gpu, tag=next(iter(asked), None))
+        tag = asked[0] if asked else None
+        _add_session(name, name, asked, about, default=not suite.needs_gpu, tag=tag)
         for python in config.pythons:
-            if [python] != asked[:1]:  # nox has given the session above that name too
+            if [python] != asked[:1]:  # nox has given the session above that name too.
                 about = f"The same on Python {python}."
                 tag = python if python in asked else None
-                _add(f"{name}-{python}", name, [python], about, default=False, tag=tag)
+                _add_session(f"{name}-{python}", name, [python], about, default=False, tag=tag)
 
 
-def _add(
+def _add_session(
     name: str, suite: str, pythons: Sequence[str], about: str, default: bool, tag: str | None
 ) -> None:
-    """`tag` is the Python by which `nox -p` selects it. The harness builds the environment."""
+    """Register one session, which calls `harness run` for a suite on each of `pythons`.
+
+    With no `pythons`, the harness chooses one. `tag` is the Python by which `nox -p` selects the
+    session. nox makes no environment for it, since the harness builds its own.
+    """
 
     def run(session: nox.Session) -> None:
         choices = [["--python", python] for python in pythons] or [[]]
@@ -49,14 +54,14 @@ def _add(
         if code == Exit.CODE:
             session.error("the run is red")
         if code:
-            sys.exit(code)  # nox would make it 1, and CI retries on 3
+            sys.exit(code)  # nox would turn any code into 1, and CI retries on 3.
 
     run.__doc__ = about
     nox.session(name=name, python=tag, venv_backend="none", default=default)(run)
 
 
 def _as_run_args(posargs: Sequence[str]) -> list[str]:
-    """After nox's `--`, the flags of `harness run` and those of pytest come mixed."""
+    """Sort the mixed flags after nox's `--` into those of `harness run`, `--`, and pytest's."""
     from harness.cli.run import command
 
     takes_value = {
@@ -65,23 +70,26 @@ def _as_run_args(posargs: Sequence[str]) -> list[str]:
         for flag in option.opts
         if flag.startswith("-")
     }
-    ours: list[str] = []
-    pytests: list[str] = []
+    harness_args: list[str] = []
+    pytest_args: list[str] = []
     remaining = iter(posargs)
     for arg in remaining:
         if arg == "--":
-            pytests += remaining
+            pytest_args += remaining
         elif takes_value.get(arg):
-            ours += [arg, next(remaining, "")]
+            harness_args += [arg, next(remaining, "")]
         elif arg.partition("=")[0] in takes_value and arg.startswith("--"):
-            ours.append(arg)
+            harness_args.append(arg)
         else:
-            pytests.append(arg)
-    return [*ours, "--", *pytests]
+            pytest_args.append(arg)
+    return [*harness_args, "--", *pytest_args]
 
 
 def _pythons_asked_of_nox() -> list[str]:
-    """nox drops the sessions whose Python is not among these, and tells no noxfile of them."""
+    """Return the Pythons that nox's command line or NOXPYTHON asks for.
+
+    nox drops the sessions whose Python is not among these, but does not tell a noxfile of them.
+    """
     args = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     flags = ("-p", "--python", "--pythons", "-P", "--force-python", "--force-pythons")

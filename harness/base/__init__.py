@@ -1,0 +1,15 @@
+"""The plumbing that every other package uses. It knows nothing of suites, locks or runs.
+
+- `errors.py` has the exit codes, and the errors that lead to them.
+- `files.py` reads text files, replaces files atomically, and says where the cache is.
+- `yamlfile.py` reads YAML into typed values, and reports each mistake with its line.
+- `process.py` runs a program to its end.
+- `git.py` starts git, and asks it the common questions.
+- `checkouts.py` makes the harness's own checkouts and mirrors.
+- `redact.py` masks secrets.
+- `text.py` makes text from tests safe to print, and has the phrases that reports share.
+
+An error says what is wrong, where, and what to do, and its type sets the exit code. Git is started
+only by `git.try_git`, so that the variables of a git hook can't point it at another repository.
+Nothing is imported here, since every command pays for it at start-up.
+"""

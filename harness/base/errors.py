@@ -1,10 +1,12 @@
-"""Errors that say whose problem it is. The type sets the exit code."""
+"""The exit codes, and the errors that say whose problem a failure is."""
 
 from collections.abc import Iterable
 from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit code of a command. 1 blames the code under test, 2 the input and 3 the machine."""
+
     OK = 0
     CODE = 1
     INPUT = 2
@@ -14,7 +16,10 @@ class Exit(IntEnum):
 
 
 class HarnessError(Exception):
-    """What is wrong and where, and what to do about it."""
+    """An error that is shown without a traceback. Its class sets the exit code.
+
+    `message` says what is wrong and where, and `fix` says what to do about it.
+    """
 
     exit_code = Exit.CODE
 
@@ -25,23 +30,26 @@ class HarnessError(Exception):
 
 
 class InputError(HarnessError):
-    """Flags, config, a stale lock or the ledger."""
+    """A mistake in what the user gave: the flags, the config, a stale lock or the ledger."""
 
     exit_code = Exit.INPUT
 
 
 class MachineError(HarnessError):
-    """No usable GPU, the index down, the disk full: worth a retry on another machine."""
+    """A fault of the machine, such as no usable GPU, an index that is down or a full disk.
+
+    It says nothing about the code, so it is worth a retry on another machine.
+    """
 
     exit_code = Exit.MACHINE
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM. It unwinds like Ctrl-C, so that the same clean-up runs."""
+    """Raised on SIGTERM. It unwinds like Ctrl-C, so that the same clean-up runs."""
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` was most likely meant to be."""
+    """Return the known word that `word` is most likely a misspelling of, if any is near."""
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}
@@ -50,7 +58,7 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 
 
 def choose_from(word: str, known: Iterable[str]) -> str:
-    """A remedy for an unknown word: the nearest known one, or else all of them."""
+    """Return the fix for an unknown word: the nearest known one, or else a list of them all."""
     names = list(known)
     match = closest(word, names)
     return f"did you mean '{match}'?" if match else f"use one of: {', '.join(names)}"

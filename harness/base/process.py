@@ -1,4 +1,4 @@
-"""Running a helper program to its end, and leaving none of its processes behind."""
+"""Runs a program to its end. One that is interrupted or takes too long is killed with its group."""
 
 import contextlib
 import os
@@ -13,6 +13,8 @@ from harness.base.errors import MachineError
 
 @dataclass(frozen=True)
 class Finished:
+    """The exit code and the output of a program that has ended."""
+
     code: int
     stdout: str
     stderr: str
@@ -61,13 +63,13 @@ def run(
 
 
 def kill_group(leader: int, signum: int = signal.SIGKILL) -> None:
-    """Signal the process group of a process that the harness started."""
+    """Signal the process group of a process that the harness started, if it is still there."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signum)
 
 
 def describe_exit(code: int) -> str:
-    """`SIGSEGV` or `exit code 3`, from a return code as `subprocess` gives it."""
+    """Describe a return code of `subprocess`, like `SIGSEGV` or `exit code 3`."""
     if code >= 0:
         return f"exit code {code}"
     try:

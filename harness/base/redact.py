@@ -17,31 +17,44 @@ _MIN_LENGTH = 6
 
 
 class Redactor:
-    """Masks the values of secret variables, and the private parts of index addresses."""
+    """Masks the values of secret variables, and the private parts of index addresses.
+
+    It reads the variables once, when it is made. A variable is secret by its name, such as
+    `CI_JOB_TOKEN`. Any variable may also hold an address with a login, and one that names an index
+    may have a token in its path or query. Each secret is masked as it is, URL-quoted and unquoted,
+    and a login also in the base64 that an HTTP header carries.
+    """
 
     def __init__(self, environ: Mapping[str, str] | None = None) -> None:
-        found: dict[str, str] = {}
+        masks: dict[str, str] = {}
         for name, value in (os.environ if environ is None else environ).items():
-            found.update(_secrets(name.upper(), value))
-        self._masks = sorted(found.items(), key=lambda pair: -len(pair[0]))
+            masks.update(_secrets(name.upper(), value))
+        # The longest goes first, since one secret may be a part of another.
+        self._masks = sorted(masks.items(), key=lambda pair: -len(pair[0]))
 
     def __call__(self, text: str) -> str:
+        """Mask the secrets of the variables, and the login of any URL in the text."""
         if "://" in text:
             text = _USERINFO.sub(f"{MASK}@", text)
         return self.known(text)
 
     def known(self, text: str) -> str:
-        """For a test's id, in which a made-up login is data, and tells it from its siblings."""
+        """Mask only the secrets of the variables, and leave the logins of other URLs.
+
+        This is for test ids, where a made-up login is data that tells a test from its siblings.
+        """
         for secret, mask in self._masks:
             text = text.replace(secret, mask)
         return text
 
 
 def redact(text: str) -> str:
+    """Mask the secrets in one text. For many texts, it is quicker to keep a `Redactor`."""
     return Redactor()(text)
 
 
 def _secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
+    """Yield each spelling of each secret in one variable, with the text that replaces it."""
     words = [value] if _SECRET_NAME.search(name) else []
     for address in _URL.findall(value):
         try:
@@ -68,5 +81,8 @@ def _secrets(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 
 def _looks_random(word: str) -> bool:
-    """Not a short name such as `nightly` or `pypi-remote`, which tests may print as well."""
+    """Say whether a word may be a token.
+
+    A short name such as `nightly` or `pypi-remote` is not one, and tests may print it as well.
+    """
     return len(word) >= 8 and not re.fullmatch(r"[a-z]{1,11}([-_.][a-z]{1,11})*", word)

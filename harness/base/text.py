@@ -1,37 +1,41 @@
-"""Text from tests, made harmless, and the small phrases that every report shares."""
+"""Makes text from tests safe to print, and has the small phrases that every report shares."""
 
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
-# Controls, the marks that reverse the direction of a line, and what XML and UTF-8 can't hold.
+# This matches control characters, the marks that reverse the direction of a line, and the
+# characters that XML and UTF-8 can't hold.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
 
 def clean(text: str) -> str:
-    """Without colours, and with each control character but tab and newline spelt out."""
+    """Remove colours from a text, and escape each control character but tab and newline."""
     if text.isprintable():
         return text
-    return _UNSAFE.sub(_spell, _COLOUR.sub("", text).replace("\r\n", "\n"))
+    return _UNSAFE.sub(_escape, _COLOUR.sub("", text).replace("\r\n", "\n"))
 
 
 def label(text: str) -> str:
-    """A name on one line. Nothing is dropped, so names that differ still do."""
+    """Escape a name so that it prints on one line. Unlike `clean`, this drops nothing."""
     if text.isprintable():
         return text
-    return _UNSAFE.sub(_spell, text).replace("\n", "\\n").replace("\t", "\\t")
+    return _UNSAFE.sub(_escape, text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _spell(match: re.Match[str]) -> str:
+def _escape(match: re.Match[str]) -> str:
     code = ord(match[0])
     return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
 
 
 def shorten(text: str, width: int) -> str:
-    """Both ends are kept: a name starts with its file and ends with its parameters."""
+    """Cut the middle out of a text that is longer than `width`.
+
+    Both ends are kept, since a test id starts with its file and ends with its parameters.
+    """
     if len(text) <= width:
         return text
     head = (width - 3) // 2
@@ -39,13 +43,13 @@ def shorten(text: str, width: int) -> str:
 
 
 def gist(text: str, width: int = 200) -> str:
-    """The first lines of a message, as one."""
+    """Return the start of a message as one clean line of at most `width` characters."""
     words = " ".join(clean(text[: 10 * width]).split())
     return words if len(words) <= width else f"{words[: width - 3]}..."
 
 
 def excerpt(text: str, head: int, tail: int) -> str:
-    """The first and last lines of a long text."""
+    """Return the first `head` and last `tail` lines of a text, and count those left out."""
     lines = text.strip("\n").rstrip().split("\n")
     if (gap := len(lines) - head - tail) > 1:
         lines[head : head + gap] = [f"[{count(gap, 'line')} left out]"]
@@ -53,15 +57,18 @@ def excerpt(text: str, head: int, tail: int) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, like `1 test` or `1,200 tests`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some(names: Sequence[str], limit: int = 3) -> str:
+    """List the first few names and count the rest, like `a, b, c and 4 more`."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
 
 
 def seconds(duration: float) -> str:
+    """Format a duration in seconds, like `2.5s`, `3m07s` or `1h05m`."""
     if duration < 59.95:
         return f"{duration:.1f}s"
     minutes, rest = divmod(round(duration), 60)
@@ -69,7 +76,7 @@ def seconds(duration: float) -> str:
 
 
 def shell(words: Iterable[str], ascii_only: bool = False) -> str:
-    """A command to paste. What can't be printed is spelt as bytes, in `$'...'`."""
+    """Quote a command for pasting into a shell. Unprintable words become bytes in `$'...'`."""
     return " ".join(_quote(word, ascii_only) for word in words)
 
 

@@ -1,6 +1,6 @@
-"""Strict YAML: a file becomes typed values, and every mistake is told with its line.
+"""Reads YAML strictly: a file becomes typed values, and every mistake is reported with its line.
 
-The wanted type decides what a scalar means, never YAML's own guess. So `3.10` stays "3.10" and
+The expected type decides what a scalar means, never YAML's own guess. So `3.10` stays "3.10" and
 `no` stays "no".
 """
 
@@ -25,9 +25,11 @@ from harness.base.files import read_text, shown
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
-MAX_VALUES = 500_000  # with aliases expanded
+#: A value counts once for each alias that repeats it.
+MAX_VALUES = 500_000
 
 T = TypeVar("T")
+#: A step into a document is a mapping's key or a position in a list.
 Key = str | int
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _UNCLOSED = "look for brackets that are never closed"
@@ -35,7 +37,10 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 class Invalid(Exception):
-    """Raised by a struct's `__post_init__`. `keys` lead from the struct to the wrong value."""
+    """A wrong value that a struct's `__post_init__` found. The reader adds the file and the line.
+
+    `keys` lead from the struct to the value.
+    """
 
     def __init__(self, message: str, fix: str, *keys: Key) -> None:
         super().__init__(message)
@@ -44,25 +49,31 @@ class Invalid(Exception):
 
 @dataclass(frozen=True)
 class Document(Generic[T]):
+    """The typed value of a YAML file, with the nodes that say on which line each part is."""
+
     name: str
     value: T
     node: Node
 
     def line(self, *keys: Key) -> int:
+        """Return the line of the value that `keys` lead to from the top of the file."""
         return _line(_descend(self.node, keys))
 
     def error(self, message: str, fix: str, *keys: Key) -> InputError:
+        """Return an error that points to the line of the value that `keys` lead to."""
         return InputError(f"{self.name}:{self.line(*keys)}: {message}", fix)
 
 
 def load(path: Path, shape: type[T]) -> Document[T]:
+    """Read a YAML file as a value of the type `shape`. See `parse`."""
     return parse(read_text(path, MAX_BYTES), shown(path), shape)
 
 
 def parse(text: str, name: str, shape: type[T]) -> Document[T]:
-    """`shape` is made of structs, tuples, dicts, unions, enums, dates and plain scalars.
+    """Read YAML text as a value of the type `shape`. Errors call the text `name`.
 
-    An empty file reads as an empty list or mapping.
+    `shape` is made of structs, tuples, dicts, unions, enums, dates and plain scalars. An empty
+    file reads as an empty list or mapping.
     """
     node = _compose(text, name)
     if node is None or _is_null(node):
@@ -72,11 +83,14 @@ def parse(text: str, name: str, shape: type[T]) -> Document[T]:
 
 
 def _compose(text: str, name: str) -> Node | None:
+    """Parse the text into a tree of nodes, which is None for an empty file."""
     try:
         depth = 0
-        for event in yaml.parse(text, _Loader):  # composing recurses, so measure first
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
+        for event in yaml.parse(text, _Loader):  # Composing recurses, so check the depth first.
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH and event.start_mark:
                 raise InputError(
                     f"{name}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep",
@@ -95,15 +109,16 @@ def _compose(text: str, name: str) -> Node | None:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> InputError:
+    """Reword an error of PyYAML, with a fix for the mistake that most likely caused it."""
     lines = text.split("\n")
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     cause = " ".join(filter(None, [error.context, error.problem]))
     if re.match(r" *\t", lines[index]):
         cause, fix = "the line is indented with a tab", "indent with spaces"
     elif spaced := [at for at in (index, max(index - 1, 0)) if "\xa0" in lines[at]]:
-        index = spaced[0]  # after a key, it shows only on the next line
+        index = spaced[0]  # After a key, YAML notices it only on the next line.
         cause, fix = "the line holds a no-break space", "type a plain space instead"
-    elif "nesting depth" in cause:  # libyaml reads ahead, and may meet its own limit first
+    elif "nesting depth" in cause:  # libyaml reads ahead, and may meet its own limit first.
         cause, fix = f"nested more than {MAX_DEPTH} deep", _UNCLOSED
     elif "alias" in cause:
         fix = "put a value that starts with * in quotes"
@@ -115,21 +130,29 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> InputErr
 
 
 class _Reader:
+    """Turns a tree of nodes into a typed value, by walking the tree and the type together.
+
+    The kind of a node, which is scalar, list or mapping, picks the member of a union. Each method
+    takes `what`, the phrase by which an error names the node. An alias shares its anchor's node, so
+    a small file can stand for a huge value. The reader therefore counts the values that it visits.
+    """
+
     def __init__(self, name: str) -> None:
         self.name = name
-        self.budget = MAX_VALUES
+        self.values_left = MAX_VALUES
 
     def error(self, node: Node, message: str, fix: str) -> InputError:
         return InputError(f"{self.name}:{_line(node)}: {message}", fix)
 
-    def spend(self, node: Node, count: int) -> None:
-        self.budget -= count
-        if self.budget < 0:
+    def count_values(self, node: Node, count: int) -> None:
+        self.values_left -= count
+        if self.values_left < 0:
             raise self.error(node, f"more than {MAX_VALUES:,} values", "use fewer aliases")
 
     def read(self, node: Node, shape: Any, what: str) -> Any:
-        self.spend(node, 1)
-        choices = _choices(shape)
+        """Return the value of a node, as the type `shape`."""
+        self.count_values(node, 1)
+        choices = _union_members(shape)
         if _is_null(node):
             raise self.error(node, f"{what} has no value", "give it one, or remove it")
         if node.tag.startswith("!"):
@@ -152,6 +175,7 @@ class _Reader:
         }
 
     def wrong_kind(self, node: Node, choices: tuple[Any, ...], what: str) -> InputError:
+        """Return the error for a node that is of none of the kinds that `choices` allow."""
         names = {ScalarNode: "a single value", SequenceNode: "a list", MappingNode: "a mapping"}
         kinds = [_node_kind(one) for one in choices]
         if ScalarNode in kinds:
@@ -162,10 +186,11 @@ class _Reader:
             fix = f"write [{node.value[:60]}]"
         else:
             fix = "start each item with '- '"
-        wanted = " or ".join(names[kind] for kind in kinds)
-        return self.error(node, f"{what} must be {wanted}, not {names[type(node)]}", fix)
+        expected = " or ".join(names[kind] for kind in kinds)
+        return self.error(node, f"{what} must be {expected}, not {names[type(node)]}", fix)
 
     def scalar(self, node: ScalarNode, shape: Any, what: str) -> Any:
+        """Convert the text of a scalar to an enum's member, or to a type of `_SCALARS`."""
         text: str = node.value
         if issubclass(shape, enum.Enum):
             try:
@@ -181,6 +206,7 @@ class _Reader:
             raise self.error(node, message, f"write it like {example}") from None
 
     def struct(self, node: Node, shape: Any, what: str) -> Any:
+        """Build a struct from a mapping, and refuse keys that are unknown or missing."""
         fields = _fields(shape)
         values = {}
         for name, (key, value) in self.pairs(node).items():
@@ -196,9 +222,13 @@ class _Reader:
             raise self.error(_descend(node, invalid.keys), invalid.message, invalid.fix) from None
 
     def pairs(self, node: Node, depth: int = 0) -> dict[str, tuple[Node, Node]]:
+        """Return the key's and the value's node for each key of a mapping, with `<<` merged in.
+
+        The mapping's own keys win over merged ones, and the first merged mapping over later ones.
+        """
         if not isinstance(node, MappingNode) or depth > MAX_DEPTH:
             raise self.error(node, "'<<' must merge another mapping", "write '<<: *anchor'")
-        self.spend(node, len(node.value))
+        self.count_values(node, len(node.value))
         own: dict[str, tuple[Node, Node]] = {}
         merged: dict[str, tuple[Node, Node]] = {}
         for key, value in node.value:
@@ -217,11 +247,13 @@ class _Reader:
 
 
 def _finite(text: str) -> float:
+    """Read a number, and refuse infinity and NaN."""
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
     return number
 
 
+#: Each scalar type has its converter, its name in messages and an example.
 _SCALARS: dict[type, tuple[Callable[[str], Any], str, str]] = {
     str: (str, "text", "text"),
     int: (int, "a whole number", "12"),
@@ -233,20 +265,22 @@ _SCALARS: dict[type, tuple[Callable[[str], Any], str, str]] = {
 
 @cache
 def _fields(shape: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    """Return the fields of a struct, by the key that each has in a file."""
     return {field.encode_name: field for field in msgspec.structs.fields(shape)}
 
 
-def _choices(shape: Any) -> tuple[Any, ...]:
-    """The members of a union, without annotations and without None."""
+def _union_members(shape: Any) -> tuple[Any, ...]:
+    """Return the members of a union, or else the type alone, without annotations or None."""
     origin, arguments = typing.get_origin(shape), typing.get_args(shape)
     if origin is typing.Annotated:
-        return _choices(arguments[0])
+        return _union_members(arguments[0])
     if origin in (typing.Union, types.UnionType):
-        return tuple(choice for member in arguments for choice in _choices(member))
+        return tuple(choice for member in arguments for choice in _union_members(member))
     return () if shape is types.NoneType else (shape,)
 
 
 def _node_kind(shape: Any) -> Any:
+    """Return the class of node that a value of this type is written as."""
     origin = typing.get_origin(shape)
     if origin is tuple:
         return SequenceNode
@@ -262,7 +296,7 @@ def _line(node: Node) -> int:
 
 
 def _descend(node: Node, keys: tuple[Key, ...]) -> Node:
-    """The node that `keys` lead to, or the last one on the way that exists."""
+    """Return the node that `keys` lead to, or the last one on the way that exists."""
     for key in keys:
         if isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]

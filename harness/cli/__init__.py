@@ -1,4 +1,17 @@
-"""The `harness` command. Each module here parses, calls and prints."""
+"""The `harness` command. This file starts a command, and turns its errors into exit codes.
+
+- `group.py` lists the commands, and imports the one that is called.
+- `run.py` is `harness run`, and `broken.py` has the commands of the ledger.
+- `bisect.py`, `bump.py` and `try_.py` are the commands that run a suite several times.
+- `ci.py` and `bot.py` are `harness ci` and `harness bot`.
+- `completion.py` completes commands and suites in a shell.
+- `project/` has the commands that set a project up.
+- `runs/` has the commands that work on stored runs.
+
+A command's module only parses its flags, calls the package that does the work, and prints. It
+has a click command named `command`, whose docstring is the `--help` text and has an example.
+Imports inside functions are there to keep start-up short.
+"""
 
 import gc
 import os
@@ -12,6 +25,7 @@ from harness.base.files import cache_dir, file_error
 
 
 def main() -> NoReturn:
+    """Run the command of `sys.argv`, and exit with its code."""
     # Imports make little garbage and the process is short, so collecting it is time wasted.
     gc.set_threshold(50_000)
     code = call(sys.argv[1:])
@@ -42,6 +56,7 @@ def call(args: Sequence[str]) -> int:
 
 
 def show_error(error: HarnessError) -> int:
+    """Print an error and its fix with any secrets masked, and return its exit code."""
     from harness.base.redact import redact
 
     fix = f"\n  fix: {error.fix}" if error.fix else ""
@@ -54,7 +69,10 @@ def _terminate(*_: object) -> NoReturn:
 
 
 def keep_bytecode() -> None:
-    """Many CI images forbid bytecode beside the sources, which would triple every start-up."""
+    """Keep this process's bytecode in the cache, if it may not be written beside the sources.
+
+    Many CI images set PYTHONDONTWRITEBYTECODE, which would triple every start-up.
+    """
     if sys.dont_write_bytecode and sys.pycache_prefix is None:
         sys.pycache_prefix = str(cache_dir() / "bytecode")
         sys.dont_write_bytecode = False

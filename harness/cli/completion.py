@@ -1,4 +1,4 @@
-"""`harness completion`, and what the other commands complete."""
+"""`harness completion`, and the completion of suite names that other commands use."""
 
 import contextlib
 
@@ -26,6 +26,7 @@ def command(context: click.Context, shell: str) -> None:
 
 
 def suites(context: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """Return the suites whose names start with what was typed, or none without a valid config."""
     with contextlib.suppress(HarnessError):
         return [name for name in find_project().config.suites if name.startswith(typed)]
     return []

@@ -8,7 +8,7 @@ import click
 from harness import __version__
 from harness.base.errors import InputError, choose_from
 
-# Each names the module under `harness.cli` whose `command` it is.
+#: This maps each command to its module under `harness.cli`, in the order that `--help` shows.
 COMMANDS = {
     "init": "project.init",
     "lock": "project.lock",
@@ -33,6 +33,8 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    """A click group that imports a command only when it is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -60,7 +62,11 @@ def group() -> None:
 
 
 def invoke(args: Sequence[str]) -> int:
-    """A command returns its exit code, or None for 0."""
+    """Run the command that `args` name, and return its exit code.
+
+    A command returns its code, or None for 0. A usage error is printed here, and Ctrl-C and SIGTERM
+    are raised again as they were before click caught them.
+    """
     try:
         return int(group.main(args, "harness", standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -1,4 +1,4 @@
-"""A suite, as `harness.yaml` describes it."""
+"""One suite of `harness.yaml`, and the checks of its values."""
 
 import re
 from typing import Annotated
@@ -10,6 +10,7 @@ from harness.base.yamlfile import Invalid, Key
 
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PLATFORM = "x86_64-manylinux_2_28"
+#: This matches `${NAME}` in the address of an index.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 _PLATFORM = re.compile(
@@ -42,7 +43,7 @@ class Index(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 
 
 class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
-    """Tests, and what they need."""
+    """A set of tests, with the packages and settings that they run with."""
 
     paths: Annotated[tuple[str, ...], Meta(description="Folders and files of tests.")]
     requires: Annotated[
@@ -95,26 +96,34 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 
     @property
     def needs_gpu(self) -> bool:
+        """Say whether this is a GPU suite, which is one that lists CUDA majors."""
         return bool(self.cuda)
 
     @property
     def under_test(self) -> UnderTest | None:
+        """Return the project under test in its long form, or None if the suite has none."""
         return UnderTest(self.project) if isinstance(self.project, str) else self.project
 
     @property
     def _indexes(self) -> list[Index]:
+        """Return each index in its long form."""
         return [Index(index) if isinstance(index, str) else index for index in self.indexes]
 
     def index_urls(self, cuda: int | None) -> tuple[str, ...]:
-        """As they are written, with their variables unexpanded."""
+        """Return the addresses of the indexes for a CUDA major, with their variables unexpanded."""
         return tuple(index.url for index in self._indexes if index.cuda in (None, cuda))
 
 
 def holds_credential(url: str) -> bool:
+    """Say whether a URL has a password, or any login over HTTP, where a name may be a token.
+
+    The `git@` of an SSH address is no credential.
+    """
     return bool(re.match(r"(\w+\+)?https?://[^/]*@|[\w+]+://[^/@]*:[^/@]*@", url))
 
 
 def _check_index(index: Index, suite: Suite, *keys: Key) -> None:
+    """Check that an index has an address with no credential, and a CUDA major of the suite."""
     if not re.fullmatch(r"(https?://|file://|\$\{\w+\})\S*", index.url):
         fix = "write it like https://host/simple or ${NIGHTLY_INDEX}"
         raise Invalid("this is no address of an index", fix, *keys)
@@ -128,6 +137,7 @@ def _check_index(index: Index, suite: Suite, *keys: Key) -> None:
 
 
 def _check_requirements(requires: tuple[str, ...], *keys: Key) -> None:
+    """Check that each requirement follows PEP 508, and has no credential in its URL."""
     for index, text in enumerate(requires):
         try:
             url = Requirement(text).url

@@ -1,4 +1,14 @@
-"""This machine: its GPUs, driver and cores."""
+"""What this machine has: its GPUs and their driver, its cores, and its Pythons.
+
+- `gpus.py` asks the driver which GPUs there are, and returns a `Machine`.
+- `cuda.py` chooses the CUDA major that a `Machine` can run, and the GPUs that can run it.
+- `slots.py` shares the GPUs among workers and among runs.
+- `host.py` tells the host's name, its usable cores and whether a disk is full.
+- `pythons.py` finds the interpreter of a Python version.
+
+The harness's own process never starts CUDA, so it holds no GPU memory. What the machine lacks is
+a `MachineError`, which is never evidence against the code.
+"""
 
 from harness.machine.cuda import choose_cuda, usable_gpus
 from harness.machine.gpus import Machine, probe_machine

@@ -1,4 +1,4 @@
-"""Which CUDA major a machine can run, and on which of its GPUs."""
+"""Decides which CUDA major a machine can run, and on which of its GPUs."""
 
 from collections.abc import Iterable
 
@@ -11,22 +11,27 @@ GIB = 2**30
 #: A CUDA context holds about 0.5 GiB; the libraries and the tests need the rest.
 WORKER_MEMORY = GIB
 
+# These are the oldest card and the oldest driver that each CUDA major runs on.
 _OLDEST_CAPABILITY = {11: (3, 5), 12: (5, 0), 13: (7, 5)}
 _OLDEST_DRIVER = {11: "450", 12: "525", 13: "580"}
 
 
-def choose_cuda(suite: Suite, machine: Machine, wanted: int | None = None) -> int:
-    """The newest major of the suite that the driver and the most cards support."""
-    if wanted is not None and wanted not in suite.cuda:
-        majors = ", ".join(map(str, suite.cuda))
-        raise InputError(f"this suite has no lock for CUDA {wanted}", f"use one of: {majors}")
+def choose_cuda(suite: Suite, machine: Machine, requested: int | None = None) -> int:
+    """Return the CUDA major to run a suite on, which is `requested` if that is given.
+
+    Of the suite's majors that the driver supports, the one that the most GPUs support wins, and
+    then the newest. If there is none, the error says whether the driver or the card is too old.
+    """
+    if requested is not None and requested not in suite.cuda:
+        locked = ", ".join(map(str, suite.cuda))
+        raise InputError(f"this suite has no lock for CUDA {requested}", f"use one of: {locked}")
     if machine.fault:
         raise machine.fault
-    majors_wanted = [wanted] if wanted else sorted(suite.cuda)
+    majors = [requested] if requested else sorted(suite.cuda)
     newest = int((machine.driver_cuda or "0").partition(".")[0])
-    runnable = [major for major in majors_wanted if major <= newest]
+    runnable = [major for major in majors if major <= newest]
     if not runnable:
-        oldest = majors_wanted[0]
+        oldest = majors[0]
         version = f"version {_OLDEST_DRIVER[oldest]} or newer" if oldest in _OLDEST_DRIVER else None
         raise MachineError(
             f"the NVIDIA driver {machine.driver} is too old: it supports CUDA up to "
@@ -45,17 +50,22 @@ def choose_cuda(suite: Suite, machine: Machine, wanted: int | None = None) -> in
 
 
 def usable_gpus(machine: Machine, cuda: int) -> tuple[Gpu, ...]:
+    """Return the GPUs that a CUDA major supports. Raise the machine's fault if it has one."""
     if machine.fault:
         raise machine.fault
     return _supported(machine.gpus, cuda)
 
 
 def has_room(gpu: Gpu) -> bool:
-    """A GPU that doesn't tell its memory, as those that share the host's don't, is trusted."""
+    """Say whether a GPU has enough free memory for one worker.
+
+    A GPU that doesn't report its memory, such as one that shares the host's, is taken to have it.
+    """
     return not gpu.memory or gpu.free_memory >= WORKER_MEMORY
 
 
 def too_little_memory(gpus: Iterable[Gpu]) -> MachineError:
+    """Return the error for GPUs of which none has room. It describes the emptiest one."""
     gpu = max(gpus, key=lambda gpu: gpu.free_memory)
     return MachineError(
         f"too little free GPU memory: {gpu.name} has {gpu.free_memory / GIB:.1f} of "
@@ -65,14 +75,16 @@ def too_little_memory(gpus: Iterable[Gpu]) -> MachineError:
 
 
 def capability(gpu: Gpu) -> tuple[int, ...]:
-    """Empty if unknown."""
+    """Return the compute capability as numbers, like (9, 0), or () if it is unknown."""
     return tuple(int(part) for part in gpu.capability.split(".") if part)
 
 
 def _oldest_capability(major: int) -> tuple[int, int]:
+    """Return the capability that a major needs. An unknown major counts as the nearest known."""
     return _OLDEST_CAPABILITY[min(max(major, min(_OLDEST_CAPABILITY)), max(_OLDEST_CAPABILITY))]
 
 
 def _supported(gpus: Iterable[Gpu], major: int) -> tuple[Gpu, ...]:
+    """Return the GPUs that are new enough for a major, and those of unknown capability."""
     oldest = _oldest_capability(major)
     return tuple(gpu for gpu in gpus if not gpu.capability or capability(gpu) >= oldest)

@@ -1,4 +1,4 @@
-"""The driver and the visible GPUs, asked of NVML, which neither starts CUDA nor takes memory."""
+"""Asks NVML for the driver and the visible GPUs. NVML neither starts CUDA nor takes GPU memory."""
 
 import os
 from collections.abc import Callable
@@ -16,15 +16,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Machine:
+    """The NVIDIA driver of a machine, and the GPUs that this process may use."""
+
     gpus: tuple[Gpu, ...] = ()
     driver: str | None = None
     #: The newest CUDA that the driver supports, like "13.0".
     driver_cuda: str | None = None
-    #: Why there is no GPU to use.
+    #: The reason that there is no GPU to use, if there is none.
     fault: MachineError | None = None
 
 
 def probe_machine() -> Machine:
+    """Describe this machine as it is now. The lack of a GPU is not raised, but put in `fault`."""
     import pynvml
 
     try:
@@ -38,6 +41,7 @@ def probe_machine() -> Machine:
 
 
 def _driver_fault(nvml: Any, error: Any) -> MachineError:
+    """Turn an error of NVML into one that says what to do about the driver."""
     if error.value == nvml.NVML_ERROR_LIBRARY_NOT_FOUND:
         return MachineError(
             "no usable GPU: no NVIDIA driver is installed (libnvidia-ml.so.1 was not found)",
@@ -55,6 +59,7 @@ def _driver_fault(nvml: Any, error: Any) -> MachineError:
 
 
 def _describe(nvml: Any) -> Machine:
+    """Describe the driver, and the GPUs that CUDA_VISIBLE_DEVICES leaves visible."""
     driver = nvml.nvmlSystemGetDriverVersion()
     version = nvml.nvmlSystemGetCudaDriverVersion()
     cards = [_card(nvml, index) for index in range(nvml.nvmlDeviceGetCount())]
@@ -78,7 +83,10 @@ def _describe(nvml: Any) -> Machine:
 
 
 def _listed_gpus(listed: str, cards: list[Gpu | None], mig: Callable[[str], Gpu]) -> list[Gpu]:
-    """Each keeps its entry as its id. Like CUDA, this reads up to the first invalid entry."""
+    """Return the GPUs that a value of CUDA_VISIBLE_DEVICES selects, each with its entry as its id.
+
+    Like CUDA, this stops at the first entry that is invalid, ambiguous or repeated.
+    """
     gpus: list[Gpu] = []
     for entry in (part.strip() for part in listed.split(",")):
         matches: list[Gpu | None] = []
@@ -95,7 +103,7 @@ def _listed_gpus(listed: str, cards: list[Gpu | None], mig: Callable[[str], Gpu]
 
 
 def _card(nvml: Any, index: int) -> Gpu | None:
-    """None for a card that has fallen off the bus, or that this user may not open."""
+    """Describe a card, or return None if it has fallen off the bus or this user may not open it."""
     try:
         handle = nvml.nvmlDeviceGetHandleByIndex(index)
         return _gpu(nvml, handle, handle, nvml.nvmlDeviceGetUUID(handle))
@@ -104,18 +112,21 @@ def _card(nvml: Any, index: int) -> Gpu | None:
 
 
 def _mig_slice(nvml: Any, entry: str) -> Gpu:
+    """Describe the MIG slice that an entry of CUDA_VISIBLE_DEVICES names."""
     try:
         handle = nvml.nvmlDeviceGetHandleByUUID(entry)
         return _gpu(nvml, handle, nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(handle), entry)
     except nvml.NVMLError:
-        # NVML doesn't know every spelling that CUDA takes. The driver has the last word.
+        # NVML doesn't know every spelling that CUDA takes. So let CUDA try this one.
         return Gpu(entry, "MIG device", "", 0, 0, entry)
 
 
 def _gpu(nvml: Any, handle: object, card: object, uuid: str) -> Gpu:
-    def optional(ask: Callable[[object], T], of: object) -> T | None:
+    """Describe the device `handle`, which is either the `card` itself or a MIG slice of it."""
+
+    def optional(ask: Callable[[object], T], device: object) -> T | None:
         try:
-            return ask(of)
+            return ask(device)
         except nvml.NVMLError as error:
             if error.value in (nvml.NVML_ERROR_NOT_SUPPORTED, nvml.NVML_ERROR_NO_PERMISSION):
                 return None

@@ -2,8 +2,9 @@
 
 Each GPU has three kinds of lock file. A run holds `use` shared, or exclusively to have the GPU to
 itself. It holds `queue` while it waits for that, which keeps newcomers out. And each worker holds
-one `seat`, of which there are as many as workers fit into the GPU's memory. The kernel releases
-them all when a run dies.
+one slot, in a file `seatN`. A GPU has as many slots as workers fit into its memory. The kernel
+releases them all when a run dies. Other versions of the harness on the same machine lock the same
+files, so their names must stay.
 """
 
 import contextlib
@@ -20,20 +21,24 @@ from harness.machine.cuda import WORKER_MEMORY, has_room, too_little_memory
 from harness.machine.gpus import VISIBLE, probe_machine
 from harness.model import Gpu
 
-MAX_SEATS = 32
+MAX_SLOTS = 32
+#: A worker's CUDA context takes this much of its share, and its arrays get the rest.
 _CONTEXT_MEMORY = 600 * 2**20
 
 
 @dataclass(frozen=True)
 class Slot:
-    """The place of one worker."""
+    """The GPUs that one worker runs on, and its share of their memory."""
 
     gpus: tuple[Gpu, ...]
-    #: Bytes for its arrays; None if the GPU is all its own.
+    #: The bytes that its arrays may take. It is None if it is alone, or the memory is unknown.
     budget: int | None = None
 
     def variables(self, given: Mapping[str, str]) -> dict[str, str]:
-        """What its process needs besides `given`, in which the user's own settings win."""
+        """Return the variables that keep a worker to this slot.
+
+        A memory setting that is already in `given` is the user's own, and is left alone.
+        """
         variables = {VISIBLE: ",".join(gpu.id for gpu in self.gpus)}
         # JAX would take three quarters of the GPU at its start, whoever else needs it.
         defaults = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -41,17 +46,20 @@ class Slot:
             fraction = f"{self.budget / self.gpus[0].memory:.4f}"
             defaults["CUPY_GPU_MEMORY_LIMIT"] = str(self.budget)
             defaults["HARNESS_GPU_MEMORY_FRACTION"] = fraction
-            if "XLA_CLIENT_MEM_FRACTION" not in given:  # JAX refuses the two together
+            if "XLA_CLIENT_MEM_FRACTION" not in given:  # JAX refuses the two together.
                 defaults["XLA_PYTHON_CLIENT_MEM_FRACTION"] = fraction
         return variables | {key: value for key, value in defaults.items() if key not in given}
 
 
 def spread(gpus: Sequence[Gpu], workers: int, others: Counter[str]) -> list[Slot]:
-    """Place up to `workers`, each where it gets the most memory. `others` are seats by UUID."""
+    """Plan slots for up to `workers`, each on the GPU where it gets the most memory.
+
+    `others` counts the slots that other runs hold, by the UUID of the GPU. Nothing is locked here.
+    """
     mine: Counter[str] = Counter()
     placed: list[Gpu] = []
     for _ in range(workers):
-        open_gpus = [gpu for gpu in gpus if mine[gpu.uuid] < _room(gpu, others[gpu.uuid])]
+        open_gpus = [gpu for gpu in gpus if mine[gpu.uuid] < _free_slots(gpu, others[gpu.uuid])]
         if not open_gpus:
             break
         gpu = max(
@@ -63,16 +71,19 @@ def spread(gpus: Sequence[Gpu], workers: int, others: Counter[str]) -> list[Slot
     return [Slot((gpu,), _budget(gpu, mine[gpu.uuid], others[gpu.uuid])) for gpu in placed]
 
 
-def _seats(gpu: Gpu) -> int:
-    return max(1, min(MAX_SEATS, gpu.memory // WORKER_MEMORY)) if gpu.memory else MAX_SEATS
+def _slot_count(gpu: Gpu) -> int:
+    """Return the number of workers that fit on a GPU when it is empty."""
+    return max(1, min(MAX_SLOTS, gpu.memory // WORKER_MEMORY)) if gpu.memory else MAX_SLOTS
 
 
-def _room(gpu: Gpu, others: int) -> int:
-    fit = gpu.free_memory // WORKER_MEMORY if gpu.memory else MAX_SEATS
-    return min(fit, _seats(gpu) - others)
+def _free_slots(gpu: Gpu, others: int) -> int:
+    """Return the number of workers that fit on a GPU beside the `others` that are on it."""
+    fit = gpu.free_memory // WORKER_MEMORY if gpu.memory else MAX_SLOTS
+    return min(fit, _slot_count(gpu) - others)
 
 
 def _budget(gpu: Gpu, mine: int, others: int) -> int | None:
+    """Return the bytes for one worker's arrays: an even share of what is free, less its context."""
     if not gpu.memory or mine + others == 1:
         return None
     return max(gpu.free_memory // (mine + others), WORKER_MEMORY) - _CONTEXT_MEMORY
@@ -80,7 +91,10 @@ def _budget(gpu: Gpu, mine: int, others: int) -> int | None:
 
 @contextlib.contextmanager
 def share(gpus: Sequence[Gpu], workers: int, wait: Callable[[], None]) -> Iterator[list[Slot]]:
-    """Hold slots for at least one worker and at most `workers`. `wait` is called between tries."""
+    """Hold slots for at least one worker and at most `workers`, beside other runs.
+
+    While no slot is free, `wait` is called between tries.
+    """
     while True:
         with contextlib.ExitStack() as held:
             if slots := _try_sharing(gpus, workers, held):
@@ -91,24 +105,25 @@ def share(gpus: Sequence[Gpu], workers: int, wait: Callable[[], None]) -> Iterat
 
 
 def _try_sharing(gpus: Sequence[Gpu], workers: int, held: contextlib.ExitStack) -> list[Slot]:
+    """Try once to take slots, and put their locks on `held`. Return none if the run must wait."""
     uses = {gpu.uuid: held.enter_context(contextlib.ExitStack()) for gpu in gpus}
     open_gpus = [
         gpu
         for gpu in gpus
-        if _is_free(gpu, "queue") and _lock(gpu, "use", fcntl.LOCK_SH, uses[gpu.uuid])
+        if _is_free(gpu, "queue") and _try_lock(gpu, "use", fcntl.LOCK_SH, uses[gpu.uuid])
     ]
     free = {
-        gpu.uuid: [seat for seat in range(_seats(gpu)) if _is_free(gpu, f"seat{seat}")]
+        gpu.uuid: [index for index in range(_slot_count(gpu)) if _is_free(gpu, f"seat{index}")]
         for gpu in open_gpus
     }
-    others = Counter({gpu.uuid: _seats(gpu) - len(free[gpu.uuid]) for gpu in open_gpus})
+    others = Counter({gpu.uuid: _slot_count(gpu) - len(free[gpu.uuid]) for gpu in open_gpus})
     if len(open_gpus) == len(gpus) and not others.total() and not any(map(has_room, gpus)):
-        raise too_little_memory(gpus)  # no run holds it, so waiting would not help
+        raise too_little_memory(gpus)  # No run holds the memory, so waiting would not help.
     slots = spread(open_gpus, workers, others)
     for slot in slots:
         gpu = slot.gpus[0]
-        if not _lock(gpu, f"seat{free[gpu.uuid].pop(0)}", fcntl.LOCK_EX, held):
-            return []  # another run was quicker
+        if not _try_lock(gpu, f"seat{free[gpu.uuid].pop(0)}", fcntl.LOCK_EX, held):
+            return []  # Another run was quicker.
     for unused in uses.keys() - {slot.gpus[0].uuid for slot in slots}:
         uses[unused].close()
     return slots
@@ -116,28 +131,33 @@ def _try_sharing(gpus: Sequence[Gpu], workers: int, held: contextlib.ExitStack) 
 
 @contextlib.contextmanager
 def reserve(gpus: Sequence[Gpu], wait: Callable[[], None]) -> Iterator[list[Slot]]:
-    """Hold one slot with all of `gpus`, once no other run uses them."""
+    """Hold one slot with all of `gpus`, and keep other runs off them.
+
+    While another run uses one, `wait` is called between tries.
+    """
     with contextlib.ExitStack() as held:
         for kind in ("queue", "use"):
-            for gpu in sorted(gpus, key=lambda gpu: gpu.uuid):  # one order, so no deadlock
-                while not _lock(gpu, kind, fcntl.LOCK_EX, held):
+            for gpu in sorted(gpus, key=lambda gpu: gpu.uuid):  # One order prevents a deadlock.
+                while not _try_lock(gpu, kind, fcntl.LOCK_EX, held):
                     wait()
         yield [Slot(tuple(gpus))]
 
 
 def refreshed(gpus: Sequence[Gpu]) -> list[Gpu]:
-    """The same GPUs, with the memory that is free now."""
+    """Return the same GPUs, with the memory that is free now."""
     now = {gpu.uuid: gpu for gpu in probe_machine().gpus}
     return [now.get(gpu.uuid, gpu) for gpu in gpus]
 
 
 def _is_free(gpu: Gpu, kind: str) -> bool:
-    with contextlib.ExitStack() as briefly:
-        return _lock(gpu, kind, fcntl.LOCK_SH, briefly)
+    """Say whether nobody holds one of a GPU's lock files exclusively."""
+    with contextlib.ExitStack() as held:
+        return _try_lock(gpu, kind, fcntl.LOCK_SH, held)
 
 
-def _lock(gpu: Gpu, kind: str, mode: int, held: contextlib.ExitStack) -> bool:
-    fd = _open(f"{re.sub(r'[^A-Za-z0-9-]', '_', gpu.uuid)}.{kind}")
+def _try_lock(gpu: Gpu, kind: str, mode: int, held: contextlib.ExitStack) -> bool:
+    """Lock one of a GPU's files until `held` is closed, and say whether that worked. Never wait."""
+    fd = _open_lock_file(f"{re.sub(r'[^A-Za-z0-9-]', '_', gpu.uuid)}.{kind}")
     try:
         fcntl.flock(fd, mode | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -147,9 +167,13 @@ def _lock(gpu: Gpu, kind: str, mode: int, held: contextlib.ExitStack) -> bool:
     return True
 
 
-def _open(name: str) -> int:
-    """All users of the machine lock the same files, and a lock needs no right to write."""
-    # Not under TMPDIR, which CI runners set apart for each job.
+def _open_lock_file(name: str) -> int:
+    """Open a lock file, and create it and its folder if they are missing.
+
+    All users of the machine lock the same files. So the folder is writable by all, and a file is
+    opened for reading, which is enough for a lock.
+    """
+    # The folder is not under TMPDIR, which CI runners set apart for each job.
     folder = Path(os.environ.get("HARNESS_GPU_LOCK_DIR") or "/tmp/harness-gpu-locks")
     try:
         with contextlib.suppress(FileNotFoundError):

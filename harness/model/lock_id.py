@@ -46,23 +46,23 @@ class LockId:
 
     @property
     def name(self) -> str:
-        """The name that reports show, like `cpu-3.12` or `gpu-3.12-cuda13`."""
+        """Return the name that reports show, like `cpu-3.12` or `gpu-3.12-cuda13`."""
         cuda = None if self.cuda is None else f"cuda{self.cuda}"
         return "-".join(filter(None, [self.suite, self.python, cuda]))
 
     @property
     def stem(self) -> str:
-        """The name of the lock's file without `.txt`, like `cpu` or `gpu-cuda13`."""
+        """Return the name of the lock's file without `.txt`, like `cpu` or `gpu-cuda13`."""
         return self.suite if self.cuda is None else f"{self.suite}-cuda{self.cuda}"
 
     @property
     def path(self) -> str:
-        """The lock's file, from the project's root."""
+        """Return the lock's file, from the project's root."""
         return f"{LOCK_FOLDER}/py{self.python}/{self.stem}.txt"
 
     @property
     def folder_name(self) -> str:
-        """A name for a folder that belongs to this lock alone, like `py3.12-gpu-cuda13`."""
+        """Return a name for a folder of this lock alone, like `py3.12-gpu-cuda13`."""
         return f"py{self.python}-{self.stem}"
 
     def matches(self, other: "LockId") -> bool:

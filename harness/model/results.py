@@ -1,4 +1,4 @@
-"""The one result model. `report.json` is a `Run`; fields may be added, never changed."""
+"""The one result model. `report.json` is a `Run`, so fields may be added but never changed."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from harness.base.errors import Exit, HarnessError
 
+#: The version of the format of `report.json`.
 FORMAT = 1
 
 
 class Outcome(StrEnum):
-    """What happened."""
+    """What happened to a test, whatever the ledger says of it."""
 
     PASSED = "passed"
     SKIPPED = "skipped"
@@ -24,16 +25,22 @@ class Outcome(StrEnum):
 
     @property
     def is_failure(self) -> bool:
+        """Say whether the test went wrong in any way."""
         return self not in (Outcome.PASSED, Outcome.SKIPPED, Outcome.NOT_RUN)
 
     @property
     def is_death(self) -> bool:
-        """It costs its process."""
+        """Say whether the test took its process with it, by a crash or a timeout."""
         return self in (Outcome.CRASHED, Outcome.TIMEOUT)
 
 
 class Verdict(StrEnum):
-    """What it means."""
+    """What an outcome means under the ledger.
+
+    A failure is `broken` if the ledger or an xfail mark expects it, and otherwise a `regression`.
+    A listed test that passes is `fixed`, which is red until its entry is removed. A test that is
+    listed as flaky, or that passed on a retry, is `flaky`. One not run or not judged is `missing`.
+    """
 
     PASS = "pass"
     SKIP = "skip"
@@ -45,6 +52,7 @@ class Verdict(StrEnum):
 
     @property
     def is_green(self) -> bool:
+        """Say whether a run may have this verdict and still exit with 0."""
         return self not in (Verdict.FIXED, Verdict.REGRESSION, Verdict.MISSING)
 
 
@@ -59,11 +67,11 @@ class Failure(Struct, frozen=True, omit_defaults=True, gc=False):
     message: str = ""
     #: The traceback, or the stacks of a process that crashed or hung.
     details: str = ""
-    #: `collect`, `setup`, `call` or `teardown`.
+    #: The phase is `collect`, `setup`, `call` or `teardown`.
     phase: str = ""
     #: The subtest or the fixture that it happened in.
     where: str = ""
-    #: pytest counted it as xfailed.
+    #: Whether pytest counted it as xfailed.
     xfail: bool = False
 
 
@@ -76,41 +84,45 @@ class Listed(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Result(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The outcome and the verdict of one test in one run, with all that was recorded of it."""
+
     #: pytest's node id. A module that can't be imported has its path, and a shared fixture that
     #: dies in teardown has `SCOPE::fixture:NAME`.
     id: str
     outcome: Outcome
-    #: `missing` until the ledger has judged the result, so that an unjudged one is never green.
+    #: It is `missing` until the ledger has judged the result, so an unjudged one is never green.
     verdict: Verdict
     duration: float = 0.0
-    #: Empty unless `outcome` is a failure, in which case the first has that outcome.
+    #: There are none unless `outcome` is a failure, and then the first has that outcome.
     failures: tuple[Failure, ...] = ()
     #: Why it was skipped or not run, or the reason on its xfail mark.
     reason: str = ""
     #: The end of what a test that failed had printed.
     output: str = ""
-    #: It passed against a strict xfail mark.
+    #: Whether it passed against a strict xfail mark.
     xpass_strict: bool = False
     #: The failures before the retry that passed.
     retried: tuple[Failure, ...] = ()
-    #: It failed among the other tests, and passed alone.
+    #: Whether it failed among the other tests, and passed alone.
     depends_on_order: bool = False
     listed: Listed | None = None
-    #: What the supervisor saw besides: a process left running, a rerun after out-of-memory.
+    #: What else the supervisor saw, such as a process left running or a rerun for lack of memory.
     notes: tuple[str, ...] = ()
-    #: The worker's slot, and the start in seconds since that of the run.
+    #: The slot of the worker that ran it, and when it began, in seconds since the run's start.
     worker: int = 0
     started: float = 0.0
     used_gpu: bool = False
-    #: Peak bytes, where the array library reports them.
+    #: The peak use in bytes, if the array library reports it.
     gpu_memory: int | None = None
 
 
 class Gpu(Struct, frozen=True):
-    #: Its entry in CUDA_VISIBLE_DEVICES: an opaque string.
+    """One GPU or MIG slice that a run may use. Memory is in bytes, and 0 if it is unknown."""
+
+    #: The entry that selects it in CUDA_VISIBLE_DEVICES. Treat it as an opaque string.
     id: str
     name: str
-    #: The compute capability, like "9.0"; empty if unknown.
+    #: The compute capability, like "9.0". It is empty if it is unknown.
     capability: str
     memory: int
     free_memory: int
@@ -129,9 +141,9 @@ class Environment(Struct, frozen=True, kw_only=True):
     """All that a result may depend on, besides the code. The ledger's `when` is judged on it."""
 
     suite: str
-    #: In full, like "3.12.1".
+    #: The full version, like "3.12.1".
     python: str
-    #: `sys.platform` and `platform.machine()`.
+    #: The values of `sys.platform` and `platform.machine()`.
     platform: str = ""
     arch: str = ""
     #: The CI runner's description, or else the host name.
@@ -139,13 +151,13 @@ class Environment(Struct, frozen=True, kw_only=True):
     #: The lock's path from the project's root, and its text.
     lock: str | None = None
     lock_text: str = ""
-    #: What is installed, by normalised name.
+    #: The version of each installed package, by its normalised name.
     packages: dict[str, str] = {}
     use_installed: bool = False
     #: The path that the user gave for `--python`, if it was one.
     interpreter: str | None = None
     drift: tuple[Drift, ...] = ()
-    #: The CUDA major of the lock; None in a CPU suite, as are the next three.
+    #: The CUDA major of the lock. A CPU suite has none, and leaves the next three empty too.
     cuda: int | None = None
     driver: str | None = None
     #: The newest CUDA that the driver supports, like "13.0".
@@ -159,7 +171,9 @@ class Environment(Struct, frozen=True, kw_only=True):
 
 
 class Shard(Struct, frozen=True):
-    #: From 1.
+    """The part of a suite that a run took, when several jobs share the suite."""
+
+    #: The shards are numbered from 1.
     index: int
     count: int
     #: The collected tests that were left to the other shards.
@@ -178,29 +192,32 @@ class Problem(Struct, frozen=True):
 
     @classmethod
     def of(cls, error: HarnessError) -> "Problem":
+        """Return the problem that records an error in a run."""
         return cls(error.message, error.exit_code, error.fix)
 
 
 class Run(Struct, frozen=True, kw_only=True):
+    """One run of one suite in one environment, as `report.json` stores it."""
+
     format: int = FORMAT
-    #: Sorts by start: `20261225-081735-cpu-3f2a`.
+    #: An id like `20261225-081735-cpu-3f2a`, so that ids sort by the start of their runs.
     id: str
-    #: ISO 8601, in UTC.
+    #: The time of the start, in ISO 8601 and UTC.
     started: str
     duration: float = 0.0
     environment: Environment
     #: What the user passed to pytest, besides the suite's own arguments.
     pytest_args: tuple[str, ...] = ()
-    #: The user's arguments left some of the suite out, so an absent test proves nothing.
+    #: Whether the user's arguments left tests out, in which case an absent test proves nothing.
     filtered: bool = False
     shard: Shard | None = None
     workers: int = 0
-    #: Seconds for one test; 0 for no limit.
+    #: The time limit of one test in seconds, or 0 for no limit.
     timeout: float = 0.0
     problems: tuple[Problem, ...] = ()
     warnings: tuple[str, ...] = ()
     #: Those of the warnings that came from the ledger, and are made anew when the run is judged
-    #: again. None in a report of the first release, which did not record this.
+    #: again. It is None in a report of the first release, which did not record this.
     ledger_warnings: tuple[str, ...] | None = None
     #: What other pytest plugins added to pytest's summary, such as a coverage table.
     plugin_summary: str = ""
@@ -210,14 +227,19 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def counts(self) -> Counter[Verdict]:
+        """Return the number of tests that have each verdict."""
         return Counter(result.verdict for result in self.tests)
 
     @property
     def exit_code(self) -> Exit:
+        """Return the code that the run exits with."""
         return exit_code(self.problems, self.tests)
 
 
 def exit_code(problems: Iterable[Problem], results: Iterable[Result]) -> Exit:
-    """The gravest wins: the verdicts of a run on a bad machine say nothing about the code."""
+    """Return the highest exit code that the problems and the verdicts call for.
+
+    The highest wins because the verdicts of a run on a bad machine say nothing about the code.
+    """
     red = any(not result.verdict.is_green for result in results)
     return max([Exit.CODE if red else Exit.OK, *(problem.exit_code for problem in problems)])

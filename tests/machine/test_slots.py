@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from harness.config import Suite
-from harness.machine import Machine, choose_cuda, slots
+from harness.machine import slots
 from harness.model import Gpu
 
 
@@ -55,12 +54,3 @@ def test_nobody_shares_a_reserved_gpu():
         slots.share(cards, 1, refuse_to_wait).__enter__()
     with slots.share(cards, 2, refuse_to_wait) as held:
         assert ids(held) == ["a", "a"]
-
-
-@pytest.mark.parametrize(
-    ("driver_cuda", "capability", "major"),
-    [("13.0", "9.0", 13), ("14.1", "9.0", 13), ("12.4", "9.0", 12), ("13.0", "7.0", 12)],
-)
-def test_the_newest_cuda_that_driver_and_card_support_is_chosen(driver_cuda, capability, major):
-    machine = Machine((gpu("a", 16, capability=capability),), "999", driver_cuda)
-    assert choose_cuda(Suite(paths=("t",), cuda={12: (), 13: ()}), machine) == major

@@ -19,9 +19,13 @@ XDIST_ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "xdist.p
 
 @dataclass
 class Called:
+    """The result of one `harness` command, and the report that it wrote if it was a run."""
+
     code: int
-    output: str  # stdout, then stderr
+    #: The output is stdout, followed by stderr.
+    output: str
     stdout: str
+    #: This is the `--out` folder, after `Sandbox.run`.
     folder: Path | None = None
 
     @property
@@ -31,7 +35,7 @@ class Called:
 
     @property
     def tests(self):
-        """Results by name, without the file. No name may occur twice."""
+        """Return the results by their ids without the file. No such name may occur twice."""
         results = self.report["tests"]
         by_name = {result["id"].split("::", 1)[-1]: result for result in results}
         assert len(by_name) == len(results)
@@ -47,6 +51,8 @@ class Called:
 
 
 class Sandbox:
+    """A project in a temporary folder, which starts with one suite `cpu` and no tests."""
+
     def __init__(self, root):
         self.root = root
         self.env = {}
@@ -61,6 +67,7 @@ class Sandbox:
         self.write("harness.yaml", yaml.safe_dump({"pythons": list(pythons), "suites": suites}))
 
     def write(self, name, text):
+        """Write a file of the project with its text dedented, and return its path."""
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text))
@@ -76,15 +83,17 @@ class Sandbox:
         self.write(path, f"{before}\n{textwrap.dedent(source)}\n")
 
     def add_broken(self, **entry):
+        """Add an entry to the ledger."""
         self._broken.append({"reason": "Known.", **entry})
         self.write("known-broken.yaml", yaml.safe_dump(self._broken))
 
     def environ(self, env=None):
+        """Return a command's variables: ours, then `self.env`, then `env`. None unsets one."""
         merged = {**os.environ, **self.env, **(env or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def harness(self, *args, env=None, cwd=None):
-        """A variable set to None is unset. Whatever the input, there must be no traceback."""
+        """Run a `harness` command. Whatever the input, it must print no traceback."""
         done = subprocess.run(
             [*HARNESS, *map(str, args)],
             cwd=cwd or self.root,
@@ -98,7 +107,10 @@ class Sandbox:
         return Called(done.returncode, done.stdout + done.stderr, done.stdout)
 
     def run(self, suite="cpu", *args, locked=False, plugins=False, env=None, cwd=None):
-        """`harness run`, in this interpreter's packages unless `locked`."""
+        """Run a suite, in this interpreter's packages unless `locked`.
+
+        Of the pytest plugins among those packages, only xdist is loaded unless `plugins`.
+        """
         self._runs += 1
         out = self.root.parent / f"{self.root.name}-run{self._runs}"
         flags = [] if locked else ["--use-installed"]
@@ -112,6 +124,7 @@ class Sandbox:
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
     def commit(self, message="Change"):
+        """Commit every file, in a new repository if there is none, and return the commit."""
         if not (self.root / ".git").exists():
             self.git("init", "-q", "-b", "main")
         self.git("add", "-A")

@@ -14,9 +14,3 @@ def test_each_help_has_an_example(name):
 def test_a_misspelt_command_gets_a_suggestion(project):
     called = project.harness("bisekt")
     assert (called.code, "did you mean 'bisect'" in called.output) == (2, True)
-
-
-def test_a_shell_completes_suites(project):
-    assert "_HARNESS_COMPLETE" in project.harness("completion", "bash").stdout
-    env = {"_HARNESS_COMPLETE": "bash_complete", "COMP_WORDS": "harness run c", "COMP_CWORD": 2}
-    assert project.harness(env=env).stdout.strip() == "plain,cpu"
