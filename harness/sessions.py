@@ -1,6 +1,7 @@
 """Offers the suites of `harness.yaml` as nox sessions. A noxfile calls `register(__file__)`."""
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ def register(noxfile: str | os.PathLike[str]) -> None:
     A bare `nox` runs the suites that need no GPU, on one Python.
     """
     cli.keep_bytecode()
+    for library in ("filelock", "python_discovery"):  # An older nox would print their debug logs.
+        logging.getLogger(library).setLevel(logging.WARNING)
     from harness.config import load_project
 
     try:

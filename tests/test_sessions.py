@@ -57,6 +57,21 @@ def test_a_missing_python_is_an_error_and_no_skip(project, index, run_nox):
     assert (done.returncode, "Python 3.49 is not on this machine" in done.stdout) == (3, True)
 
 
+def test_a_nox_that_shows_every_log_does_not_show_the_search_for_a_python(project, run_nox):
+    show_all = """\
+        import logging
+        for name in (None, "filelock", "python_discovery"):
+            logging.getLogger(name).setLevel(logging.NOTSET)
+        from harness.sessions import register
+        register(__file__)
+        """
+    project.write("noxfile.py", show_all)
+    project.configure(pythons=["3.49"])
+    output = run_nox("-s", "cpu").stdout
+    assert "has none of the locked Pythons" in output
+    assert ("python_discovery" in output, "filelock" in output) == (False, False)
+
+
 def test_the_noxfiles_header_asks_for_the_versions_of_pyproject():
     header = nox.project.load_toml(REPO / "noxfile.py")["dependencies"]
     declared = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]
