@@ -15,21 +15,23 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from harness.base.files import cache_dir
-from harness.envs.packages import Installed
+from harness.envs.packages import InstalledPackage
 
 _MARKER = ".linked"
 
 
 def prefix(name: str = "locked") -> Path:
+    """Return a folder for PYTHONPYCACHEPREFIX. All locked environments use the default one."""
     return cache_dir() / "bytecode" / name
 
 
 def variables(root: Path) -> dict[str, str]:
+    """Return the variables that make Python read and write its bytecode under `root`."""
     return {"PYTHONPYCACHEPREFIX": str(root), "PYTHONDONTWRITEBYTECODE": ""}
 
 
-def content_keys(installed: Iterable[Installed]) -> dict[str, str]:
-    """For each top-level folder or module, a digest of the sources that were installed there."""
+def content_keys(installed: Iterable[InstalledPackage]) -> dict[str, str]:
+    """Return a digest of the installed sources of each top-level folder or module."""
     sources: dict[str, list[str]] = {}
     for package in installed:
         for path, digest, *_ in (row for row in package.record() if len(row) > 1):
@@ -40,20 +42,24 @@ def content_keys(installed: Iterable[Installed]) -> dict[str, str]:
 
 
 def link_packages(site: Path, keys: Mapping[str, str]) -> None:
-    """Point the mirror of a site-packages at the store, unless it already does."""
-    # Those who share an environment may all find it unlinked at once.
-    turn = os.open(site, os.O_RDONLY)
+    """Link the mirror of a site-packages to the store, by the keys of `content_keys`.
+
+    Nothing changes if the links are right already.
+    """
+    # The runs that share an environment may all find it unlinked at once.
+    guard = os.open(site, os.O_RDONLY)
     try:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+        fcntl.flock(guard, fcntl.LOCK_EX)
         _link(_mirror(prefix(), site), keys)
     finally:
-        os.close(turn)
+        os.close(guard)
 
 
 def _link(mirror: Path, keys: Mapping[str, str]) -> None:
-    marker, wanted = mirror / _MARKER, _digest(sorted(map(str, keys.items())))
+    """Make a mirror anew with a link for each package, unless its marker shows these keys."""
+    marker, digest = mirror / _MARKER, _digest(sorted(map(str, keys.items())))
     with contextlib.suppress(OSError):
-        if marker.read_text() == wanted:
+        if marker.read_text() == digest:
             return
     shutil.rmtree(mirror, ignore_errors=True)
     mirror.mkdir(parents=True, exist_ok=True)
@@ -63,11 +69,11 @@ def _link(mirror: Path, keys: Mapping[str, str]) -> None:
             store.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):  # a running pytest has just made it
                 (mirror / top).symlink_to(os.path.relpath(store, mirror))
-    marker.write_text(wanted)
+    marker.write_text(digest)
 
 
 def forget_bytecode(folder: Path) -> None:
-    """For a tree of sources that was just written anew."""
+    """Drop all bytecode of the sources under a folder that was just written anew."""
     for spelling in {folder.absolute(), folder.resolve()}:
         for root in prefix().parent.glob("installed-*"):
             shutil.rmtree(_mirror(root, spelling), ignore_errors=True)
@@ -89,6 +95,7 @@ def forget_edited(root: Path, folder: Path) -> None:
 
 
 def _mirror(root: Path, folder: Path) -> Path:
+    """Return where Python keeps the bytecode of a folder when its prefix is `root`."""
     return root / folder.relative_to(folder.anchor)
 
 

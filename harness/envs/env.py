@@ -24,7 +24,7 @@ class ReadyEnv:
 
     lock_id: LockId
     python: Path
-    #: In full, like "3.12.1".
+    #: Python's version in full, like "3.12.1".
     version: str
     #: The version of each installed package, by its normalised name.
     packages: dict[str, str]
@@ -35,8 +35,9 @@ class ReadyEnv:
     #: The lock that it was built from or compared with, and what reports call that lock.
     lock: Lock | None = None
     lock_name: str | None = None
-    #: Its packages are the user's own, and were not installed from the lock.
+    #: Whether its packages are the user's own, and were not installed from the lock.
     installed: bool = False
+    #: How the user's own packages differ from the lock.
     drift: tuple[Drift, ...] = ()
     warnings: tuple[str, ...] = ()
 

@@ -17,7 +17,7 @@ from harness.base.files import shown
 from harness.config import CONFIG_NAME, Project
 from harness.envs import bytecode, packages
 from harness.envs.env import ReadyEnv, Say, joined, quiet
-from harness.envs.packages import Installed
+from harness.envs.packages import InstalledPackage
 from harness.envs.plugin import cached_plugin
 from harness.envs.project.sources import Sources
 from harness.locks import Lock, current_lock
@@ -25,7 +25,7 @@ from harness.locks.inputs import under_test
 from harness.machine.pythons import RUNNING, candidates
 from harness.model import LockId, minor
 
-_DESCRIBE = (
+_PROBE = (
     "import json, platform, sys;"
     "print(json.dumps([sys.executable, sys.prefix, platform.python_version(), sys.path]))"
 )
@@ -33,13 +33,19 @@ _DESCRIBE = (
 
 @dataclass(frozen=True)
 class Interpreter:
+    """One of the user's Pythons, and what is installed in it."""
+
     path: Path
+    #: Its `sys.prefix`.
     prefix: str
+    #: Its version in full, like "3.12.1".
     version: str
-    installed: dict[str, Installed]
+    #: The packages that it can import, by their normalised names.
+    installed: dict[str, InstalledPackage]
 
     @property
     def minor(self) -> str:
+        """Its major and minor version, like "3.12"."""
         return minor(self.version)
 
 
@@ -53,13 +59,14 @@ class InstalledEnv:
 
     @contextlib.contextmanager
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        """Give the interpreter as `describe` does. There is nothing to build or to hold."""
         yield self.describe()
 
     def describe(self) -> ReadyEnv:
         """Make the plugin and the project importable, and compare the packages with the lock."""
         project, interpreter = self.project, self.interpreter
         lock, warnings = _lock_to_compare(project, self.lock_id)
-        folders, about_project = _reach_project(project, self.lock_id.suite, interpreter)
+        folders, about_project = _project_folders(project, self.lock_id.suite, interpreter)
         search: list[str | Path] = [cached_plugin(), *folders, *_python_path()]
         return ReadyEnv(
             lock_id=self.lock_id,
@@ -81,28 +88,29 @@ class InstalledEnv:
 
 
 def find_installed(python: str | None = None) -> Interpreter:
-    """The first interpreter that has pytest, and is not one that nox made for the harness.
+    """Return the first interpreter that has pytest, except one that nox made for the harness.
 
-    `python` is a version, the path of an interpreter, or None for the user's current one.
+    `python` is a version, the path of an interpreter, or None for any.
     """
     if python and not re.fullmatch(r"\d+(\.\d+)*", python):
-        return _named(python)
+        return _interpreter_at(python)
     for interpreter in _interpreters(python):
         fits = not python or f"{interpreter.version}.".startswith(f"{python}.")
         if fits and "pytest" in interpreter.installed and not _is_nox_own(interpreter.prefix):
             return interpreter
-    wanted = f"Python {python}" if python else "Python"
+    what = f"Python {python}" if python else "Python"
     raise MachineError(
-        f"--use-installed needs a {wanted} that has pytest, and there is none on PATH",
+        f"--use-installed needs a {what} that has pytest, and there is none on PATH",
         "activate the environment to test in, or name its interpreter with --python PATH",
     )
 
 
-def _named(python: str) -> Interpreter:
+def _interpreter_at(python: str) -> Interpreter:
+    """Return the interpreter with this path or command name, which must have pytest."""
     import shutil
 
     path = shutil.which(python)
-    if not (interpreter := _describe(Path(path).absolute()) if path else None):
+    if not (interpreter := _probe(Path(path).absolute()) if path else None):
         fix = "give a version like 3.12, or the path of an interpreter"
         raise InputError(f"'{python}' is not a Python that can be started", fix)
     if "pytest" not in interpreter.installed:
@@ -111,6 +119,7 @@ def _named(python: str) -> Interpreter:
 
 
 def _interpreters(version: str | None) -> Iterator[Interpreter]:
+    """Yield the running interpreter, then those on PATH, then any others of this version."""
     inherited = sys.path if sys.flags.safe_path else sys.path[1:]
     installed = packages.scan(dict.fromkeys([*_python_path(), *filter(None, inherited)]))
     yield Interpreter(Path(sys.executable), sys.prefix, platform.python_version(), installed)
@@ -120,14 +129,15 @@ def _interpreters(version: str | None) -> Iterator[Interpreter]:
     for path in [*paths, *(candidates(version) if version and version != RUNNING else ())]:
         if path.parent not in seen and os.access(path, os.X_OK):
             seen.add(path.parent)
-            if interpreter := _describe(path):
+            if interpreter := _probe(path):
                 yield interpreter
 
 
-def _describe(path: Path) -> Interpreter | None:
+def _probe(path: Path) -> Interpreter | None:
+    """Start an interpreter and ask it about itself. Return None if it gives no answer."""
     try:
         environ = {"PYTHONPATH": joined(*_python_path())}
-        answer = process.run([path, "-c", _DESCRIBE], cwd=Path("/"), env=environ, timeout=60)
+        answer = process.run([path, "-c", _PROBE], cwd=Path("/"), env=environ, timeout=60)
         executable, prefix, version, folders = json.loads(answer.stdout.splitlines()[-1])
     except (MachineError, ValueError, IndexError, TypeError):
         return None
@@ -139,12 +149,13 @@ def _is_nox_own(prefix: str) -> bool:
 
 
 def _python_path() -> list[str]:
-    """Absolute, since pytest starts in the project's root."""
+    """Return the folders of PYTHONPATH made absolute, since pytest starts in another folder."""
     folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     return [str(Path(folder).absolute()) for folder in folders if folder]
 
 
 def _lock_to_compare(project: Project, lock_id: LockId) -> tuple[Lock | None, tuple[str, ...]]:
+    """Return the lock to measure drift from, or None and a warning that there is none."""
     if lock_id.python not in project.config.pythons:
         cause = f"Python {lock_id.python} is not among the 'pythons' of {CONFIG_NAME}"
     elif not (project.root / lock_id.path).exists():
@@ -154,16 +165,20 @@ def _lock_to_compare(project: Project, lock_id: LockId) -> tuple[Lock | None, tu
     return None, (f"{cause}, so the installed packages were compared with no lock",)
 
 
-def _reach_project(
+def _project_folders(
     project: Project, suite: str, interpreter: Interpreter
 ) -> tuple[list[Path], tuple[str, ...]]:
-    """Folders for PYTHONPATH, and warnings. Nothing is installed into the user's interpreter."""
+    """Return the folders for PYTHONPATH that make the project importable, and any warnings.
+
+    An editable install of the project needs no folder. If the project has compiled parts, an
+    installed copy is used in place of its sources, since nothing is built here.
+    """
     spec, metadata = project.suite(suite).under_test, under_test(project, suite)
     if not spec or not spec.install or not metadata:
         return [], ()
     package = interpreter.installed.get(metadata.name)
-    suspects = filter(None, [package]) if metadata.name else interpreter.installed.values()
-    if any(_is_editable(suspect, metadata.folder) for suspect in suspects):
+    copies = filter(None, [package]) if metadata.name else interpreter.installed.values()
+    if any(_is_editable(copy, metadata.folder) for copy in copies):
         return [], ()
     sources = Sources(metadata.folder, metadata)
     folders = list(dict.fromkeys(sources.packages().values()))
@@ -179,13 +194,18 @@ def _reach_project(
     )
 
 
-def _is_editable(package: Installed, folder: Path) -> bool:
+def _is_editable(package: InstalledPackage, folder: Path) -> bool:
+    """Say whether a package is an editable install of the project in `folder`."""
     origin = package.origin()
     return origin.get("url") == folder.as_uri() and bool(origin.get("dir_info", {}).get("editable"))
 
 
 def _bytecode_variables(interpreter: Interpreter, project: Project) -> dict[str, str]:
-    """A prefix hides the bytecode that packages came with, so it is for those that have none."""
+    """Return the variables that keep bytecode in our cache, if Python would keep none.
+
+    Such a prefix hides the bytecode that packages came with, so it is used only where pytest has
+    none and none can be written.
+    """
     own = interpreter.installed["pytest"].info.parent / "_pytest/__pycache__"
     may_write = not os.environ.get("PYTHONDONTWRITEBYTECODE") and os.access(own.parent, os.W_OK)
     if own.exists() or may_write or os.environ.get("PYTHONPYCACHEPREFIX"):

@@ -14,10 +14,10 @@ from pathlib import Path
 from harness import uv
 from harness.envs import packages
 from harness.envs.bytecode import forget_bytecode
-from harness.envs.dependencies import Declared
+from harness.envs.dependencies import DependencyGraph
 from harness.envs.env import ReadyEnv, Say, joined, quiet
-from harness.envs.install import install
 from harness.envs.installed import InstalledEnv
+from harness.envs.installer import install
 from harness.locks import Lock, Pin, Uninstallable, make_lock
 from harness.locks.requirements import Declaration, marker_values, name_of
 from harness.model import LockId
@@ -29,7 +29,7 @@ class Overlay:
     def __init__(self, base: InstalledEnv, folder: Path) -> None:
         self.base, self._folder = base, folder
         self._site = folder / f"lib/python{base.lock_id.python}/site-packages"
-        self._beneath = base.describe()
+        self._user_env = base.describe()
         self._declaration = cache(lambda package: Declaration.read(package.metadata()))
         #: The pins in the folder, or None while that is not known.
         self._held: dict[str, Pin] | None = None
@@ -37,7 +37,7 @@ class Overlay:
     @property
     def installed(self) -> dict[str, str]:
         """The versions of the user's own packages."""
-        return self._beneath.packages
+        return self._user_env.packages
 
     def only(self, lock: Lock, names: Collection[str]) -> Lock:
         """Return the named pins of a lock.
@@ -50,7 +50,7 @@ class Overlay:
 
     def switch_to(self, lock: Lock) -> ReadyEnv:
         """Make the folder hold those pins of `lock` that the user has not installed."""
-        python, beneath = self._folder / "bin/python", self._beneath
+        python, user_env = self._folder / "bin/python", self._user_env
         self._swap(
             python,
             {
@@ -63,29 +63,30 @@ class Overlay:
         present = {**self.installed, **packages.versions(own)}
         self._check(own, present)
         variables = {
-            **beneath.variables,
-            "PATH": joined(python.parent, beneath.variables["PATH"]),
+            **user_env.variables,
+            "PATH": joined(python.parent, user_env.variables["PATH"]),
             # The user's PYTHONPATH comes before any site-packages.
-            "PYTHONPATH": joined(self._site, beneath.variables["PYTHONPATH"]),
+            "PYTHONPATH": joined(self._site, user_env.variables["PYTHONPATH"]),
         }
-        sites = (self._site, *beneath.sites)
+        sites = (self._site, *user_env.sites)
         return replace(
-            beneath, python=python, packages=present, sites=sites, variables=variables, lock=lock
+            user_env, python=python, packages=present, sites=sites, variables=variables, lock=lock
         )
 
-    def _swap(self, python: Path, wanted: dict[str, Pin]) -> None:
+    def _swap(self, python: Path, pins: dict[str, Pin]) -> None:
+        """Make the folder hold exactly these pins, changing only those that differ."""
         # If this fails halfway, the next call starts from an empty folder.
         held, self._held = self._held, None
         if held is None:
             self._create()
             held = {}
-        if leaving := [name for name, pin in held.items() if wanted.get(name) != pin]:
+        if leaving := [name for name, pin in held.items() if pins.get(name) != pin]:
             uv.uninstall(python, leaving)
             forget_bytecode(self._site)
-        if coming := [pin for name, pin in wanted.items() if held.get(name) != pin]:
+        if coming := [pin for name, pin in pins.items() if held.get(name) != pin]:
             lock_id = self.base.lock_id
             install(python, coming, uv.suite_indexes(self.base.project, lock_id), lock_id.path)
-        self._held = wanted
+        self._held = pins
 
     def _create(self) -> None:
         """Make an empty environment that sees the user's packages through a `.pth` file.
@@ -94,19 +95,19 @@ class Overlay:
         """
         shutil.rmtree(self._folder, ignore_errors=True)
         forget_bytecode(self._folder)
-        uv.create_venv(self._beneath.python, self._folder)
-        lines = [f"import site; site.addsitedir({str(path)!a})\n" for path in self._beneath.sites]
+        uv.create_venv(self._user_env.python, self._folder)
+        lines = [f"import site; site.addsitedir({str(path)!a})\n" for path in self._user_env.sites]
         (self._site / "zz_harness_beneath.pth").write_text("".join(lines))
 
-    def _check(self, own: dict[str, packages.Installed], present: dict[str, str]) -> None:
+    def _check(self, own: dict[str, packages.InstalledPackage], present: dict[str, str]) -> None:
         """Refuse pins that conflict with the user's packages, which the resolver does not see."""
         known = {
             (name, present[name]): declaration
             for name, package in {**self.base.interpreter.installed, **own}.items()
             if (declaration := self._declaration(package)).is_complete
         }
-        declared = Declared(known, (), marker_values(self.base.lock_id.python))
-        for name, need in declared.conflicts(present):
+        graph = DependencyGraph(known, (), marker_values(self.base.lock_id.python))
+        for name, need in graph.conflicts(present):
             if name in own or name_of(need) in own:
                 raise Uninstallable(
                     f"{name} {present[name]} needs {need}, which the other packages don't meet",
@@ -123,8 +124,10 @@ class OverlaidEnv:
 
     @property
     def lock_id(self) -> LockId:
+        """The suite, Python and CUDA major of the user's own environment."""
         return self.overlay.base.lock_id
 
     @contextlib.contextmanager
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        """Put the lock's pins into the overlay, in place of those that it held before."""
         yield self.overlay.switch_to(self.lock)

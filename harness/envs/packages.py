@@ -16,9 +16,11 @@ _FIELD = re.compile(r"^(Name|Version): *(\S+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Installed:
+class InstalledPackage:
+    """One installed package. Its files of metadata are read only when they are asked for."""
+
     version: str
-    #: Its `.dist-info` or `.egg-info`.
+    #: The path of its `.dist-info` or `.egg-info`.
     info: Path
 
     def metadata(self) -> str:
@@ -29,7 +31,7 @@ class Installed:
             return ""
 
     def origin(self) -> Mapping[str, Any]:
-        """`direct_url.json`; empty for a package from an index."""
+        """Return its `direct_url.json`, which is empty for a package from an index."""
         try:
             origin = json.loads((self.info / "direct_url.json").read_bytes())
         except (OSError, ValueError):
@@ -37,7 +39,7 @@ class Installed:
         return origin if isinstance(origin, dict) else {}
 
     def record(self) -> list[list[str]]:
-        """Path, hash and size of each of its files."""
+        """Return the rows of its RECORD file: the path, hash and size of each of its files."""
         import csv
 
         try:
@@ -48,9 +50,12 @@ class Installed:
             return []
 
 
-def scan(folders: Iterable[str | Path]) -> dict[str, Installed]:
-    """By normalised name. As with imports, the first folder wins."""
-    found: dict[str, Installed] = {}
+def scan(folders: Iterable[str | Path]) -> dict[str, InstalledPackage]:
+    """Return the packages in some folders, by normalised name.
+
+    As with imports, the first folder that has a package wins.
+    """
+    found: dict[str, InstalledPackage] = {}
     for folder in folders:
         try:
             names = sorted(os.listdir(folder))  # noqa: PTH208
@@ -61,15 +66,19 @@ def scan(folders: Iterable[str | Path]) -> dict[str, Installed]:
                 info = Path(folder, name)
                 fields = _fields(info)
                 if "Name" in fields and "Version" in fields:
-                    found.setdefault(normalise(fields["Name"]), Installed(fields["Version"], info))
+                    found.setdefault(
+                        normalise(fields["Name"]), InstalledPackage(fields["Version"], info)
+                    )
     return found
 
 
-def versions(installed: Mapping[str, Installed]) -> dict[str, str]:
+def versions(installed: Mapping[str, InstalledPackage]) -> dict[str, str]:
+    """Return the version of each package, in the order of their names."""
     return {name: installed[name].version for name in sorted(installed)}
 
 
-def drift(lock: Lock, installed: Mapping[str, Installed]) -> tuple[Drift, ...]:
+def drift(lock: Lock, installed: Mapping[str, InstalledPackage]) -> tuple[Drift, ...]:
+    """Return each pin that is not installed, or is installed at another version, commit or URL."""
     found = []
     for pin in lock.pins.values():
         package = installed.get(pin.name)
@@ -88,6 +97,7 @@ def drift(lock: Lock, installed: Mapping[str, Installed]) -> tuple[Drift, ...]:
 
 
 def _fields(info: Path) -> dict[str, str]:
+    """Return the `Name` and the `Version` in a package's metadata, reading little of the file."""
     for path in (info / "METADATA", info / "PKG-INFO", info):
         try:
             with path.open("rb") as file:

@@ -8,23 +8,29 @@ from pathlib import Path
 
 from harness.base.files import cache_dir
 
+#: The name by which the plugin is imported in an environment under test.
 PLUGIN = "_harness_plugin"
 
 _SOURCE = Path(__file__).parents[1] / "plugin"
 
 
 def plugin_sources() -> dict[str, bytes]:
+    """Return the contents of the plugin's files, by their paths inside it."""
     paths = sorted(_SOURCE.rglob("*.py"))
     return {path.relative_to(_SOURCE).as_posix(): path.read_bytes() for path in paths}
 
 
 def plugin_digest(sources: dict[str, bytes]) -> str:
+    """Return a digest that changes when any of the plugin's files does."""
     parts = (part for name, source in sources.items() for part in (name.encode(), source))
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
 def install_plugin(folder: Path, site: Path, sources: dict[str, bytes]) -> None:
-    """Make pytest find it by itself. It lies outside site-packages, which holds the lock alone."""
+    """Copy the plugin to `folder`, and make the pytest in `site` load it by itself.
+
+    The folder lies outside site-packages, which holds the lock alone.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     _write(folder / PLUGIN, sources)
     info = {
@@ -36,7 +42,10 @@ def install_plugin(folder: Path, site: Path, sources: dict[str, bytes]) -> None:
 
 
 def cached_plugin() -> Path:
-    """A folder for PYTHONPATH. It is named by its contents, so it never changes under a run."""
+    """Return a folder for PYTHONPATH that holds the plugin, in the cache.
+
+    The folder is named by its contents, so it never changes under a run.
+    """
     sources = plugin_sources()
     folder = cache_dir() / "plugin" / plugin_digest(sources)
     if not (folder / PLUGIN / "__init__.py").exists():
@@ -61,7 +70,10 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _compile(folder: Path) -> None:
-    """Where bytecode is forbidden, every worker would otherwise compile the plugin anew."""
+    """Write the bytecode of the plugin.
+
+    Where writing bytecode is turned off, every worker would otherwise compile it anew.
+    """
     import py_compile
 
     for path in list(folder.rglob("*.py")):

@@ -1,12 +1,35 @@
-"""Locks: reading, checking and resolving them."""
+"""Locks: the exact packages of one suite on one Python, and how they are read, checked and made.
+
+What a lock is:
+
+- `pins.py` has `Pin` and `Lock`, and tells what moved between two locks.
+- `lockfile.py` reads and writes a lock's text.
+- `errors.py` has the errors for pins that can't be had.
+
+What it is made from:
+
+- `requirements.py` is the one reader of requirements, in lines, files and packages' metadata.
+- `pyproject.py` reads what the project under test says of itself.
+- `inputs.py` collects all that a suite asks for.
+- `holds.py` reads and writes the file of packages that are held back.
+
+What is done with it:
+
+- `check.py` says whether a lock still fits its inputs.
+- `resolution/` makes locks, with uv.
+- `releases.py` lists the releases that a pin could move to.
+
+Only the last two use the network. A lock's text depends on its inputs and on the indexes alone: it
+holds no index address, credential or time, and comes out the same on every machine.
+"""
 
 from harness.locks.check import check_locks, current_lock, stored_lock
 from harness.locks.errors import PinError, Uninstallable, Unresolvable
 from harness.locks.inputs import suite_requirements
 from harness.locks.lockfile import make_lock, parse_lock, read_lock
 from harness.locks.pins import Lock, Move, Pin, moves, normalise
-from harness.locks.plan import plan_locks, write_locks
-from harness.locks.resolver import resolve
+from harness.locks.resolution.plan import plan_locks, write_locks
+from harness.locks.resolution.resolver import resolve
 
 __all__ = [
     "Lock",

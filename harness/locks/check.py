@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-from packaging.requirements import Requirement
-
 from harness.base.errors import InputError, choose_from
 from harness.base.files import read_text
 from harness.config import CONFIG_NAME, Project
-from harness.locks import inputs
+from harness.locks.inputs import ALWAYS, current_inputs
 from harness.locks.lockfile import parse_lock
-from harness.locks.pins import Inputs, Lock, normalise
-from harness.locks.requirements import satisfies
+from harness.locks.pins import Inputs, Lock
+from harness.locks.requirements import name_of, parse_requirement, satisfies
 from harness.model import LockId
 from harness.model.lock_id import LOCK_FOLDER
 
@@ -18,15 +16,16 @@ FIX = "harness lock"
 
 
 def stored_lock(project: Project, lock_id: LockId) -> Lock | None:
-    """The lock as it is on disk, stale or not."""
+    """Return a lock as it is on disk, stale or not, or None if there is no such file."""
     path = project.root / lock_id.path
     return parse_lock(read_text(path), lock_id.path, lock_id.python) if path.exists() else None
 
 
 def current_lock(project: Project, lock_id: LockId, *, hashes: bool = True) -> Lock:
-    """The lock of a lock, which must exist and be up to date.
+    """Return a lock from disk, or raise an error if it is missing or out of date.
 
-    `hashes=False` is for a lock that is only compared with, and never installed.
+    `hashes=False` is for a lock that is only compared with and never installed, whose pins need no
+    hashes.
     """
     pythons = project.config.pythons
     if lock_id.python not in pythons:
@@ -38,13 +37,13 @@ def current_lock(project: Project, lock_id: LockId, *, hashes: bool = True) -> L
         raise InputError(f"suite '{lock_id.suite}' has no lock for CUDA {lock_id.cuda}", fix)
     if not (lock := stored_lock(project, lock_id)):
         raise InputError(f"{lock_id.path} does not exist", FIX)
-    if reason := next(_faults(lock, inputs.inputs(project, lock_id), hashes), None):
+    if reason := next(_stale_reasons(lock, current_inputs(project, lock_id), hashes), None):
         raise InputError(f"{lock_id.path} is out of date: {reason}", FIX)
     return lock
 
 
 def check_locks(project: Project) -> list[InputError]:
-    """What is wrong with each lock, and each lock that no suite owns."""
+    """Return an error for each lock that is missing, out of date or owned by no suite."""
     errors: dict[str, InputError] = {}
     for lock_id in project.lock_ids():
         try:
@@ -56,7 +55,10 @@ def check_locks(project: Project) -> list[InputError]:
 
 
 def stray_locks(project: Project) -> list[str]:
-    """Locks that `harness lock` wrote for a suite or a Python that is gone."""
+    """Return the paths of locks that were written for a suite or a Python that is gone.
+
+    A file without our header is somebody else's, and is not among them.
+    """
     owned = {lock_id.path for lock_id in project.lock_ids()}
     strays = []
     for path in sorted(project.root.glob(f"{LOCK_FOLDER}/py3.*/*.txt")):
@@ -69,19 +71,20 @@ def stray_locks(project: Project) -> list[str]:
     return strays
 
 
-def _faults(lock: Lock, now: Inputs, hashes: bool) -> Iterator[str]:
+def _stale_reasons(lock: Lock, now: Inputs, hashes: bool) -> Iterator[str]:
+    """Yield each way in which a lock does not fit the inputs, the most telling first."""
     for text in now.requires:
-        requirement = Requirement(text)
-        pin = lock.pins.get(normalise(requirement.name))
+        requirement = parse_requirement(text, CONFIG_NAME)
+        pin = lock.pins.get(name_of(requirement))
         if pin and not satisfies(pin, requirement):
             yield f"the suite now asks for {text}, the lock has {pin.label}"
         # A lock that is only compared with may be a few pins written by hand.
-        optional = text in inputs.ALWAYS and not hashes and not lock.inputs
+        optional = text in ALWAYS and not hashes and not lock.inputs
         maybe_the_project = now.project and requirement.extras
         if not pin and not optional and not maybe_the_project:
             yield f"the suite now asks for {text}, which the lock lacks"
     if lock.inputs:
-        yield from _changes(lock.inputs, now)
+        yield from _changed_inputs(lock.inputs, now)
     for pin in lock.pins.values():
         for name in pin.needs:
             if name not in lock.pins:
@@ -90,7 +93,8 @@ def _faults(lock: Lock, now: Inputs, hashes: bool) -> Iterator[str]:
             yield f"{pin.name} has neither a hash nor a full commit"
 
 
-def _changes(then: Inputs, now: Inputs) -> Iterator[str]:
+def _changed_inputs(then: Inputs, now: Inputs) -> Iterator[str]:
+    """Yield each difference between the inputs that a lock records and the present ones."""
     if (then.python, then.platform) != (now.python, now.platform):
         yield f"it was resolved for Python {then.python} on {then.platform}"
     for text in sorted(set(now.requires) - set(then.requires)):

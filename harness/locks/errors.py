@@ -1,8 +1,12 @@
-"""The errors for pins that can't be had. Bisection and `bump` work around them."""
+"""The errors for pins that can't be had. Bisection and `bump` work around a `PinError`."""
 
 from harness.base.errors import InputError
+from harness.config.suite import holds_credential
 from harness.model import LockId
 from harness.uv import Refusal
+
+#: The remedy for a URL that holds a user name, a password or a token.
+CREDENTIAL_FIX = "leave it out, and use ~/.netrc or a git credential helper"
 
 
 class PinError(InputError):
@@ -37,3 +41,10 @@ class Unresolvable(PinError):
 
 class Uninstallable(PinError):
     """A pin can't be built, or has no file for this Python and machine."""
+
+
+def refuse_credential(package: str, url: str | None) -> None:
+    """Raise an error if a package's URL holds a credential. The error does not show the URL."""
+    if url and holds_credential(url):
+        message = f"the URL of {package} holds a credential, which would end up in the lock"
+        raise InputError(message, CREDENTIAL_FIX)

@@ -15,6 +15,8 @@ from harness.base import yamlfile
 from harness.base.errors import choose_from
 from harness.base.yamlfile import Invalid
 from harness.config import Project
+from harness.config.suite import holds_credential
+from harness.locks.errors import CREDENTIAL_FIX
 from harness.model import LockId
 
 FORMAT = 1
@@ -52,9 +54,8 @@ class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         if not (_version(self.at) or _GIT_COMMIT.fullmatch(self.at)):
             fix = 'write it like "1.26.4", or "git+URL@COMMIT" with the commit in full'
             raise Invalid(f"{self.at!r} is neither a release nor a commit", fix, "at")
-        if re.match(r"git\+https?://[^/]*@", self.at):
-            fix = "leave it out, and use ~/.netrc or a git credential helper"
-            raise Invalid("this URL holds a credential", fix, "at")
+        if holds_credential(self.at):
+            raise Invalid("this URL holds a credential", CREDENTIAL_FIX, "at")
         for index, python in enumerate(self.pythons):
             if not re.fullmatch(r"3\.[1-9][0-9]?", python):
                 fix = 'write the major and minor version alone, like "3.12"'
@@ -62,16 +63,18 @@ class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
 
     @property
     def name(self) -> str:
+        """The package's normalised name."""
         return canonicalize_name(self.package)
 
     @property
     def constraint(self) -> str:
+        """The requirement that keeps the package on the good side."""
         return constraint_for(self.name, self.at, self.first_bad)
 
     def covers(self, lock_id: LockId) -> bool:
-        return lock_id.python in (self.pythons or [lock_id.python]) and (
-            lock_id.suite in (self.suites or [lock_id.suite])
-        )
+        """Say whether the hold applies to a lock."""
+        on_python = not self.pythons or lock_id.python in self.pythons
+        return on_python and (not self.suites or lock_id.suite in self.suites)
 
 
 class Holds(Struct, frozen=True, forbid_unknown_fields=True):
@@ -87,7 +90,10 @@ class Holds(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def constraint_for(name: str, last_good: str, first_bad: str = "") -> str:
-    """The requirement that allows `last_good` and keeps `first_bad` out."""
+    """Return the requirement that allows `last_good` and keeps `first_bad` out.
+
+    For a git commit, that is `name @ git+URL@COMMIT`.
+    """
     good, bad = _version(last_good), _version(first_bad)
     if good is None:
         return f"{name} @ {last_good}"
@@ -99,11 +105,12 @@ def constraint_for(name: str, last_good: str, first_bad: str = "") -> str:
 
 
 def holds_path(project: Project) -> Path:
+    """Return the path of a project's file of holds, which need not exist."""
     return project.root / HOLDS_PATH
 
 
 def load_holds(project: Project) -> tuple[Hold, ...]:
-    """An absent file holds nothing."""
+    """Read and check a project's holds. There are none if the file does not exist."""
     if not holds_path(project).exists():
         return ()
     document = yamlfile.load(holds_path(project), Holds)
@@ -118,15 +125,17 @@ def load_holds(project: Project) -> tuple[Hold, ...]:
 
 
 def constraints(project: Project, lock_id: LockId) -> tuple[str, ...]:
-    """What the holds ask of one lock. A git hold is `name @ git+URL@COMMIT`."""
+    """Return the constraints that the project's file of holds puts on one lock."""
     return constraints_of(load_holds(project), lock_id)
 
 
 def constraints_of(holds: Sequence[Hold], lock_id: LockId) -> tuple[str, ...]:
+    """Return the constraints that the given holds put on one lock."""
     return tuple(dict.fromkeys(hold.constraint for hold in holds if hold.covers(lock_id)))
 
 
 def render_holds(holds: Sequence[Hold]) -> str:
+    """Return the text of a file with these holds, in a fixed order."""
     ordered = sorted(holds, key=lambda hold: (hold.name, hold.pythons, hold.suites))
     plain = msgspec.json.decode(msgspec.json.encode(Holds(FORMAT, tuple(ordered))))
     return _HEADER + yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)

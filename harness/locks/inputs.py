@@ -1,4 +1,4 @@
-"""What a suite asks for."""
+"""What a suite asks for, collected from `harness.yaml`, requirements files and the project."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -7,25 +7,27 @@ from packaging.requirements import Requirement
 
 from harness.base.errors import InputError
 from harness.config import CONFIG_NAME, Project
-from harness.config.suite import holds_credential
+from harness.locks.errors import refuse_credential
 from harness.locks.pins import Inputs, normalise
 from harness.locks.pyproject import Metadata, read_metadata
 from harness.locks.requirements import (
     applies,
+    canonical_text,
     marker_values,
+    name_of,
     parse_requirement,
     read_requirements,
-    spell,
 )
 from harness.model import LockId
 
+#: Every suite asks for these, whether or not it names them.
 ALWAYS = ("pytest", "pytest-xdist")
 
 
 def suite_requirements(project: Project, lock_id: LockId) -> tuple[str, ...]:
-    """All that applies to this lock, normalised, without the project under test.
+    """Return the normalised requirements of a lock, without the project under test.
 
-    The order is the resolver's priority: the GPU library comes first, so that a cap of its own
+    The order is the resolver's priority. The GPU library comes first, so that a cap of its own
     holds NumPy back, and a new NumPy does not bring an old GPU library.
     """
     suite = project.suite(lock_id.suite)
@@ -40,10 +42,11 @@ def suite_requirements(project: Project, lock_id: LockId) -> tuple[str, ...]:
         asked += [text for group in spec.groups for text in metadata.group(group)]
     markers = marker_values(lock_id.python, suite.platform)
     found = _applicable([*asked, *ALWAYS], markers, metadata, set())
-    return tuple(dict.fromkeys(map(spell, found)))
+    return tuple(dict.fromkeys(map(canonical_text, found)))
 
 
 def under_test(project: Project, suite: str) -> Metadata | None:
+    """Return the metadata of a suite's project under test, or None if the suite has none."""
     if not (spec := project.suite(suite).under_test):
         return None
     folder = project.root / spec.path
@@ -56,39 +59,46 @@ def under_test(project: Project, suite: str) -> Metadata | None:
     return read_metadata(folder.resolve())
 
 
-def inputs(project: Project, lock_id: LockId, asked: Iterable[str] | None = None) -> Inputs:
+def current_inputs(project: Project, lock_id: LockId, asked: Iterable[str] | None = None) -> Inputs:
+    """Return the inputs that a lock would record if it were resolved now.
+
+    `asked` takes the place of the suite's own requirements.
+    """
     suite = project.suite(lock_id.suite)
     urls = " ".join(suite.index_urls(lock_id.cuda))
-    built = ""
+    build_files = ""
     metadata = under_test(project, lock_id.suite)
     if metadata and suite.under_test and metadata.dependencies is None:
-        built = " ".join([metadata.digest(), *sorted(map(normalise, suite.under_test.extras))])
+        build_files = " ".join(
+            [metadata.digest(), *sorted(map(normalise, suite.under_test.extras))]
+        )
     return Inputs(
         lock_id.python,
         suite.platform,
         tuple(sorted(set(suite_requirements(project, lock_id) if asked is None else asked))),
         hashlib.sha256(urls.encode()).hexdigest()[:16] if urls else "",
-        built,
+        build_files,
     )
 
 
 def _applicable(
     texts: Iterable[str], markers: dict[str, str], own: Metadata | None, expanded: set[str]
 ) -> Iterator[Requirement]:
-    """A requirement on the project itself, like `name[test]`, stands for those extras."""
+    """Yield the requirements whose markers hold.
+
+    A requirement on the project itself, like `name[test]`, is replaced by the requirements of those
+    extras. `expanded` collects the extras that were replaced, since they may name each other.
+    """
     for text in texts:
         requirement = parse_requirement(text, own.where if own else CONFIG_NAME)
         if not applies(requirement, markers):
             continue
-        if holds_credential(requirement.url or ""):
-            raise InputError(
-                f"the URL of {requirement.name} holds a credential, which would end up in the lock",
-                "leave it out, and use ~/.netrc or a git credential helper",
-            )
-        if not own or normalise(requirement.name) != own.name:
+        refuse_credential(requirement.name, requirement.url)
+        if not own or name_of(requirement) != own.name:
             yield requirement
         elif own.dependencies is None:
-            yield from [requirement] if requirement.extras else []
+            if requirement.extras:  # only a build can tell what they stand for
+                yield requirement
         else:
             for extra in sorted(set(map(normalise, requirement.extras)) - expanded):
                 expanded.add(extra)

@@ -1,4 +1,9 @@
-"""A lock as text: ours, a plain requirements file of pins, or the output of `pip freeze`."""
+"""Reading and writing the text of a lock.
+
+A lock is a requirements file that pip and uv can install. Ours start with a header of comments that
+records their `Inputs`, and have a `# needs:` comment under each pin that depends on others. Any
+other file of pins can be read too, such as the output of `pip freeze`.
+"""
 
 import re
 import sys
@@ -14,6 +19,7 @@ from harness.locks.requirements import (
     is_index_option,
     logical_lines,
     marker_values,
+    name_of,
     parse_requirement,
 )
 
@@ -23,17 +29,22 @@ MAX_PINS = 5000
 _TITLE = "# Written by `harness lock`. To change it, edit harness.yaml and run that again."
 _HEADER = re.compile(r"# (format|python|platform|requires|indexes|project): (.*)")
 _NEEDS = "# needs: "
+#: Most lines are as plain as this, and need no full parser.
 _PLAIN_PIN = re.compile(r"([A-Za-z0-9][\w.-]*)==(\d+(?:\.\d+)*)", re.ASCII)
 _HASH = re.compile(r"(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})")
 _RESTORE = "restore the file from git, or delete it and run `harness lock`"
 
 
 def read_lock(path: Path, python: str | None = None) -> Lock:
+    """Read a lock from a file. See `parse_lock` for `python`."""
     return parse_lock(read_text(path), shown(path), python)
 
 
 def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
-    """Markers are evaluated for `python`: by default the lock's own, or else the running one."""
+    """Read a lock from its text. `name` is what errors call it.
+
+    Markers are evaluated for `python`. The default is the lock's own, or else the running one.
+    """
     inputs = _read_header(text, name)
     running = f"{sys.version_info.major}.{sys.version_info.minor}"
     python = python or (inputs.python if inputs else running)
@@ -56,6 +67,7 @@ def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
 
 
 def _read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
+    """Return the pin on a line, or None for an option, a local project or a false marker."""
     if is_index_option(line) or re.match(r"(-e|--editable)[ =]*(\.|/|file:)", line):
         return None
     text, *given = (part.strip(" \t=") for part in line.split("--hash"))
@@ -68,7 +80,7 @@ def _read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
     requirement = parse_requirement(text if given else line, where)
     if not applies(requirement, markers):
         return None
-    name = normalise(requirement.name)
+    name = name_of(requirement)
     if requirement.url:
         return Pin(name, None, requirement.url, hashes)
     exact = [one.version for one in requirement.specifier if one.operator in ("==", "===")]
@@ -78,6 +90,7 @@ def _read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
 
 
 def _read_header(text: str, name: str) -> Inputs | None:
+    """Return the inputs that a lock's header records, or None if it has no header of ours."""
     fields: dict[str, list[str]] = {}
     for line in text.removeprefix("\ufeff").split("\n"):
         if match := _HEADER.fullmatch(line.strip()):
@@ -96,7 +109,10 @@ def _read_header(text: str, name: str) -> Inputs | None:
 
 
 def make_lock(pins: Iterable[Pin], inputs: Inputs | None = None) -> Lock:
-    """The text is made from these values alone, so nothing of the machine can get into it."""
+    """Return a lock of these pins, with its text.
+
+    The text is made from the arguments alone, so nothing of the machine can get into it.
+    """
     ordered = sorted(pins, key=lambda pin: pin.name)
     lines = [*_header(inputs), ""] if inputs else []
     for pin in ordered:

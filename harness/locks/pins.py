@@ -1,5 +1,6 @@
 """Pins, locks, and what moved between two locks."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,30 +14,38 @@ _COMMIT = re.compile(r"git\+[^#]*@([0-9a-f]{40}|[0-9a-f]{64})(#.*)?")
 class Pin:
     """One package of a lock: a version from an index, or a URL."""
 
-    #: Normalised, like `typing-extensions`.
+    #: The normalised name, like `typing-extensions`.
     name: str
     version: str | None = None
     url: str | None = None
-    #: Like `sha256:…`, sorted.
+    #: The hashes that its files may have, sorted, each like `sha256:…`.
     hashes: tuple[str, ...] = ()
     #: The pins that it depends on, where the lock says.
     needs: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def commit(self) -> str | None:
+        """The full commit id of a git pin, or None if its URL has none."""
         match = _COMMIT.fullmatch(self.url or "")
         return match[1] if match else None
 
     @property
     def requirement(self) -> str:
+        """The requirement that asks for exactly this pin, without its hashes."""
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
 
     @property
     def label(self) -> str:
-        """The version, or the short commit, or the file's name."""
+        """How messages show it: its version, or else its short commit or its file's name."""
         return self.version or (self.commit or "")[:12] or (self.url or "").rpartition("/")[2]
 
+    @property
+    def digest(self) -> str:
+        """A short digest of its requirement and its hashes, which changes when its line does."""
+        return hashlib.sha256(" ".join([self.requirement, *self.hashes]).encode()).hexdigest()[:16]
+
     def same_release(self, other: "Pin") -> bool:
+        """Say whether two pins have the same version or URL, whatever their hashes are."""
         if self.version and other.version:
             return same_version(self.version, other.version)
         return self.url == other.url
@@ -44,11 +53,14 @@ class Pin:
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a lock was resolved from. Its header records this, so staleness shows offline."""
+    """What a lock was resolved from.
+
+    The lock's header records this, so that a stale lock can be noticed without the network.
+    """
 
     python: str
     platform: str
-    #: Normalised and sorted.
+    #: The suite's requirements, normalised and sorted.
     requires: tuple[str, ...]
     #: A digest of the suite's extra indexes, as the config spells them.
     indexes: str = ""
@@ -58,15 +70,21 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Lock:
+    """A set of pins, and the text that they were read from or are written as."""
+
+    #: The pins by their names.
     pins: Mapping[str, Pin]
     text: str
-    #: None for a file that `harness lock` did not write.
+    #: This is None for a file that `harness lock` did not write.
     inputs: Inputs | None = None
 
 
 @dataclass(frozen=True)
 class Move:
-    """`old` is None for a package that was added, and `new` for one that was removed."""
+    """A package whose pin differs between two locks.
+
+    `old` is None for a package that was added, and `new` for one that was removed.
+    """
 
     name: str
     old: Pin | None
@@ -80,6 +98,7 @@ class Move:
 
 
 def moves(old: Lock | None, new: Lock) -> list[Move]:
+    """Return the packages that were added, removed or moved to another release, by name."""
     before = old.pins if old else {}
     pairs = (Move(name, before.get(name), new.pins.get(name)) for name in {*before, *new.pins})
     changed = (m for m in pairs if not (m.old and m.new and m.old.same_release(m.new)))
@@ -87,7 +106,7 @@ def moves(old: Lock | None, new: Lock) -> list[Move]:
 
 
 def same_version(one: str, other: str) -> bool:
-    """`3.1` is `3.1.0`, but not `3.1+cpu`."""
+    """Say whether two texts name one version. `3.1` is `3.1.0`, but it is not `3.1+cpu`."""
     try:
         return one == other or Version(one) == Version(other)
     except InvalidVersion:
@@ -95,11 +114,15 @@ def same_version(one: str, other: str) -> bool:
 
 
 def normalise(name: str) -> str:
+    """Return the standard spelling of a package's or an extra's name, as PEP 503 gives it."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def split_git_url(url: str) -> tuple[str, str, str]:
-    """`git+https://host/repo@main#subdirectory=x` as its repository, ref and `#…` part."""
+    """Split `git+https://host/repo@main#subdirectory=x` into repository, ref and `#…` part.
+
+    The ref and the last part are empty where the URL has none.
+    """
     address, mark, fragment = url.removeprefix("git+").partition("#")
     match = re.fullmatch(r"(\w+://[^/]*/.*)@([^@]*)", address)
     return (match[1], match[2], mark + fragment) if match else (address, "", mark + fragment)

@@ -15,17 +15,20 @@ BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 @dataclass(frozen=True)
 class Metadata:
+    """The name, the requirements and the build settings of the project in a folder."""
+
     folder: Path
-    #: The whole of `pyproject.toml`; empty without one.
+    #: The whole of `pyproject.toml`. It is empty if the project has none.
     pyproject: Mapping[str, Any]
-    #: Normalised; empty where only a build can tell.
+    #: The normalised name, or "" where only a build can tell it.
     name: str = ""
-    #: None where only a build can tell.
+    #: The requirements, or None where only a build can tell them.
     dependencies: tuple[str, ...] | None = None
+    #: The requirements of each extra, by its normalised name.
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def table(self, *keys: str) -> Mapping[str, Any]:
-        """A table of `pyproject.toml`; empty if it is absent."""
+        """Return a nested table of `pyproject.toml`, or an empty one if it is absent."""
         found: Any = self.pyproject
         for key in keys:
             found = found.get(key) if isinstance(found, Mapping) else None
@@ -33,20 +36,24 @@ class Metadata:
 
     @property
     def where(self) -> str:
+        """The file that an error about the project should name."""
         return shown(self.folder / ("pyproject.toml" if self.pyproject else "setup.py"))
 
     @property
     def build_requires(self) -> tuple[str, ...]:
+        """The requirements for building it, which are setuptools unless it says otherwise."""
         given = self.table("build-system").get("requires", ["setuptools"])
         return _strings(given, f"{self.where}: build-system.requires")
 
     def extra(self, name: str) -> tuple[str, ...]:
+        """Return the requirements of an extra, which must exist."""
         if normalise(name) not in self.extras:
             fix = choose_from(name, self.extras) if self.extras else "remove it from 'extras'"
             raise InputError(f"{self.where} has no extra '{name}'", fix)
         return self.extras[normalise(name)]
 
     def group(self, name: str) -> tuple[str, ...]:
+        """Return the requirements of a dependency group, with those of the groups it includes."""
         import dependency_groups
 
         groups = self.table("dependency-groups")
@@ -60,7 +67,7 @@ class Metadata:
             raise InputError(message, "correct the group") from None
 
     def digest(self) -> str:
-        """Of the files from which a build usually takes the dependencies."""
+        """Return a digest of the files from which a build usually takes the dependencies."""
         paths = [self.folder / name for name in BUILD_FILES]
         paths += sorted(
             [*self.folder.glob("requirements*.txt"), *self.folder.glob("requirements/*")]
@@ -70,6 +77,7 @@ class Metadata:
 
 
 def read_metadata(folder: Path) -> Metadata:
+    """Read the metadata of the project in a folder, without running any of its code."""
     bare = Metadata(folder, read_toml(folder / "pyproject.toml"))
     project = bare.table("project")
     if not project:
@@ -89,6 +97,7 @@ def read_metadata(folder: Path) -> Metadata:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file. One that does not exist reads as empty."""
     import tomllib
 
     try:
@@ -98,6 +107,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _strings(value: object, what: str) -> tuple[str, ...]:
+    """Return a value that must be a list of strings. `what` names it in the error."""
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise InputError(f"{what} must be a list of strings", 'write it like ["numpy>=2"]')
     return tuple(value)

@@ -1,6 +1,5 @@
 """The releases of a package, from the places that uv would install it from."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +12,11 @@ from packaging.version import InvalidVersion, Version
 from harness.base.errors import MachineError
 from harness.config import Project
 from harness.locks.pins import normalise
-from harness.locks.pyproject import read_toml
 from harness.model import LockId
 from harness.uv.indexes import Indexes, suite_indexes
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
-
-TIMEOUT = 60
 
 #: A file's name, and whether it is yanked.
 _File = tuple[str, bool]
@@ -28,20 +24,21 @@ _File = tuple[str, bool]
 
 @dataclass(frozen=True)
 class Release:
+    """One version of a package on an index."""
+
     version: str
-    #: All of its files are.
+    #: Whether all of its files are yanked.
     yanked: bool = False
 
 
 def releases(project: Project, lock_id: LockId, name: str) -> list[Release]:
-    """Oldest first, whether or not they can be installed on the lock's Python."""
-    settings = suite_indexes(project, lock_id)
-    urls, links = _sources(settings)
-    files = [file for link in links for file in _linked_files(link, name)]
-    for url in urls:
-        found = _index_files(url, name)
+    """Return a package's releases, oldest first, whether or not they fit the lock's Python."""
+    indexes = suite_indexes(project, lock_id)
+    files = [file for link in indexes.find_links() for file in _linked_files(indexes, link, name)]
+    for url in indexes.search_order():
+        found = _index_files(indexes, url, name)
         files += found
-        if found and "unsafe" not in settings.variables.get("UV_INDEX_STRATEGY", ""):
+        if found and indexes.stops_at_first_index:
             break
     yanked: dict[Version, bool] = {}
     for filename, is_yanked in files:
@@ -51,7 +48,10 @@ def releases(project: Project, lock_id: LockId, name: str) -> list[Release]:
 
 
 def between(versions: Iterable[str], good: str, bad: str) -> list[str]:
-    """Those strictly between two, from good to bad. Pre-releases count only if an end is one."""
+    """Return the versions strictly between `good` and `bad`, in order from good to bad.
+
+    Pre-releases count only if one of the two ends is a pre-release.
+    """
     start, end = Version(good), Version(bad)
     low, high = sorted((start, end))
     builds = {start.local, end.local}
@@ -62,77 +62,47 @@ def between(versions: Iterable[str], good: str, bad: str) -> list[str]:
         and (not version.is_prerelease or start.is_prerelease or end.is_prerelease)
     ]
     # A release may come in many builds (+cpu, +cu121), which are not steps from one to the next.
-    kindred = {version.public for version in (*found, start, end) if version.local in builds}
-    return [str(v) for v in found if v.local in builds or v.public not in kindred]
+    have_our_build = {version.public for version in (*found, start, end) if version.local in builds}
+    return [str(v) for v in found if v.local in builds or v.public not in have_our_build]
 
 
-def _sources(settings: Indexes) -> tuple[list[str], list[str]]:
-    """The indexes in the order of search, and the folders and pages of links."""
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    links = list(filter(None, settings.variables.get("UV_FIND_LINKS", "").split(",")))
-    urls, default, no_index = settings.urls, "", settings.no_index
-    if "UV_DEFAULT_INDEX" in settings.variables and urls:
-        default = urls.pop()
-    for config in map(read_toml, _uv_configs()):
-        for index in config.get("index", []):
-            if index.get("default"):
-                default = default or index["url"]
-            elif not index.get("explicit"):
-                (links if index.get("format") == "flat" else urls).append(index["url"])
-        for table in (config.get("pip", {}), config):
-            urls += table.get("extra-index-url", [])
-            links += table.get("find-links", [])
-            default = default or table.get("index-url", "")
-            no_index = no_index or table.get("no-index", False)
-    return [] if no_index else [*urls, default or PYPI_SIMPLE_ENDPOINT], links
-
-
-def _uv_configs() -> list[Path]:
-    if chosen := os.environ.get("UV_CONFIG_FILE"):
-        return [Path(chosen)]
-    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
-        return []
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return [own / "uv/uv.toml", Path("/etc/xdg/uv/uv.toml"), Path("/etc/uv/uv.toml")]
-
-
-def _index_files(url: str, name: str) -> list[_File]:
-    if folder := _local(url):
+def _index_files(indexes: Indexes, url: str, name: str) -> list[_File]:
+    """Return the files that an index lists for a package. The index may be a folder."""
+    if folder := _local_path(url):
         page = folder / name / "index.html"
-        return _linked_files(str(page if page.exists() else page.parent), name)
+        return _linked_files(indexes, str(page if page.exists() else page.parent), name)
     address = urlsplit(url)
-    return _fetch(address._replace(path=f"{address.path.rstrip('/')}/{name}/").geturl(), name)
+    address = address._replace(path=f"{address.path.rstrip('/')}/{name}/")
+    return _fetch(indexes, address.geturl(), name)
 
 
-def _linked_files(link: str, name: str) -> list[_File]:
+def _linked_files(indexes: Indexes, link: str, name: str) -> list[_File]:
+    """Return the files in a folder or on a page of links, whichever package they are of."""
     from pypi_simple import ProjectPage
 
-    if not (path := _local(link)):
-        return _fetch(link, name)
+    if not (path := _local_path(link)):
+        return _fetch(indexes, link, name)
     if path.is_file():
         return list(_listed(ProjectPage.from_html(name, path.read_bytes()).packages))
     return [(file.name, False) for file in path.glob("*")]
 
 
-def _local(address: str) -> Path | None:
+def _local_path(address: str) -> Path | None:
+    """Return the path that an address names, or None if it is on the network."""
     if address.startswith("file:"):
         return Path(url2pathname(urlsplit(address).path))
     return None if "://" in address else Path(address)
 
 
-def _fetch(url: str, name: str) -> list[_File]:
-    """An error shows the host alone: the rest of the address may be a secret."""
-    from pypi_simple import ProjectPage, PyPISimple, UnsupportedRepoVersionError
+def _fetch(indexes: Indexes, url: str, name: str) -> list[_File]:
+    """Return the files that a page on the network lists.
+
+    An error shows the host alone, since the rest of the address may be a secret.
+    """
+    from pypi_simple import ACCEPT_ANY, ProjectPage, UnsupportedRepoVersionError
 
     try:
-        with PyPISimple(auth=_login(url)) as client:
-            answer = client.s.get(
-                url,
-                headers={"Accept": client.accept},
-                timeout=TIMEOUT,
-                verify=os.environ.get("SSL_CERT_FILE") or True,
-            )
+        answer = indexes.get(url, accept=ACCEPT_ANY)
         # Some indexes are plain buckets, which answer 403 for a name that they don't have.
         if answer.status_code in (403, 404):
             return []
@@ -147,25 +117,12 @@ def _fetch(url: str, name: str) -> list[_File]:
     )
 
 
-def _login(url: str) -> tuple[str, str] | None:
-    """uv's variables for the credentials of a named index."""
-    named = [word.partition("=")[::2] for word in os.environ.get("UV_INDEX", "").split()]
-    named.append(os.environ.get("UV_DEFAULT_INDEX", "").partition("=")[::2])
-    for config in map(read_toml, _uv_configs()):
-        named += [(index.get("name", ""), index["url"]) for index in config.get("index", [])]
-    for name, address in named:
-        prefix = f"UV_INDEX_{normalise(name).replace('-', '_').upper()}"
-        if address and url.startswith(address.rstrip("/") + "/"):
-            login = os.getenv(f"{prefix}_USERNAME", ""), os.getenv(f"{prefix}_PASSWORD", "")
-            return login if any(login) else None
-    return None
-
-
 def _listed(packages: Iterable["DistributionPackage"]) -> Iterator[_File]:
     return ((package.filename, package.is_yanked) for package in packages)
 
 
 def _version_of(filename: str, name: str) -> Version | None:
+    """Return the version in a file's name, if it is a wheel or an sdist of this package."""
     from pypi_simple import UnparsableFilenameError, parse_filename
 
     try:

@@ -25,9 +25,11 @@ _INDEX_OPTION = re.compile(
 
 
 def parse_requirement(text: str, where: str) -> Requirement:
-    # pip's older spelling of a git requirement, which `pip freeze` still writes for editables.
+    """Parse one requirement. If it is none, raise an error that starts with `where`."""
+    # This is pip's older spelling of a git requirement. `pip freeze` writes it for editables.
     if egg := re.fullmatch(r"(?:(?:-e|--editable)[ =]*)?(git\+[^#\s]+)#(\S*\begg=\S+)", text):
-        fields = dict(part.partition("=")[::2] for part in egg[2].split("&"))
+        pairs = (part.partition("=") for part in egg[2].split("&"))
+        fields = {key: value for key, _, value in pairs}
         folder = f"#subdirectory={fields['subdirectory']}" if "subdirectory" in fields else ""
         text = f"{fields.get('egg')} @ {egg[1]}{folder}"
     if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
@@ -49,26 +51,37 @@ def name_of(requirement: str | Requirement) -> str:
     return normalise(parsed.name)
 
 
-def spell(requirement: Requirement) -> str:
-    """One spelling for one meaning, without the marker."""
+def canonical_text(requirement: Requirement) -> str:
+    """Return a requirement without its marker, spelled alike for all that mean the same."""
     extras = ",".join(sorted(map(normalise, requirement.extras)))
-    name = normalise(requirement.name) + (f"[{extras}]" if extras else "")
+    name = name_of(requirement) + (f"[{extras}]" if extras else "")
     return f"{name} @ {requirement.url}" if requirement.url else f"{name}{requirement.specifier}"
 
 
 def satisfies(pin: Pin, requirement: Requirement) -> bool:
+    """Say whether a pin meets a requirement, as far as that can be told without the network.
+
+    A URL pin meets any bounds, since its version is not known. Any commit meets a requirement on a
+    git branch or tag.
+    """
     if not requirement.url:
-        try:
-            return not pin.version or requirement.specifier.contains(pin.version, prereleases=True)
-        except InvalidVersion:
-            return False
+        return not pin.version or allows_version(requirement, pin.version)
     if not requirement.url.startswith("git+"):
         return pin.url is not None
     ref = split_git_url(requirement.url)[1]
     return pin.commit is not None and (len(ref) != len(pin.commit) or ref.lower() == pin.commit)
 
 
+def allows_version(requirement: Requirement, version: str) -> bool:
+    """Say whether a version is within a requirement's bounds. A pre-release may be too."""
+    try:
+        return requirement.specifier.contains(version, prereleases=True)
+    except InvalidVersion:
+        return False
+
+
 def applies(requirement: Requirement, markers: dict[str, str]) -> bool:
+    """Say whether a requirement is in force, given the values of `marker_values`."""
     try:
         return not requirement.marker or requirement.marker.evaluate(markers)
     except (ValueError, KeyError) as error:
@@ -77,7 +90,7 @@ def applies(requirement: Requirement, markers: dict[str, str]) -> bool:
 
 
 def marker_values(python: str, platform: str = DEFAULT_PLATFORM) -> dict[str, str]:
-    """What environment markers see when a lock is resolved, on whatever machine."""
+    """Return the values that environment markers see for a lock, on whatever machine."""
     arch, mac = platform.partition("-")[0], "darwin" in platform
     return {
         "implementation_name": "cpython",
@@ -96,11 +109,16 @@ def marker_values(python: str, platform: str = DEFAULT_PLATFORM) -> dict[str, st
 
 
 def read_requirements(path: Path, including: tuple[Path, ...] = ()) -> Iterator[str]:
-    """The requirements of a pip file and of those that it includes, less the project itself."""
+    """Yield the requirements of a pip file, and of the files that it includes with `-r`.
+
+    Constraints, index options and the project itself (`-e .`) are skipped. `including` holds the
+    files that led to this one.
+    """
     if path.resolve() in including or len(including) > MAX_INCLUDE_DEPTH:
         raise InputError(f"{shown(path)} includes itself", "remove the '-r' line that does it")
     for number, line in logical_lines(read_text(path)):
-        option, _, value = line.replace("=", " ", line.startswith("--")).partition(" ")
+        spaced = line.replace("=", " ", 1) if line.startswith("--") else line
+        option, _, value = spaced.partition(" ")
         if option in ("-r", "--requirement"):
             yield from read_requirements(path.parent / value.strip(), (*including, path.resolve()))
         elif option in ("-c", "--constraint") or line.startswith("#") or is_index_option(line):
@@ -111,7 +129,11 @@ def read_requirements(path: Path, including: tuple[Path, ...] = ()) -> Iterator[
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Lines with continuations joined and trailing comments cut, and their first numbers."""
+    """Yield each line of a requirements file that is not blank, after the number it starts at.
+
+    Continued lines are joined, and trailing comments are cut. A line that is only a comment is
+    kept.
+    """
     parts: list[str] = []
     for number, line in enumerate([*text.removeprefix("\ufeff").split("\n"), ""], 1):
         line = line.strip()
@@ -128,6 +150,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def is_index_option(line: str) -> bool:
+    """Say whether a line is one of pip's options for where or how to find packages."""
     return bool(_INDEX_OPTION.match(line))
 
 
@@ -137,7 +160,7 @@ class Declaration:
 
     version: str
     requires: tuple[Requirement, ...]
-    #: False if something was left out. Old releases have spellings that only uv can mend.
+    #: Whether all of it could be read. Old releases have spellings that only uv can mend.
     is_complete: bool
 
     @classmethod

@@ -3,7 +3,8 @@
 - `operations.py` has one function for each thing that we ask of uv, with its flags.
 - `command.py` starts uv, and decides which of the user's variables reach it.
 - `errors.py` turns uv's wording into typed errors. When a new uv words one differently, change it.
-- `indexes.py` works out where packages come from.
+- `indexes.py` works out where packages come from, by uv's variables and `uv.toml`, and how to log
+  in there.
 
 A failure is either a `Refusal`, which says something about the packages, or a `MachineError`,
 which says nothing about them. Wording that we don't know is a `MachineError`, so that no release
@@ -20,17 +21,18 @@ from harness.uv.errors import (
     Refusal,
     WheelMissing,
 )
-from harness.uv.indexes import Indexes, suite_indexes
+from harness.uv.indexes import Indexes, folder_only, suite_indexes
 from harness.uv.operations import (
     Link,
     Platform,
+    Resolution,
     ResolveRequest,
     build_wheel,
     compile_requirements,
     create_venv,
-    find_links,
     install_pins,
     install_project,
+    list_files,
     uninstall,
 )
 
@@ -43,14 +45,16 @@ __all__ = [
     "PackageFailed",
     "Platform",
     "Refusal",
+    "Resolution",
     "ResolveRequest",
     "WheelMissing",
     "build_wheel",
     "compile_requirements",
     "create_venv",
-    "find_links",
+    "folder_only",
     "install_pins",
     "install_project",
+    "list_files",
     "scratch",
     "suite_indexes",
     "uninstall",

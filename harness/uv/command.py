@@ -15,19 +15,22 @@ from harness.base.redact import Redactor
 from harness.uv.errors import read_error
 from harness.uv.indexes import Indexes
 
-# The rest of uv's variables could change what is resolved or installed, or where.
+#: The user's variables that reach uv. Its others could change what is resolved or installed, or
+#: where.
 _HONOURED = re.compile(
     r"UV_(CACHE_DIR|NO_CACHE|CONFIG_FILE|NO_CONFIG|NO_SYSTEM_CONFIG|OFFLINE|LINK_MODE|NATIVE_TLS"
     r"|SYSTEM_CERTS|INSECURE_HOST|KEYRING_PROVIDER|CREDENTIALS_DIR|GIT_LFS|LOCK_TIMEOUT"
     r"|HTTP_\w+|REQUEST_TIMEOUT|CONCURRENT_\w+|INDEX_\w+_(USERNAME|PASSWORD))"
 )
+#: These hold paths, which are made absolute since uv runs in another folder.
 _PATHS = ("UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_CREDENTIALS_DIR", "SSL_CERT_FILE", "NETRC")
+#: These would point uv or a build at the user's own packages, or add to what uv prints.
 _LEAKY = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "RUST_LOG")
 
 
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
-    """A folder to run uv in, where the `[tool.uv]` of no project has a say."""
+    """Make a temporary folder to run uv in, where no project's `[tool.uv]` has a say."""
     with tempfile.TemporaryDirectory(prefix="harness-") as name:
         Path(name, "uv.toml").touch()
         yield Path(name)

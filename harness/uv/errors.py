@@ -9,14 +9,12 @@ from harness.base.errors import MachineError
 
 MAX_MESSAGE_LINES = 40
 
-#: uv's wording, the cause in ours, and the remedy. The first that matches wins.
-_MACHINE_FAULTS = (
-    (
-        r"No space left on device|Disk quota exceeded|Read-only file system|File too large"
-        r"|Too many open files|Cannot allocate memory|Killed signal terminated|SIGKILL",
-        "this machine is out of disk space or memory",
-        "free some, then run again",
-    ),
+_OUT_OF_RESOURCES = re.compile(
+    r"No space left on device|Disk quota exceeded|Read-only file system|File too large"
+    r"|Too many open files|Cannot allocate memory|Killed signal terminated|SIGKILL"
+)
+#: Each has uv's wording, the cause in ours, and the remedy. The first that matches wins.
+_NETWORK_FAULTS = (
     (
         r"\b40[137] (Unauthorized|Forbidden|Proxy)|lack of valid authentication"
         r"|Authentication failed|could not read Username|Permission denied \(publickey",
@@ -37,7 +35,7 @@ _MACHINE_FAULTS = (
         "check the network and the address, then run again; offline, use --wheels DIR",
     ),
 )
-_INPUT_FAULT = re.compile(
+_ANY_REFUSAL = re.compile(
     r"No solution found|Failed to (download and )?build|Failed to parse|Couldn't parse"
     r"|Hash mismatch|conflicting URLs|URL dependenc|Git operation failed|Distribution not found"
     r"|does not match given name|The wheel is invalid|not compatible with|is incompatible"
@@ -76,15 +74,19 @@ class WheelMissing(Refusal):
 
 
 class PackageFailed(Refusal):
-    """One release could not be downloaded, built or read, whatever the other pins are."""
+    """One release could not be downloaded, built or read."""
 
 
 class GitFailed(PackageFailed):
     """A git repository, or the branch, tag or commit that was asked of it, was not found."""
 
 
-class ConflictingUrls(PackageFailed):
+class ConflictingUrls(Refusal):
     """Two requirements give different URLs for one package."""
+
+
+class _ReleaseHasConflictingUrl(ConflictingUrls, PackageFailed):
+    """One of the two URLs is required by a release, and uv names that release as having failed."""
 
 
 class HashMismatch(PackageFailed):
@@ -100,6 +102,7 @@ class HashMismatch(PackageFailed):
 _REFUSALS: tuple[tuple[str | re.Pattern[str], type[Refusal]], ...] = (
     (_NO_WHEEL, WheelMissing),
     ("Git operation failed", GitFailed),
+    (r"(?s)Failed to.*conflicting URLs", _ReleaseHasConflictingUrl),
     ("conflicting URLs", ConflictingUrls),
     ("Hash mismatch", HashMismatch),
     ("Failed to", PackageFailed),
@@ -117,12 +120,15 @@ def read_error(stderr: str, code: int) -> Exception:
     if len(lines) > MAX_MESSAGE_LINES:
         lines[5 : 5 - MAX_MESSAGE_LINES] = ["..."]
     shown = "\n  ".join(lines)
+    if _OUT_OF_RESOURCES.search(text):
+        message = f"this machine is out of disk space or memory:\n  {shown}"
+        return MachineError(message, "free some, then run again")
     # What a build printed may tell of a download of its own, which is that release's problem.
     own_words = re.split(r"\[std(?:out|err)\]", text)[0]
-    for position, (pattern, cause, fix) in enumerate(_MACHINE_FAULTS):
-        if re.search(pattern, own_words if position else text):
+    for pattern, cause, fix in _NETWORK_FAULTS:
+        if re.search(pattern, own_words):
             return MachineError(f"{cause}:\n  {shown}", fix)
-    if code > 0 and _INPUT_FAULT.search(text):
+    if code > 0 and _ANY_REFUSAL.search(text):
         return _refusal(shown)
     return MachineError(f"uv failed with {process.describe_exit(code)}:\n  {shown}", "run again")
 

@@ -1,10 +1,13 @@
-"""The things that the harness asks of uv, one function each. All of uv's flags are here."""
+"""The things that the harness asks of uv, one function each, with uv's flags and output formats."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from packaging.utils import canonicalize_name
 
 from harness.uv.command import run_uv, scratch
 from harness.uv.indexes import Indexes
@@ -22,6 +25,7 @@ class Platform:
     interpreter: Path
 
     def flags(self) -> list[str]:
+        """Return the flags that make uv resolve for this platform."""
         return [
             f"--python={self.interpreter}",
             f"--python-version={self.python}",
@@ -31,16 +35,30 @@ class Platform:
 
 @dataclass(frozen=True, kw_only=True)
 class ResolveRequest:
-    """What to resolve. The four lists hold lines of requirements files."""
+    """What to resolve. The first four lists hold lines of requirements files."""
 
     requirements: Sequence[str]
     constraints: Sequence[str] = ()
     overrides: Sequence[str] = ()
     #: Pins that stay as they are, if they can.
     preferred: Sequence[str] = ()
+    #: The names of packages to leave out, along with what only they need.
+    without: Sequence[str] = ()
     hashes: bool = True
     #: Ignore the files that were uploaded after this time, given in ISO 8601.
     exclude_newer: str = ""
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What uv resolved a request to. Packages go by their normalised names."""
+
+    #: The pins, as a plain requirements file.
+    text: str
+    #: For each package, the packages that it depends on.
+    needs: Mapping[str, frozenset[str]]
+    #: For each package, those of its extras that something asks for.
+    extras: Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +66,7 @@ class Link:
     """The address of a wheel or a source archive."""
 
     url: str = field(repr=False)
-    #: As the index states them.
+    #: The hashes that the index states for the file, like `sha256:…`.
     hashes: tuple[str, ...]
 
     @property
@@ -57,12 +75,19 @@ class Link:
         return Path(unquote(urlsplit(self.url).path)).name
 
 
-def compile_requirements(request: ResolveRequest, platform: Platform, indexes: Indexes) -> str:
-    """Resolve, and return a requirements file in which each pin says `# via` what needs it."""
+def compile_requirements(
+    request: ResolveRequest, platform: Platform, indexes: Indexes
+) -> Resolution:
+    """Resolve a request to one pin for each package.
+
+    Raises a `Refusal` if no set of releases meets it.
+    """
+    # An override whose marker is never true takes a package out of the resolution.
+    left_out = [f"{name} ; sys_platform == 'none'" for name in request.without]
     files = {
         "requirements.in": request.requirements,
         "constraints.txt": request.constraints,
-        "overrides.txt": request.overrides,
+        "overrides.txt": [*left_out, *request.overrides],
         "lock.txt": request.preferred,
     }
     command = [
@@ -77,24 +102,41 @@ def compile_requirements(request: ResolveRequest, platform: Platform, indexes: I
     with scratch() as folder:
         for name, lines in files.items():
             _write_lines(folder / name, lines)
-        return run_uv(command, folder, indexes)
+        return _read_resolution(run_uv(command, folder, indexes))
 
 
-def find_links(
-    requirements: Sequence[str], platform: Platform, indexes: Indexes, *, with_needs: bool
+def _read_resolution(output: str) -> Resolution:
+    """Read uv's output, in which each pin ends with a comment like `# via scipy, -r file.in`."""
+    needs: dict[str, set[str]] = {}
+    extras: dict[str, tuple[str, ...]] = {}
+    name = ""
+    for line in output.splitlines():
+        if pin := re.match(r"([A-Za-z0-9][\w.-]*)(?:\[(.*?)\])?", line):
+            name = canonicalize_name(pin[1])
+            needs.setdefault(name, set())
+            extras[name] = tuple(re.findall(r"[\w.-]+", pin[2] or ""))
+        for parent in line.partition("# via ")[2].split(", "):
+            if parent and not parent.startswith("-"):
+                needs.setdefault(canonicalize_name(parent), set()).add(name)
+    return Resolution(output, {name: frozenset(names) for name, names in needs.items()}, extras)
+
+
+def list_files(
+    requirements: Sequence[str], platform: Platform, indexes: Indexes, *, with_dependencies: bool
 ) -> dict[str, list[Link]]:
     """Return the files of each package that the requirements resolve to, by its name."""
     import tomllib
 
-    command = ["pip", "compile", "wanted.txt", "--format=pylock.toml", "--no-header"]
-    command += [*platform.flags(), *([] if with_needs else ["--no-deps"])]
+    command = ["pip", "compile", "requirements.in", "--format=pylock.toml", "--no-header"]
+    command += [*platform.flags(), *([] if with_dependencies else ["--no-deps"])]
     with scratch() as folder:
-        _write_lines(folder / "wanted.txt", requirements)
+        _write_lines(folder / "requirements.in", requirements)
         found = tomllib.loads(run_uv(command, folder, indexes)).get("packages", [])
         return {package["name"]: _links_of(package, folder) for package in found}
 
 
 def _links_of(package: dict[str, Any], folder: Path) -> list[Link]:
+    """Return the files of one package of a `pylock.toml` that was written in `folder`."""
     files = [*package.get("wheels", []), package.get("sdist"), package.get("archive")]
     return [
         Link(

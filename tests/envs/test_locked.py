@@ -8,7 +8,7 @@ import pytest
 from harness.base.errors import InputError, MachineError
 from harness.config import load_project
 from harness.envs import choose_python, find_python, plugin
-from harness.envs.sharing import shared
+from harness.envs.locked.env import shared
 from harness.locks import Uninstallable, parse_lock, read_lock
 from harness.uv.command import run_uv, scratch
 from tests.support.locks import run_in

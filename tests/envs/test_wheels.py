@@ -1,6 +1,7 @@
 import pytest
 
-from harness.envs.wheels.download import Link, choose
+from harness.envs.wheels.download import choose_file
+from harness.uv import Link
 from tests.support.locks import Repository
 
 
@@ -68,4 +69,4 @@ def test_the_file_is_chosen_for_the_locks_platform(python, platform, best):
         "x-1-cp312-cp312-macosx_11_0_arm64.whl",
     ]
     links = [Link(f"https://host.invalid/{name}", ()) for name in names]
-    assert choose(links, python, platform).name.endswith(best)
+    assert choose_file(links, python, platform).name.endswith(best)

@@ -1,3 +1,3 @@
-from tests.support.locks import locked
+from tests.support.locks import alpha_and_beta, locked
 
-__all__ = ["locked"]
+__all__ = ["alpha_and_beta", "locked"]

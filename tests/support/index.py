@@ -57,7 +57,10 @@ def _with_record(contents, stem):
 
 
 def wheel_contents(name, version, files=None, requires=(), python=None, tag="py3-none-any"):
-    """Without `files`, one package of the same name that knows its `__version__`."""
+    """Return the files of a wheel, as bytes by path.
+
+    Without `files`, it has one package of the same name that knows its `__version__`.
+    """
     stem = _stem(name, version)
     files = files or {f"{stem.partition('-')[0]}/__init__.py": f"__version__ = {version!r}\n"}
     fields = [("Metadata-Version", "2.2"), ("Name", name), ("Version", version)]
@@ -72,7 +75,7 @@ def wheel_contents(name, version, files=None, requires=(), python=None, tag="py3
 
 
 def source_tree(name, version, files=None, requires=(), python=None, buildable=True):
-    """The files of an sdist or a git repository, as bytes by path. It builds with no index."""
+    """Return the files of an sdist or a git repository, which builds with no index."""
     stem = _stem(name, version)
     contents = wheel_contents(name, version, files, requires, python)
     first = "pass" if buildable else "raise SystemExit('this release does not build')"
@@ -104,6 +107,8 @@ def _tarred(stem, contents):
 
 @dataclass
 class File:
+    """One wheel or sdist on the index."""
+
     project: str
     version: str
     name: str
@@ -117,6 +122,7 @@ class File:
         self.sha256 = hashlib.sha256(self.content).hexdigest()
 
     def describe(self):
+        """Return the file's entry on its project's JSON page."""
         return {
             "filename": self.name,
             "url": f"../../files/{quote(self.name)}",
@@ -130,7 +136,7 @@ class File:
 
 
 def repack(*names):
-    """Installed pure-Python packages and their dependencies, as wheels."""
+    """Return wheels of installed pure-Python packages and of their dependencies."""
     files, waiting = {}, list(names)
     while waiting:
         package = metadata.distribution(waiting.pop())
@@ -153,6 +159,8 @@ def repack(*names):
 
 
 class Index:
+    """A running index. Its cache is the folder that uv is to use with it."""
+
     def __init__(self, cache, files=()):
         self.files = {file.name: file for file in files}
         #: The paths that were asked for.
@@ -161,18 +169,19 @@ class Index:
         self.status = None
         self._cache = cache
         self._login, self._prefix = None, ""
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.index = self
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
     def url(self):
+        """The index's address, with its login and token if it is protected."""
         login = f"{self._login}@" if self._login else ""
         return f"http://{login}127.0.0.1:{self._server.server_port}{self._prefix}/simple"
 
     @property
     def env(self):
-        """For `Sandbox.env`: this index and no other. None stands for unset."""
+        """The variables that make uv use this index and no other. None stands for unset."""
         others = {name: None for name in os.environ if name.startswith(("UV_", "PIP_"))}
         return others | {
             "UV_DEFAULT_INDEX": self.url,
@@ -183,7 +192,7 @@ class Index:
         }
 
     def activate(self, monkeypatch):
-        """The same, for code that is called in this process."""
+        """Set the variables of `env` for code that is called in this process."""
         for name, value in self.env.items():
             if value is None:
                 monkeypatch.delenv(name, raising=False)
@@ -209,7 +218,10 @@ class Index:
         sdist=False,
         buildable=True,
     ):
-        """`buildable=False` publishes an sdist alone, whose build fails. Returns the files."""
+        """Add a release, and return its files.
+
+        `buildable=False` publishes an sdist alone, whose build fails.
+        """
         stem = _stem(name, version)
         made = []
         if wheel and buildable:
@@ -230,10 +242,12 @@ class Index:
         self.files.update({file.name: file for file in repack(*names)})
 
     def stop(self):
+        """Close the port, as if the index were down."""
         self._server.shutdown()
         self._server.server_close()
 
     def answer(self, path, authorization):
+        """Return the status, the content type and the body for a request."""
         self.requests.append(path)
         if self.status:
             return self.status, "text/plain", b""
@@ -254,6 +268,11 @@ class Index:
         if folder == f"{self._prefix}/files" and file:
             return 200, "application/octet-stream", file.content if name == file.name else file.core
         return 404, "text/plain", b""
+
+
+class _Server(ThreadingHTTPServer):
+    # uv opens many connections at once. One that finds the queue full is retried after a second.
+    request_queue_size = 128
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -281,7 +300,10 @@ def wheels_of_pytest():
 
 @pytest.fixture
 def make_index(tmp_path, wheels_of_pytest):
-    """For a second index. The uv cache is the test's own, since ports and names recur."""
+    """Give a function that starts an index.
+
+    uv's cache is the test's own, since ports and names recur between tests.
+    """
     started = []
 
     def start(with_pytest=False):

@@ -1,4 +1,4 @@
-"""`harness env`"""
+"""`harness env`: build a suite's environment, and print the path of its interpreter."""
 
 from pathlib import Path
 
@@ -28,5 +28,6 @@ def command(suite: str, python: str | None, cuda: int | None, wheels: Path | Non
     if cuda is None and project.suite(suite).needs_gpu:
         cuda = choose_cuda(project.suite(suite), probe_machine())
     lock_id = LockId(suite, choose_python(project, python), cuda)
-    with LockedEnv(project, lock_id, wheels=wheels).open(lambda t: click.echo(t, err=True)) as env:
-        click.echo(env.python)
+    env = LockedEnv(project, lock_id, wheels=wheels)
+    with env.open(lambda text: click.echo(text, err=True)) as ready:
+        click.echo(ready.python)

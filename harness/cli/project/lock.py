@@ -1,4 +1,4 @@
-"""`harness lock`"""
+"""`harness lock`: write the locks and print what moved, or check that they are up to date."""
 
 import contextlib
 
@@ -36,29 +36,34 @@ def command(check: bool, upgrade: bool, as_of: str | None, packages: tuple[str, 
     old = {lock_id: stored_lock(project, lock_id) for lock_id in project.lock_ids()}
     planned = plan_locks(project, upgrade=packages or upgrade, as_of=as_of)
     write_locks(project, planned)
-    lines = [line for t, lock in planned.items() for line in _changes(t.path, old[t], lock)]
+    lines = []
+    for lock_id, lock in planned.items():
+        lines += _changes(lock_id.path, old[lock_id], lock)
     for name in stray_locks(project):
         (project.root / name).unlink()
         with contextlib.suppress(OSError):
             (project.root / name).parent.rmdir()
         lines.append(f"{name}: removed, since no suite owns it")
-    click.echo("\n".join(lines) or f"{_counted(project)} up to date; nothing moved")
+    click.echo("\n".join(lines) or f"{_the_locks_are(project)} up to date; nothing moved")
     return 0
 
 
 def _check(project: Project) -> int:
+    """Print what is wrong with the locks, and return the exit code."""
     if errors := check_locks(project):
         return max([show_error(error) for error in errors])
-    click.echo(f"{_counted(project)} up to date")
+    click.echo(f"{_the_locks_are(project)} up to date")
     return 0
 
 
-def _counted(project: Project) -> str:
+def _the_locks_are(project: Project) -> str:
+    """Return the start of a sentence about all locks, in the singular or the plural."""
     count = len(project.lock_ids())
     return "the lock is" if count == 1 else f"all {count} locks are"
 
 
 def _changes(name: str, old: Lock | None, new: Lock) -> list[str]:
+    """Return the lines that tell how a lock changed. There are none if it did not."""
     if not old:
         return [f"{name}: written, {len(new.pins)} pins"]
     lines = [f"  {move}" for move in moves(old, new)]

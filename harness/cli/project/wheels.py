@@ -1,4 +1,4 @@
-"""`harness wheels`"""
+"""`harness wheels`: gather the wheels of a suite's locks for a machine with no network."""
 
 from pathlib import Path
 

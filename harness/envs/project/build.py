@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.requirements import Requirement
 
 from harness import uv
@@ -16,13 +17,13 @@ from harness.config.suite import UnderTest
 from harness.envs import packages
 from harness.envs.project import editable
 from harness.envs.project.sources import Sources
-from harness.envs.stamp import Built
-from harness.locks import Lock, Uninstallable, normalise
+from harness.locks import Lock, Uninstallable
 from harness.locks.inputs import under_test
-from harness.locks.requirements import applies, marker_values, parse_requirement, satisfies
+from harness.locks.requirements import applies, marker_values, name_of, parse_requirement, satisfies
 from harness.model import LockId
 from harness.uv.indexes import Indexes
 
+#: This prints the file that each module named in its arguments would be imported from.
 _ORIGINS = """
 import importlib.util, json, sys
 specs = {name: importlib.util.find_spec(name) for name in sys.argv[1:]}
@@ -30,19 +31,35 @@ print(json.dumps({name: spec.origin for name, spec in specs.items() if spec and 
 """
 
 
+class BuiltProject(Struct, frozen=True):
+    """The project under test as it was installed, which the environment's stamp records."""
+
+    #: A digest of all that went into the build.
+    key: str
+    name: str
+    #: The sources that are imported as they are, although a wheel was built.
+    live: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
-class Build:
-    """One project, for one lock."""
+class ProjectBuild:
+    """How the project under test is installed for one lock.
+
+    Where it can be, the project is installed as editable by its own backend. Otherwise a wheel is
+    built from a copy of the sources. Each build has a key, which is a digest of all that it depends
+    on, and the project is built again only when the key changes.
+    """
 
     spec: UnderTest
     sources: Sources
     lock_id: LockId
     lock: Lock
-    #: The suite's own, since compilers read theirs.
+    #: The suite's `env`, which the build gets too, since compilers take settings from variables.
     variables: Mapping[str, str]
 
     @classmethod
-    def of(cls, project: Project, lock_id: LockId, lock: Lock) -> "Build | None":
+    def of(cls, project: Project, lock_id: LockId, lock: Lock) -> "ProjectBuild | None":
+        """Return the build for a lock, or None if its suite installs no project."""
         suite, metadata = project.suite(lock_id.suite), under_test(project, lock_id.suite)
         if not suite.under_test or not suite.under_test.install or not metadata:
             return None
@@ -52,10 +69,16 @@ class Build:
 
     @property
     def from_wheel(self) -> bool:
+        """Whether a wheel is built, instead of the backend's own editable install."""
         return self.sources.compiled or self.sources.discovers_packages or not self.spec.editable
 
     def build_pins(self) -> list[str]:
-        """The pins that it is built with: an extension must fit the NumPy that it will meet."""
+        """Return the pins that the build must keep to, as requirements.
+
+        An extension must be built with the NumPy that it will run with. So a compiled project keeps
+        to the lock's pin of each build requirement that allows it. A build without isolation has
+        all of the lock's pins.
+        """
         if not self.spec.build_isolation:
             return [pin.requirement for pin in self.lock.pins.values()]
         metadata, markers = self.sources.metadata, marker_values(self.lock_id.python)
@@ -63,15 +86,19 @@ class Build:
         by_name: dict[str, list[Requirement]] = {}
         for need in needs if self.sources.compiled else ():
             if applies(need, markers):
-                by_name.setdefault(normalise(need.name), []).append(need)
+                by_name.setdefault(name_of(need), []).append(need)
         pins = [self.lock.pins[name] for name in by_name if name in self.lock.pins]
         return [p.requirement for p in pins if all(satisfies(p, r) for r in by_name[p.name])]
 
-    def is_current(self, built: Built | None) -> bool:
+    def is_current(self, built: BuiltProject | None) -> bool:
+        """Say whether an earlier build was made from the same sources and settings as now."""
         return built is not None and built.key == self._key(built.live, self._digests(built.live))
 
-    def install(self, python: Path, site: Path, indexes: Indexes) -> Built:
-        """Into an environment that has the lock's pins, and no earlier copy of the project."""
+    def install(self, python: Path, site: Path, indexes: Indexes) -> BuiltProject:
+        """Build the project, and install it into an environment.
+
+        The environment must have the lock's pins, and no earlier copy of the project.
+        """
         before = self._digests(())  # taken first, so that an edit during the build is not missed
         metadata = self.sources.metadata
         with uv.scratch() as folder:
@@ -95,11 +122,14 @@ class Build:
         if not self.spec.editable:
             editable.prefer_installed(package)
         elif self.from_wheel:
-            live = editable.redirect(package, self.sources, aside(python))
-        return Built(self._key(live, before), name, live)
+            live = editable.redirect(package, self.sources, built_folder(python))
+        return BuiltProject(self._key(live, before), name, live)
 
     def check_imports(self, python: Path, site: Path, name: str) -> None:
-        """A pin may give a module of the same name, and the tests would pass against that."""
+        """Raise an error if importing the project would give a module of one of the pins.
+
+        The tests would otherwise pass against that module. `name` is the project's own.
+        """
         modules = list(self.sources.packages())
         answer = process.run([python, "-I", "-B", "-c", _ORIGINS, *modules], cwd=Path("/"))
         if answer.code:
@@ -113,7 +143,8 @@ class Build:
                     f"remove what requires {owners[origin]} from suite '{self.lock_id.suite}'",
                 )
 
-    def _installed(self, site: Path) -> tuple[str, packages.Installed]:
+    def _installed(self, site: Path) -> tuple[str, packages.InstalledPackage]:
+        """Return the name and the package of the project: the only one that is no pin."""
         extra = [pair for pair in packages.scan([site]).items() if pair[0] not in self.lock.pins]
         if len(extra) != 1:
             message = f"{self.lock_id.path} pins a release of the project under test"
@@ -121,10 +152,12 @@ class Build:
         return extra[0]
 
     def _digests(self, live: tuple[str, ...]) -> dict[str, str]:
+        """Return the digest of each file that goes into the wheel, by its path."""
         names = self.sources.build_inputs(live) if self.from_wheel else ()
         return {name: self.sources.digest(name) for name in names}
 
     def _key(self, live: tuple[str, ...], digests: Mapping[str, str]) -> str:
+        """Return the digest of all that a build depends on, given the digests of its files."""
         parts = [
             self.sources.metadata.folder,
             (self.from_wheel, self.spec.editable, self.spec.build_isolation),
@@ -136,6 +169,6 @@ class Build:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def aside(python: Path) -> Path:
-    """Where an environment keeps what was built of a compiled project."""
+def built_folder(python: Path) -> Path:
+    """Return the folder in which an environment keeps the files of the project's wheel."""
     return python.parents[1] / "built"

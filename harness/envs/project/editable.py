@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from harness.envs.packages import Installed
+from harness.envs.packages import InstalledPackage
 from harness.envs.project.sources import Sources
 
+#: The module in site-packages that holds the finder.
 MODULE = "_harness_project"
 
 # This runs in the environment under test, on any Python from 3.9.
@@ -40,12 +41,17 @@ sys.meta_path.insert(0, Finder)
 """
 
 
-def redirect(package: Installed, sources: Sources, aside: Path) -> tuple[str, ...]:
-    """Returns the source folders and modules that are now imported live, from the root."""
-    site, files = package.info.parent, own_files(package)
+def redirect(package: InstalledPackage, sources: Sources, built: Path) -> tuple[str, ...]:
+    """Move an installed wheel's files to `built`, and import its Python files from the sources.
+
+    Returns the folders and modules that are then imported live, as paths from the root. An edit to
+    those needs no new build. The result is empty if a package of the wheel is not among the
+    sources.
+    """
+    site, files = package.info.parent, _own_files(package)
     for name in files:
-        (aside / name).parent.mkdir(parents=True, exist_ok=True)
-        (site / name).rename(aside / name)
+        (built / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).rename(built / name)
     for top in {name.partition("/")[0] for name in files}:
         if (site / top).is_dir() and not any(path.is_file() for path in (site / top).rglob("*")):
             shutil.rmtree(site / top)
@@ -55,30 +61,35 @@ def redirect(package: Installed, sources: Sources, aside: Path) -> tuple[str, ..
         parent = parents.get(name.partition("/")[0])
         if parent is None or not name.endswith(".py") or not (parent / name).exists():
             if name.endswith(".so") or _module_name(name) not in places:
-                places[_module_name(name)] = str(aside / name)
+                places[_module_name(name)] = str(built / name)
             for folder in PurePosixPath(name).parents[:-1]:
                 if parent and not (parent / folder).exists():
-                    places.setdefault(".".join(folder.parts), str(aside / folder))
-    _write_finder(site, places, [*dict.fromkeys(parents.values()), aside])
+                    places.setdefault(".".join(folder.parts), str(built / folder))
+    _write_finder(site, places, [*dict.fromkeys(parents.values()), built])
     unplaced = {name.partition("/")[0] for name in files if name.endswith(".py")} - parents.keys()
     live = [(parent / top).relative_to(sources.root).as_posix() for top, parent in parents.items()]
     return () if unplaced else (*live, "setup.py")  # never empty, even with no Python module
 
 
-def prefer_installed(package: Installed) -> None:
-    """In a flat layout, pytest would otherwise import the sources from its working folder."""
+def prefer_installed(package: InstalledPackage) -> None:
+    """Make the installed wheel's modules win over any others of the same names.
+
+    In a flat layout, pytest would otherwise import the sources from its working folder.
+    """
     site = package.info.parent
-    tops = [name for name in own_files(package) if _module_name(name).isidentifier()]
+    tops = [name for name in _own_files(package) if _module_name(name).isidentifier()]
     _write_finder(site, {_module_name(name): str(site / name) for name in tops}, [])
 
 
-def remove_redirect(site: Path, aside: Path) -> None:
+def remove_redirect(site: Path, built: Path) -> None:
+    """Remove what `redirect` or `prefer_installed` added to an environment."""
     for suffix in (".pth", ".py"):
         (site / f"{MODULE}{suffix}").unlink(missing_ok=True)
-    shutil.rmtree(aside, ignore_errors=True)
+    shutil.rmtree(built, ignore_errors=True)
 
 
-def own_files(package: Installed) -> list[str]:
+def _own_files(package: InstalledPackage) -> list[str]:
+    """Return a package's files in site-packages, less its metadata and its `.pth` files."""
     names = (row[0] for row in package.record())
     return [
         name
@@ -88,7 +99,7 @@ def own_files(package: Installed) -> list[str]:
 
 
 def _module_name(file: str) -> str:
-    """Empty for a file that can't be imported."""
+    """Return the name by which a file is imported, or "" if it can't be."""
     *folders, last = file.split("/")
     parts = [*folders, last.partition(".")[0]]
     importable = last.endswith((".py", ".so")) and all(part.isidentifier() for part in parts)
@@ -96,13 +107,13 @@ def _module_name(file: str) -> str:
 
 
 def _source_parents(files: list[str], sources: Sources) -> dict[str, Path]:
-    """For each top-level name, the folder of the sources that has most of its Python files."""
-    built = {name for name in files if name.endswith(".py")}
+    """Return for each top-level name the folder of the sources with most of its Python files."""
+    in_wheel = {name for name in files if name.endswith(".py")}
     votes: dict[str, Counter[tuple[str, ...]]] = {}
     for source in sources.files:
         parts = tuple(source.split("/"))
         for cut in range(len(parts)):
-            if "/".join(parts[cut:]) in built:
+            if "/".join(parts[cut:]) in in_wheel:
                 votes.setdefault(parts[cut], Counter())[parts[:cut]] += 1
     return {
         top: sources.root.joinpath(*min(counts, key=lambda parent: (-counts[parent], len(parent))))
@@ -111,5 +122,6 @@ def _source_parents(files: list[str], sources: Sources) -> dict[str, Path]:
 
 
 def _write_finder(site: Path, places: Mapping[str, str], folders: list[Path]) -> None:
+    """Make Python import each module of `places` from its path, and search `folders` too."""
     (site / f"{MODULE}.py").write_text(_FINDER.format(places=dict(places)))
     (site / f"{MODULE}.pth").write_text("\n".join([*map(str, folders), f"import {MODULE}", ""]))

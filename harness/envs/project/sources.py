@@ -14,58 +14,78 @@ from harness.locks.pyproject import BUILD_FILES, Metadata
 from harness.model.lock_id import LOCK_FOLDER
 
 #: Folders beside a project's packages that are no part of what it installs.
-BESIDE = frozenset(
+_NOT_INSTALLED = frozenset(
     {"tests", "test", "testing", "suites", "docs", "doc", "examples", "benchmarks", LOCK_FOLDER}
 )
 
+#: Files that only testing reads, wherever they are.
+_FOR_TESTING = ("noxfile.py", "conftest.py", "known-broken.yaml")
+
+#: A source file of a compiled language.
 _NATIVE = re.compile(r"\.(c|cc|cpp|cxx|cu|hip|m|mm|pyx|rs|f|f77|f90|f95|pyf|go|zig|s|asm|i)$", re.I)
+#: Any other file that compiling may read, such as a header, a template or a build script.
 _NATIVE_INPUT = re.compile(
     r"\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tpp|def|pxd|pxi|in|tp|src|tmpl|j2|jinja2?|template|proto"
     r"|cmake|mk|build|options|wrap)$|(^|/)(CMakeLists\.txt|Makefile|Cargo\.(toml|lock)|go\.mod"
     r"|meson_options\.txt|[^/]*(build|setup|generate)[^/]*\.py)$"
 )
+#: A build requirement that shows that something is compiled.
 _NATIVE_BUILD = re.compile(
     r"meson|scikit.build|maturin|cython|mypyc|cffi|pybind|nanobind|rust", re.I
 )
+#: A tool that takes a version from git tags.
 _TAG_VERSION = re.compile(r"scm|vcs|versioneer|versioningit|git.version|dynamic.version|pbr|pdm")
+#: A file that may state the project's version, and a line in it that does.
 _VERSION_FILE = re.compile(r"([^/]+/){0,3}(__init__\.py|__about__\.py|[^/]*(?i:version)[^/]*)")
 _VERSION_LINE = re.compile(rb"^(?:\w*version\w*\s*(?::.*)?=.*|v?\d+\.\d.*)$", re.I | re.MULTILINE)
+#: A hidden file, or one that a build or a run leaves behind.
 _OUTPUT = re.compile(r"(^|/)(\.|__pycache__/|[^/]+\.egg-info/|(report\.\w+|junit\.xml)$)|\.log$")
 
 
 @dataclass(frozen=True)
 class Sources:
+    """The files of a project, and what their names and its metadata show about its build."""
+
     #: The folder of `harness.yaml`. A build may reach anywhere in it.
     root: Path
     metadata: Metadata
 
     @cached_property
     def files(self) -> list[str]:
-        """From the root: those that git has or would take, or without git, all but outputs."""
+        """The paths of its files from the root, sorted.
+
+        They are those that git tracks or does not ignore. Without git, they are all files outside
+        the usual folders of outputs.
+        """
         if self.checkout:
             listed = git.try_git(self.root, "ls-files", "-z", "-co", "--exclude-standard").stdout
             names = {name.rstrip("/") for name in listed.split("\0") if name}
-            if names & {self._own(name) for name in BUILD_FILES}:
+            if names & {self._from_root(name) for name in BUILD_FILES}:
                 return sorted(found for name in names for found in self._files_at(name))
         return sorted(self._files_at("."))
 
     @cached_property
     def checkout(self) -> Path | None:
+        """The top folder of the git checkout that holds the root, or None if there is none."""
         folders = (self.root, *self.root.parents) if shutil.which("git") else ()
         return next((folder for folder in folders if (folder / ".git").exists()), None)
 
     @cached_property
     def compiled(self) -> bool:
+        """Whether the project seems to have parts that must be compiled."""
         if self.metadata.table("build-system").get("build-backend") == "flit_core.buildapi":
             return False
-        own = [name.removeprefix(self._own("")) for name in self.files]
+        own = [name.removeprefix(self._from_root("")) for name in self.files]
         return any(map(_NATIVE_BUILD.match, self.metadata.build_requires)) or any(
-            _NATIVE.search(name) and name.partition("/")[0] not in BESIDE for name in own
+            _NATIVE.search(name) and name.partition("/")[0] not in _NOT_INSTALLED for name in own
         )
 
     @cached_property
     def discovers_packages(self) -> bool:
-        """setuptools guesses the packages of a flat layout, and would count `lockfiles` as one."""
+        """Whether setuptools is left to guess the packages of a flat layout.
+
+        It would count `lockfiles` as one of them.
+        """
         metadata = self.metadata
         backend = str(metadata.table("build-system").get("build-backend", "setuptools"))
         stated = " ".join([*metadata.table("tool", "setuptools"), self._scripts])
@@ -77,7 +97,7 @@ class Sources:
         )
 
     def packages(self) -> dict[str, Path]:
-        """What looks like its top-level packages and modules, and the folder that each is in."""
+        """Return what look like its top-level packages and modules, with each one's folder."""
         found: dict[str, Path] = {}
         module = self.metadata.name.replace("-", "_")
         for name in ("src", "lib", "python", "."):
@@ -85,41 +105,48 @@ class Sources:
             tops = [path.parent.name for path in sorted(folder.glob("*/__init__.py"))]
             tops += [module] if (folder / f"{module}.py").exists() else []
             if name == "." or not (folder / "__init__.py").exists():
-                found = {top: folder for top in tops if top not in BESIDE} | found
+                found = {top: folder for top in tops if top not in _NOT_INSTALLED} | found
         return found
 
     def describe(self, exact: bool) -> list[str]:
-        """What the installed metadata depends on. Unless `exact`, a mere commit is no change."""
-        lines = [self.digest(self._own(name)) for name in BUILD_FILES] + sorted(self.packages())
+        """Return lines that change whenever the installed metadata would, such as the version.
+
+        Where the version comes from git tags, a commit without a new tag counts only if `exact`.
+        """
+        lines = [self.digest(self._from_root(name)) for name in BUILD_FILES]
+        lines += sorted(self.packages())
         project = self.metadata.table("project")
         if "version" in project:
             return lines
         for name in filter(_VERSION_FILE.fullmatch, self.files):
-            generated = self._tags and "version" in name
-            if name.partition("/")[0] not in BESIDE and not generated:
+            generated = self._version_from_tags and "version" in name
+            if name.partition("/")[0] not in _NOT_INSTALLED and not generated:
                 stated = _VERSION_LINE.findall((self.root / name).read_bytes())
                 lines += [line.decode(errors="replace") for line in stated]
-        if self.checkout and self._tags:
+        if self.checkout and self._version_from_tags:
             detail = ["--long", "--always"] if exact else ["--abbrev=0"]
             lines.append(git.try_git(self.metadata.folder, "describe", "--tags", *detail).stdout)
         return lines
 
     def build_inputs(self, live: Collection[str]) -> Iterator[str]:
-        """The files that go into a wheel from which the `live` folders are not used."""
+        """Yield the files on which a wheel depends, given the folders that are imported live.
+
+        With no `live` folder, that is all files but tests, docs and outputs. Otherwise it is the
+        inputs of compiling, and the Python files outside those folders.
+        """
         for name in self.files:
-            beside = name.removeprefix(self._own("")).partition("/")[0] in BESIDE
+            top = name.removeprefix(self._from_root("")).partition("/")[0]
             if _OUTPUT.search(name) or name.startswith(f"{LOCK_FOLDER}/"):
                 continue
             if _NATIVE.search(name) or _NATIVE_INPUT.search(name):
                 yield name
-            elif not beside and not name.endswith(
-                ("noxfile.py", "conftest.py", "known-broken.yaml")
-            ):
+            elif top not in _NOT_INSTALLED and not name.endswith(_FOR_TESTING):
                 is_live = any(f"{name}/".startswith(f"{folder}/") for folder in live)
                 if not live or (name.endswith(".py") and not is_live):
                     yield name
 
     def digest(self, name: str) -> str:
+        """Return a file's path and the hash of its contents, or "" if it does not exist."""
         try:
             with (self.root / name).open("rb") as file:
                 return f"{name} {hashlib.file_digest(file, 'sha256').hexdigest()}"
@@ -127,10 +154,11 @@ class Sources:
             return ""
 
     def copy_to(self, folder: Path) -> Path:
-        """A build in the real tree would reuse the objects of another environment's build.
+        """Copy the sources into `folder`, and return the copy of the project's own folder.
 
-        What lies around the root in its checkout is linked, for versions from git tags and for
-        paths that lead upwards. Returns the copy of the project's folder.
+        A build in the real tree would reuse the object files of another environment's build. What
+        lies around the root in its checkout is linked, for versions from git tags and for paths
+        that lead upwards.
         """
         real, copy = self.checkout or self.root, folder / "tree"
         copy.mkdir()
@@ -147,25 +175,30 @@ class Sources:
                 continue
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.root / name, copy / name)
-        return copy / self._own("")
+        return copy / self._from_root("")
 
     @cached_property
-    def _tags(self) -> bool:
-        """Its version may come from git tags."""
+    def _version_from_tags(self) -> bool:
+        """Whether its version may come from git tags."""
         return bool(_TAG_VERSION.search(" ".join([*self.metadata.build_requires, self._scripts])))
 
     @cached_property
     def _scripts(self) -> str:
+        """The text of its `setup.py` and `setup.cfg`."""
         paths = [self.metadata.folder / name for name in ("setup.py", "setup.cfg")]
         return " ".join(path.read_text(errors="replace") for path in paths if path.is_file())
 
-    def _own(self, name: str) -> str:
-        """A file of the project's folder, from the root."""
+    def _from_root(self, name: str) -> str:
+        """Return the path from the root of a file in the project's own folder."""
         folder = PurePosixPath(os.path.relpath(self.metadata.folder, self.root))
         return f"{folder}/{name}".removeprefix("./")
 
     def _files_at(self, name: str) -> Iterator[str]:
-        """git lists a submodule as one name, and still lists a file that was deleted."""
+        """Yield the file at a path, or the files under it, less those in folders of outputs.
+
+        A name from git needs this too: git lists a submodule as one name, and still lists a file
+        that was deleted.
+        """
         if (self.root / name).is_file():
             yield name
         for parent, folders, files in os.walk(self.root / name):

@@ -1,25 +1,29 @@
-"""Finding the file of a pin for another machine, and downloading it. uv can only install."""
+"""Choosing the file of a pin for another machine, and downloading it.
+
+uv can only install. `pip download` is no substitute: it does not know that an older manylinux tag
+fits a newer system, it takes the sdist when a wheel has the wrong hash, it reads none of uv's
+settings, and it reports an index that is down as a release that does not exist.
+"""
 
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from harness.base.errors import InputError, MachineError
 from harness.envs.env import Say
-from harness.uv import Link
-from harness.uv.indexes import Indexes
+from harness.uv import Indexes, Link
 
+#: The older names of some manylinux tags, by the minor version of glibc.
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
-def choose(files: Iterable[Link], python: str, platform: str) -> Link | None:
-    """The wheel that fits best, or else the source archive."""
+def choose_file(files: Iterable[Link], python: str, platform: str) -> Link | None:
+    """Return the wheel that fits best, or else the source archive, or None if there is neither."""
     tags = supported_tags(python, platform)
     ranks = {f: wheel_rank(f.name, tags) if f.name.endswith(".whl") else len(tags) for f in files}
     usable = {file: rank for file, rank in ranks.items() if rank is not None}
@@ -27,6 +31,7 @@ def choose(files: Iterable[Link], python: str, platform: str) -> Link | None:
 
 
 def wheel_rank(name: str, tags: Sequence[str]) -> int | None:
+    """Return the position in `tags` of a wheel's best tag, or None if it has none of them."""
     from packaging.tags import parse_tag
 
     own = {str(tag) for tag in parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))}
@@ -35,7 +40,7 @@ def wheel_rank(name: str, tags: Sequence[str]) -> int | None:
 
 @cache
 def supported_tags(python: str, platform: str) -> tuple[str, ...]:
-    """Best first."""
+    """Return the tags of the wheels that fit a Python on a platform, best first."""
     from packaging import tags
 
     arch, _, system = platform.partition("-")
@@ -45,8 +50,12 @@ def supported_tags(python: str, platform: str) -> tuple[str, ...]:
         platforms = [f"musllinux_1_2_{arch}", f"musllinux_1_1_{arch}", f"linux_{arch}"]
     else:
         newest = 17 if system == "manylinux2014" else int(system.rpartition("_")[2])
-        names = [(f"manylinux_2_{n}", _OLD_MANYLINUX.get(n)) for n in range(newest, 4, -1)]
-        platforms = [f"{name}_{arch}" for pair in [*names, ["linux"]] for name in pair if name]
+        platforms = []
+        for glibc in range(newest, 4, -1):
+            platforms.append(f"manylinux_2_{glibc}_{arch}")
+            if glibc in _OLD_MANYLINUX:
+                platforms.append(f"{_OLD_MANYLINUX[glibc]}_{arch}")
+        platforms.append(f"linux_{arch}")
     version = 3, int(python.partition(".")[2])
     abi = f"cp3{version[1]}"
     found = [
@@ -57,7 +66,10 @@ def supported_tags(python: str, platform: str) -> tuple[str, ...]:
 
 
 def download(link: Link, hashes: Collection[str], folder: Path, indexes: Indexes, say: Say) -> Path:
-    """Into `folder`, unless it is there. It must have one of `hashes`, or else the index's own."""
+    """Download a file into `folder`, unless it is there already, and return its path.
+
+    The file must have one of `hashes`. If there are none, it must have one that the index states.
+    """
     path, allowed = folder / link.name, hashes or link.hashes
     if path.is_file() and _matches(path, allowed):
         return path
@@ -77,6 +89,7 @@ def download(link: Link, hashes: Collection[str], folder: Path, indexes: Indexes
 
 
 def _matches(path: Path, hashes: Collection[str]) -> bool:
+    """Say whether a file has one of these hashes."""
     for kind in {one.partition(":")[0] for one in hashes}:
         with path.open("rb") as file:
             if f"{kind}:{hashlib.file_digest(file, kind).hexdigest()}" in hashes:
@@ -85,15 +98,14 @@ def _matches(path: Path, hashes: Collection[str]) -> bool:
 
 
 def _fetch(link: Link, file: IO[bytes], indexes: Indexes) -> None:
+    """Write the contents of a link to an open file."""
     import requests
 
     if link.url.startswith("file:"):
         with Path(unquote(urlsplit(link.url).path)).open("rb") as source:
             return shutil.copyfileobj(source, file)
-    options: dict[str, Any] = {"stream": True, "timeout": 60, "auth": _login(link.url, indexes)}
-    options["verify"] = os.environ.get("SSL_CERT_FILE") or True
     try:
-        with requests.get(link.url, **options) as answer:
+        with indexes.get(link.url, stream=True) as answer:
             if answer.ok:
                 return file.writelines(answer.iter_content(2**20))
             cause = f"the index answered {answer.status_code}"
@@ -103,21 +115,3 @@ def _fetch(link: Link, file: IO[bytes], indexes: Indexes) -> None:
         f"can't download {link.name}: {cause}",
         "check the network, and the credentials in the index's address or in ~/.netrc",
     )
-
-
-def _login(url: str, indexes: Indexes) -> tuple[str, str] | None:
-    """That of the index on the same host, which uv leaves out of the addresses of files."""
-
-    def host(address: str) -> str:
-        return re.sub(r"^(\w+://)(?:[^/]*@)?([^/]*).*", r"\1\2", address)
-
-    for index in map(urlsplit, indexes.urls):
-        if index.username and host(index.geturl()) == host(url):
-            return unquote(index.username), unquote(index.password or "")
-    for name, address in re.findall(
-        r"([\w.-]+)=(\w+://\S+)", indexes.variables.get("UV_INDEX", "")
-    ):
-        stem = f"UV_INDEX_{re.sub(r'[.-]', '_', name).upper()}"
-        if host(address) == host(url) and f"{stem}_PASSWORD" in os.environ:
-            return os.environ.get(f"{stem}_USERNAME", ""), os.environ[f"{stem}_PASSWORD"]
-    return None

@@ -16,13 +16,12 @@ from harness.base.errors import InputError, MachineError
 from harness.base.files import read_bytes, shown, write_atomic
 from harness.config import Project
 from harness.envs.env import Say, quiet
-from harness.envs.install import exact_line, explained, install
-from harness.envs.project.build import Build
-from harness.envs.stamp import pin_digest
-from harness.envs.wheels.download import choose, download, supported_tags, wheel_rank
+from harness.envs.installer import exact_line, install, install_error
+from harness.envs.project.build import ProjectBuild
+from harness.envs.wheels.download import choose_file, download, supported_tags, wheel_rank
 from harness.locks import Lock, Pin, Uninstallable, current_lock
 from harness.locks.pins import split_git_url
-from harness.locks.resolver import platform_of
+from harness.locks.resolution.resolver import platform_of
 from harness.machine.pythons import find_python
 from harness.model import LockId
 from harness.uv import Link, Refusal, scratch
@@ -30,8 +29,8 @@ from harness.uv.indexes import Indexes, suite_indexes
 
 MANIFEST = "harness-wheels.json"
 
-# What backends ask for only once they run.
-_LATE_NEEDS = {
+#: What build backends ask for only once they run, so that no `pyproject.toml` lists it.
+_BACKEND_REQUIRES = {
     "hatchling": ["editables"],
     "setuptools": ["wheel"],
     "scikit_build_core": ["cmake", "ninja"],
@@ -39,31 +38,36 @@ _LATE_NEEDS = {
 }
 
 
-class StandIn(Struct, frozen=True):
-    """The wheel for a pin that is a URL, or that had to be built."""
+class RecordedWheel(Struct, frozen=True):
+    """The wheel that stands for a pin that is a URL, or that had to be built."""
 
+    #: Its path inside the folder.
     file: str
     sha256: str
 
 
 class Manifest(Struct, frozen=True):
+    """The contents of `harness-wheels.json`, which has the hashes that a lock can't know."""
+
     format: int
-    #: By Python and the digest of the pin's line.
-    wheels: dict[str, StandIn]
+    #: The wheels by `_key`, which is made of the Python and the digest of the pin.
+    wheels: dict[str, RecordedWheel]
 
 
-def offline(folder: Path) -> Indexes:
+def folder_as_index(folder: Path) -> Indexes:
+    """Return the settings under which uv uses this folder alone. The folder must exist."""
     if not folder.is_dir():
         raise InputError(f"{shown(folder)} is not a folder", "make it with `harness wheels`")
-    return Indexes({"UV_FIND_LINKS": folder.resolve().as_uri(), "UV_OFFLINE": "1"}, no_index=True)
+    return uv.folder_only(folder)
 
 
 def install_from(folder: Path, python: Path, pins: Collection[Pin], lock_id: LockId) -> None:
-    source, stand_ins = offline(folder), _read_manifest(folder).wheels
+    """Install pins from a folder of wheels, or raise an error that names one that it lacks."""
+    source, recorded = folder_as_index(folder), _read_manifest(folder).wheels
     fix = f"on a connected machine: harness wheels {lock_id.suite} --python {lock_id.python}"
     local = []
     for pin in pins:
-        wheel = stand_ins.get(_key(lock_id, pin))
+        wheel = recorded.get(_key(lock_id, pin))
         if wheel and (folder / wheel.file).is_file():
             url = (folder.resolve() / wheel.file).as_uri()
             local.append(Pin(pin.name, None, url, (f"sha256:{wheel.sha256}",)))
@@ -81,23 +85,28 @@ def install_from(folder: Path, python: Path, pins: Collection[Pin], lock_id: Loc
 
 
 def gather(project: Project, lock_id: LockId, folder: Path, say: Say = quiet) -> list[Path]:
-    """Add the wheels of a lock, and those that building the project needs, to `folder`."""
+    """Add the wheels of a lock to `folder`, and return their paths.
+
+    The wheels that are needed to build the project under test are among them.
+    """
     lock = current_lock(project, lock_id)
     folder.mkdir(parents=True, exist_ok=True)
     platform = platform_of(project, lock_id)
     gatherer = _Gatherer(lock_id, platform, suite_indexes(project, lock_id), folder, say)
     try:
         wheels = gatherer.pins(lock)
-        build = Build.of(project, lock_id, lock)
-        return wheels + (
-            gatherer.build_needs(build) if build and build.spec.build_isolation else []
-        )
+        build = ProjectBuild.of(project, lock_id, lock)
+        if build and build.spec.build_isolation:
+            wheels += gatherer.build_requirements(build)
+        return wheels
     except Refusal as refusal:
-        raise explained(refusal, lock.pins.values(), lock_id.path) from None
+        raise install_error(refusal, lock.pins.values(), lock_id.path) from None
 
 
 @dataclass(frozen=True)
 class _Gatherer:
+    """Puts the wheels for one lock into a folder, by downloading or building each."""
+
     lock_id: LockId
     platform: uv.Platform
     indexes: Indexes
@@ -105,38 +114,45 @@ class _Gatherer:
     say: Say
 
     def pins(self, lock: Lock) -> list[Path]:
+        """Gather a wheel for each pin of the lock."""
         lines = [exact_line(pin) for pin in lock.pins.values() if not pin.commit]
-        found = uv.find_links(lines, self.platform, self.indexes, with_needs=False)
+        found = uv.list_files(lines, self.platform, self.indexes, with_dependencies=False)
         return [self._wheel(pin, found.get(pin.name, [])) for pin in lock.pins.values()]
 
-    def build_needs(self, build: Build) -> list[Path]:
+    def build_requirements(self, build: ProjectBuild) -> list[Path]:
+        """Gather the wheels that an isolated build of the project installs."""
         metadata = build.sources.metadata
         backend = str(metadata.table("build-system").get("build-backend", "setuptools"))
-        late = _LATE_NEEDS.get(backend.partition(".")[0], [])
+        late = _BACKEND_REQUIRES.get(backend.partition(".")[0], [])
         lines = [*metadata.build_requires, *late, *build.build_pins()]
-        found = uv.find_links(lines, self.platform, self.indexes, with_needs=True)
+        found = uv.list_files(lines, self.platform, self.indexes, with_dependencies=True)
         return [self._wheel(Pin(name), files) for name, files in found.items()]
 
     def _wheel(self, pin: Pin, files: Iterable[Link]) -> Path:
+        """Return a pin's wheel in the folder, after downloading or building it if need be.
+
+        A build requirement comes as a pin with neither a version nor a URL.
+        """
         known = _read_manifest(self.folder).wheels.get(_key(self.lock_id, pin))
         if known and _sha256(self.folder / known.file) == known.sha256:
             return self.folder / known.file
-        link = choose(files, self.lock_id.python, self.platform.name)
+        link = choose_file(files, self.lock_id.python, self.platform.name)
         if not link and not pin.commit:
             message = f"{pin.name} {pin.label} has no file for {self.platform.name}"
             raise Uninstallable(message, "check the suite's 'platform'", package=pin.name)
         if link and link.name.endswith(".whl"):
             wheel = download(link, pin.hashes, self.folder, self.indexes, self.say)
-            return self._remember(pin, wheel) if pin.url else wheel
+            return self._record(pin, wheel) if pin.url else wheel
         with scratch() as here:
             source = (
                 download(link, pin.hashes, here, self.indexes, self.say)
                 if link
                 else _checkout(pin, here / "checkout")
             )
-            return self._remember(pin, self._build(pin, source, here))
+            return self._record(pin, self._build(pin, source, here))
 
     def _build(self, pin: Pin, source: Path, here: Path) -> Path:
+        """Build a wheel in the scratch folder `here`, and move it into the folder of wheels."""
         self.say(f"building {pin.name} {pin.label}")
         python = find_python(self.lock_id.python)
         wheel = uv.build_wheel(python, source, here, self.indexes)
@@ -146,28 +162,31 @@ class _Gatherer:
                 f"is not for {self.platform.name}"
             )
             raise MachineError(message, "gather the wheels on a machine of that platform")
-        # Two commits may build to one file name, and an index's own wheel may have it too.
-        locked = pin.version or pin.url  # else the project's build needs it, and uv must find it
+        # A pin gets a subfolder, since two commits may build to one file name, and an index's own
+        # wheel may have it too. A build requirement goes to the top, where uv looks for it.
+        locked = pin.version or pin.url
         place = self.folder / "built" / _key(self.lock_id, pin) if locked else self.folder
         place.mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(wheel, place / wheel.name))
 
-    def _remember(self, pin: Pin, wheel: Path) -> Path:
+    def _record(self, pin: Pin, wheel: Path) -> Path:
+        """Add a pin's wheel to the manifest, and return it. A build requirement is left out."""
         if pin.version or pin.url:
-            entry = StandIn(wheel.relative_to(self.folder).as_posix(), _sha256(wheel))
+            entry = RecordedWheel(wheel.relative_to(self.folder).as_posix(), _sha256(wheel))
             wheels = _read_manifest(self.folder).wheels | {_key(self.lock_id, pin): entry}
             write_atomic(self.folder / MANIFEST, msgspec.json.encode(Manifest(1, wheels)))
         return wheel
 
 
 def _checkout(pin: Pin, folder: Path) -> Path:
+    """Check a git pin out in `folder`, and return the folder of its package."""
     repository, commit, fragment = split_git_url(pin.url or "")
     check_out_remote(repository, commit, folder)
     return folder / fragment.partition("subdirectory=")[2].partition("&")[0]
 
 
 def _key(lock_id: LockId, pin: Pin) -> str:
-    return f"py{lock_id.python}-{pin.name}-{pin_digest(pin)}"
+    return f"py{lock_id.python}-{pin.name}-{pin.digest}"
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -20,7 +20,7 @@ def install(python: Path, pins: Collection[Pin], indexes: uv.Indexes, lock_name:
             return uv.install_pins(python, map(exact_line, pins), indexes, from_source=from_source)
         except uv.Refusal as refusal:
             if not isinstance(refusal, uv.WheelMissing) or refusal.packages <= from_source:
-                raise explained(refusal, pins, lock_name) from None
+                raise install_error(refusal, pins, lock_name) from None
             from_source |= refusal.packages
 
 
@@ -30,7 +30,7 @@ def exact_line(pin: Pin) -> str:
     return " --hash=".join([text, *pin.hashes])
 
 
-def explained(refusal: uv.Refusal, pins: Collection[Pin], lock_name: str) -> InputError:
+def install_error(refusal: uv.Refusal, pins: Collection[Pin], lock_name: str) -> InputError:
     """Return the error to show for a pin that uv refused to install."""
     pin = next((pin for pin in pins if pin.name == refusal.package), None)
     what = f"{pin.name} {pin.label}" if pin else "a pin"

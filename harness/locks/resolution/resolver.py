@@ -1,9 +1,13 @@
-"""Resolving one lock with uv."""
+"""Resolving one lock with uv.
+
+uv keeps a preferred release by itself, but it moves a git branch to its head every time. So much of
+this module is about naming to uv the commit at which a git pin is to stay.
+"""
 
 import datetime
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,18 +18,16 @@ from harness.base import git
 from harness.base.checkouts import mirror, remote_refs
 from harness.base.errors import InputError
 from harness.config import Project
-from harness.config.suite import holds_credential
-from harness.locks import inputs
-from harness.locks.errors import Unresolvable
+from harness.locks.errors import Unresolvable, refuse_credential
 from harness.locks.holds import HOLDS_PATH
+from harness.locks.inputs import current_inputs, under_test
 from harness.locks.lockfile import make_lock, parse_lock
-from harness.locks.pins import Lock, Pin, normalise, split_git_url
-from harness.locks.requirements import logical_lines, name_of, spell
+from harness.locks.pins import Lock, Pin, split_git_url
+from harness.locks.requirements import canonical_text, name_of, parse_requirement
 from harness.machine.pythons import locate_python
 from harness.model import LockId
-from harness.uv.indexes import suite_indexes
 
-#: A date means the end of that day in UTC.
+#: The time at which to take the newest releases. A date means the end of that day in UTC.
 AsOf = datetime.date | str | None
 
 
@@ -40,34 +42,34 @@ def resolve(
     hashes: bool = True,
     without: Iterable[str] = (),
 ) -> Lock:
-    """The newest releases that fit, except that a preferred pin stays if it can.
+    """Return a lock of the newest releases that fit, except that a preferred pin stays if it can.
 
     A constraint with a URL replaces the requirement of that name. The packages of `without`
-    are taken as given, and left out.
+    are taken as given, and left out. Raises `Unresolvable` if no set of releases fits.
     """
     asked, prefer, moment = list(requirements), prefer or {}, _moment(as_of)
-    limits = [Requirement(text) for text in constraints]
-    forced = {normalise(limit.name): limit.url for limit in limits if limit.url}
-    direct = [_aimed(Requirement(text), forced, prefer, moment) for text in asked]
-    own_requirements, own_overrides = _own_lines(project, lock_id)
+    limits = [parse_requirement(text, lock_id.path) for text in constraints]
+    forced = {name_of(limit): limit.url for limit in limits if limit.url}
+    direct = [parse_requirement(text, lock_id.path) for text in asked]
+    lines = [_line_for_uv(requirement, forced, prefer, moment) for requirement in direct]
+    own_requirements, own_names = _project_under_test(project, lock_id)
     request = uv.ResolveRequest(
-        requirements=[*own_requirements, *direct],
+        requirements=[*own_requirements, *lines],
         constraints=[str(limit) for limit in limits if not limit.url],
-        overrides=[*own_overrides, *map(_never, without)],
-        # Without their hashes, which uv would copy unseen, even beside a version edited by hand.
+        # The hashes are left off, since uv would copy them unseen, even to an edited version.
         preferred=[pin.requirement for pin in prefer.values() if pin.version],
+        without=[*own_names, *without],
         hashes=hashes,
         exclude_newer=moment,
     )
-    output = _compile(project, lock_id, request)
-    pins = _pins(project, lock_id, output)
-    named = {name_of(text) for text in direct}
-    if urls := _indirect_urls(pins, named, prefer, forced):
-        more = [f"{_with_extras(output, name)} @ {urls[name]}" for name in urls]
-        request = replace(request, overrides=[*request.overrides, *more])
-        pins = _pins(project, lock_id, _compile(project, lock_id, request))
+    resolution = _compile(project, lock_id, request)
+    pins = _pins(project, lock_id, resolution)
+    if urls := _indirect_urls(pins, set(map(name_of, direct)), prefer, forced):
+        overrides = [_override(name, resolution.extras[name], url) for name, url in urls.items()]
+        resolution = _compile(project, lock_id, replace(request, overrides=overrides))
+        pins = _pins(project, lock_id, resolution)
     kept = [_with_old_hashes(pin, prefer.get(pin.name)) for pin in pins.values()]
-    return make_lock(kept, inputs.inputs(project, lock_id, asked))
+    return make_lock(kept, current_inputs(project, lock_id, asked))
 
 
 def platform_of(project: Project, lock_id: LockId) -> uv.Platform:
@@ -76,10 +78,11 @@ def platform_of(project: Project, lock_id: LockId) -> uv.Platform:
     return uv.Platform(lock_id.python, project.suite(lock_id.suite).platform, interpreter)
 
 
-def _compile(project: Project, lock_id: LockId, request: uv.ResolveRequest) -> str:
+def _compile(project: Project, lock_id: LockId, request: uv.ResolveRequest) -> uv.Resolution:
+    """Ask uv for a resolution, and turn its refusal into an `Unresolvable` that names the lock."""
     try:
         return uv.compile_requirements(
-            request, platform_of(project, lock_id), suite_indexes(project, lock_id)
+            request, platform_of(project, lock_id), uv.suite_indexes(project, lock_id)
         )
     except uv.Refusal as refusal:
         cause = f"can't be resolved: {refusal}"
@@ -104,111 +107,107 @@ def _remedy(refusal: uv.Refusal) -> str:
     )
 
 
-def _own_lines(project: Project, lock_id: LockId) -> tuple[list[str], list[str]]:
-    """Return the requirements and the overrides that stand for the project under test.
+def _project_under_test(project: Project, lock_id: LockId) -> tuple[list[str], list[str]]:
+    """Return the requirements to add and the names to leave out for the project under test.
 
-    They keep out a release of the project, which pytest or a plugin may ask for.
+    Both keep out a release of the project, which pytest or a plugin may ask for. A project whose
+    dependencies only a build can tell is given to uv as a folder. Any other is left out by name,
+    since its dependencies are among the suite's requirements already.
     """
-    metadata = inputs.under_test(project, lock_id.suite)
+    metadata = under_test(project, lock_id.suite)
     spec = project.suite(lock_id.suite).under_test
     if not metadata or not spec:
         return [], []
     if metadata.dependencies is not None:
-        return [], [_never(metadata.name)] if metadata.name else []
+        return [], [metadata.name] if metadata.name else []
     extras = f"[{','.join(spec.extras)}]" if spec.extras else ""
     return [metadata.folder.resolve().as_uri() + extras], []
 
 
-def _never(name: str) -> str:
-    """An override that takes a package out of the resolve."""
-    return f"{name} ; sys_platform == 'none'"
-
-
-def _pins(project: Project, lock_id: LockId, output: str) -> dict[str, Pin]:
-    pins = dict(parse_lock(output, "uv's output", lock_id.python).pins)
-    needs: dict[str, set[str]] = {}
-    for name, parents in _parents(output).items():
-        for parent in parents:
-            needs.setdefault(parent, set()).add(name)
-    metadata = inputs.under_test(project, lock_id.suite)
+def _pins(project: Project, lock_id: LockId, resolution: uv.Resolution) -> dict[str, Pin]:
+    """Return the pins of a resolution with their dependencies, less the project under test."""
+    metadata = under_test(project, lock_id.suite)
     own = metadata.folder.resolve().as_uri() if metadata else None
-    pins = {name: pin for name, pin in pins.items() if not own or pin.url != own}
+    found = parse_lock(resolution.text, "uv's output", lock_id.python).pins
+    pins = {name: pin for name, pin in found.items() if not own or pin.url != own}
     for pin in pins.values():
-        if pin.url and holds_credential(pin.url):
-            message = f"the URL of {pin.name} holds a credential, which would end up in the lock"
-            raise InputError(message, "leave it out, and use ~/.netrc or a git credential helper")
+        refuse_credential(pin.name, pin.url)
         if pin.url and pin.url.startswith("file:") and Path(pin.url[7:]).is_dir():
             message = f"{pin.name} comes from a folder, which can't be pinned"
             raise InputError(message, "make it the suite's 'project', or use a git URL")
     return {
-        name: replace(pin, needs=tuple(sorted(needs.get(name, set()) & pins.keys() - {name})))
+        name: replace(pin, needs=tuple(sorted((pins.keys() & resolution.needs[name]) - {name})))
         for name, pin in pins.items()
     }
 
 
-def _parents(output: str) -> dict[str, list[str]]:
-    parents: dict[str, list[str]] = {}
-    name = ""
-    for line in output.splitlines():
-        if match := re.match(r"[A-Za-z0-9][\w.-]*", line):
-            name = normalise(match[0])
-        if via := line.partition("# via ")[2]:
-            parents[name] = [normalise(word) for word in via.split(", ") if word[0] != "-"]
-    return parents
-
-
-def _aimed(
+def _line_for_uv(
     requirement: Requirement, forced: Mapping[str, str], prefer: Mapping[str, Pin], moment: str
 ) -> str:
-    """uv would move a branch to its head on every resolve, so name the commit instead."""
-    name = normalise(requirement.name)
+    """Return a requirement's line, with a git branch replaced by the commit that is meant.
+
+    That is the URL that a constraint has `forced`, or else the preferred pin's commit, or else the
+    branch's commit at `moment`. With none of these, uv takes the head of the branch.
+    """
+    name = name_of(requirement)
     if name in forced:
         requirement.url = forced[name]
     elif requirement.url and requirement.url.startswith("git+"):
         repository, ref, fragment = split_git_url(requirement.url)
         old = prefer.get(name)
         if re.fullmatch(r"[0-9a-fA-F]{40,}", ref):
-            pass
+            pass  # it names a commit already
         elif old and old.commit and _same_repository(requirement.url, old.url):
             requirement.url = old.url
         elif moment:
             requirement.url = f"git+{repository}@{_commit_at(repository, ref, moment)}{fragment}"
-    return spell(requirement) + (f" ; {requirement.marker}" if requirement.marker else "")
+    return canonical_text(requirement) + (f" ; {requirement.marker}" if requirement.marker else "")
 
 
 def _same_repository(one: str | None, other: str | None) -> bool:
-    return split_git_url(one or "")[::2] == split_git_url(other or "")[::2]
+    """Say whether two git URLs differ in nothing but their branch, tag or commit."""
+    repository, _, fragment = split_git_url(one or "")
+    other_repository, _, other_fragment = split_git_url(other or "")
+    return (repository, fragment) == (other_repository, other_fragment)
 
 
 def _indirect_urls(
-    pins: Mapping[str, Pin], named: set[str], prefer: Mapping[str, Pin], forced: Mapping[str, str]
+    pins: Mapping[str, Pin], direct: set[str], prefer: Mapping[str, Pin], forced: Mapping[str, str]
 ) -> dict[str, str]:
-    """Git pins that another package asked for, and that moved although it did not."""
+    """Return the URLs to put back for pins that only other packages ask for, by name.
+
+    Such a pin goes to the URL that a constraint has `forced`. Otherwise a git pin goes back to its
+    preferred commit, provided that no package that asks for it has moved.
+    """
     urls = {}
-    for name in pins.keys() - named:
+    for name in pins.keys() - direct:
         pin, old = pins[name], prefer.get(name)
         parents = [parent for parent in pins.values() if name in parent.needs]
-        still = all(p.name in prefer and p.same_release(prefer[p.name]) for p in parents)
+        unmoved = all(p.name in prefer and p.same_release(prefer[p.name]) for p in parents)
         if name in forced:
             urls[name] = forced[name]
-        elif old and old.url and old.commit and still and _same_repository(pin.url, old.url):
+        elif old and old.url and old.commit and unmoved and _same_repository(pin.url, old.url):
             urls[name] = old.url
     return {name: url for name, url in urls.items() if url != pins[name].url}
 
 
-def _with_extras(output: str, name: str) -> str:
-    lines = (line for _, line in logical_lines(output) if line.startswith(f"{name}["))
-    return next(lines, "").partition("]")[0] + "]" if f"\n{name}[" in f"\n{output}" else name
+def _override(name: str, extras: Sequence[str], url: str) -> str:
+    """Return the override that takes a package from a URL, and keeps the extras asked of it."""
+    return f"{name}[{','.join(extras)}] @ {url}" if extras else f"{name} @ {url}"
 
 
 def _with_old_hashes(pin: Pin, old: Pin | None) -> Pin:
-    """A wheel that was added to an old release is no reason to change the lock."""
+    """Return a pin with the hashes that it had, if the release has only gained files since.
+
+    A wheel that was added to an old release is no reason to change the lock.
+    """
     if old and old.hashes and pin.same_release(old) and set(old.hashes) <= set(pin.hashes):
         return replace(pin, hashes=old.hashes)
     return pin
 
 
 def _moment(as_of: AsOf) -> str:
+    """Return a date or a time in ISO 8601 with its time zone, or "" for None."""
     if isinstance(as_of, str):
         kind = datetime.date if len(as_of) <= len("2025-01-31") else datetime.datetime
         try:
@@ -221,7 +220,7 @@ def _moment(as_of: AsOf) -> str:
 
 
 def _commit_at(repository: str, ref: str, moment: str) -> str:
-    """Where a branch stood at a moment. A tag or a commit stands still."""
+    """Return the commit at which a branch stood at a moment. A tag or commit is returned as is."""
     branch = f"refs/heads/{ref}" if ref else "HEAD"
     if not (tip := remote_refs(repository, branch).get(branch)):
         return ref

@@ -1,0 +1,141 @@
+"""Opening the environment of a lock: which Python it is for, where it is, and who may use it."""
+
+import contextlib
+import fcntl
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from harness.base.errors import InputError, MachineError
+from harness.config import CONFIG_NAME, Project
+from harness.envs import bytecode
+from harness.envs.env import ReadyEnv, Say, joined, quiet
+from harness.envs.locked.builder import Builder
+from harness.envs.locked.stamp import Stamp
+from harness.envs.wheels.folder import folder_as_index
+from harness.locks import Lock, current_lock
+from harness.machine.pythons import RUNNING, locate_python
+from harness.model import LockId
+
+
+@dataclass(frozen=True)
+class LockedEnv:
+    """A virtual environment that holds a lock's pins, the project under test, and nothing else."""
+
+    project: Project
+    lock_id: LockId
+    #: Pins to use instead of the project's lock file, as a trial does. Give a `folder` too.
+    lock: Lock | None = None
+    #: Where the environment is. The default is `env_folder`.
+    folder: Path | None = None
+    #: Install from this folder of wheels alone, and use no index.
+    wheels: Path | None = None
+
+    @contextlib.contextmanager
+    def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        """Install the pins that differ from the last time. Other runs may share the result."""
+        project, lock_id = self.project, self.lock_id
+        if self.wheels:
+            # A wrong path is an error even while the environment is up to date.
+            folder_as_index(self.wheels)
+        builder = Builder(
+            project,
+            lock_id,
+            self.lock or current_lock(project, lock_id),
+            (self.folder or env_folder(project, lock_id)).resolve(),
+            self.wheels,
+            say,
+            check_pins=self.lock is None,
+        )
+        with shared(builder.folder, builder.ready, builder.build, say) as stamp:
+            bytecode.link_packages(builder.site, stamp.bytecode)
+            bytecode.forget_edited(bytecode.prefix(), project.root)
+            yield ReadyEnv(
+                lock_id=lock_id,
+                python=builder.python,
+                version=stamp.version,
+                packages=stamp.packages,
+                sites=(builder.site,),
+                variables=_variables(builder.folder),
+                lock=builder.lock,
+                lock_name=lock_id.path,
+            )
+
+
+def env_folder(project: Project, lock_id: LockId) -> Path:
+    """Return the folder of a lock's environment, such as `.harness/envs/py3.12-cpu`."""
+    return project.state_dir() / "envs" / lock_id.folder_name
+
+
+def choose_python(project: Project, requested: str | None) -> str:
+    """Return which of the project's locked Pythons a command uses, like "3.12".
+
+    That is the requested one, or else the running one if it is locked, or else the newest that this
+    machine has.
+    """
+    locked = project.config.pythons
+    if requested:
+        minor = re.sub(r"^(?:python|py)?(3\.\d+)$", r"\1", requested)
+        if minor not in locked:
+            raise InputError(
+                f"Python {requested} is not among the 'pythons' of {CONFIG_NAME}",
+                f"use one of: {', '.join(locked)}",
+            )
+        return minor
+    if RUNNING in locked:
+        return RUNNING
+    newest_first = sorted(locked, key=lambda python: -int(python.partition(".")[2]))
+    for python in newest_first:
+        if locate_python(python):
+            return python
+    raise MachineError(
+        f"this machine has none of the locked Pythons: {', '.join(locked)}",
+        f"run `uv python install {newest_first[0]}` or `pyenv install {newest_first[0]}`",
+    )
+
+
+@contextlib.contextmanager
+def shared(
+    folder: Path, ready: Callable[[], Stamp | None], build: Callable[[], Stamp], say: Say
+) -> Iterator[Stamp]:
+    """Hold an environment for use, along with any other runs, and give its stamp.
+
+    If `ready` gives no stamp, this waits for the other runs to end and calls `build` alone. `flock`
+    can't turn a shared hold into an exclusive one, or back, in one step. So all runs first pass a
+    gate, one at a time, and nobody can slip in between.
+    """
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    waiting = f"waiting for another run that uses {folder.name}"
+    with folder.with_name(f".{folder.name}.use").open("a+") as use:
+        with folder.with_name(f".{folder.name}.gate").open("a+") as gate:
+            _flock(gate, fcntl.LOCK_EX, lambda: say(waiting))
+            fcntl.flock(use, fcntl.LOCK_SH)
+            if (stamp := ready()) is None:
+                _flock(use, fcntl.LOCK_EX, lambda: say(waiting))
+                stamp = build()
+                fcntl.flock(use, fcntl.LOCK_SH)
+        yield stamp
+
+
+def _flock(file: IO[str], mode: int, on_wait: Callable[[], None]) -> None:
+    """Lock a file, and call `on_wait` first if that means waiting."""
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        on_wait()
+        fcntl.flock(file, mode)
+
+
+def _variables(folder: Path) -> dict[str, str]:
+    """Return the variables that activate an environment, and hide the user's own packages."""
+    return {
+        "PATH": joined(folder / "bin", os.environ.get("PATH", os.defpath)),
+        "VIRTUAL_ENV": str(folder),
+        "PYTHONPATH": "",
+        "PYTHONHOME": "",
+        "PYTHONNOUSERSITE": "1",
+        **bytecode.variables(bytecode.prefix()),
+    }
