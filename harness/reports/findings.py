@@ -1,4 +1,4 @@
-"""What is red in one run or many, in the order and the groups in which reports show it."""
+"""What is red in one run or many, in the groups and the order in which every report shows it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,37 +10,53 @@ from harness.reports.summary import failure_line
 from harness.runs.commands import Reruns
 from harness.runs.merge import Column, Merged
 
-#: How many tests of a group are named, in its list and in its rerun command.
-NAMED = 10
-
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One test in one column."""
+    """One test's result in one column."""
 
     column: Column
     result: Result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
+    """Red cases with one verdict and one explanation, which is the title."""
+
     title: str
     cases: tuple[Case, ...]
 
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict of all its cases."""
+        return self.cases[0].result.verdict
+
     @cached_property
     def by_test(self) -> dict[str, list[Case]]:
+        """The cases of each test, by its id. A test has one for each column where it is red."""
         tests = defaultdict(list)
         for case in self.cases:
             tests[case.result.id].append(case)
         return dict(tests)
 
+    @property
+    def advice(self) -> str:
+        """What to do about a group of `fixed` tests. It is empty for any other group."""
+        if self.verdict is not Verdict.FIXED:
+            return ""
+        if self.cases[0].result.listed:
+            return "remove or narrow the entry; `harness broken prune` does it"
+        return "remove the xfail mark"
+
 
 class Findings:
+    """The red and flaky results of a merged result. Each grouping is made when it is first used."""
+
     def __init__(self, merged: Merged) -> None:
         self.merged = merged
-        self.several = len(merged.columns) > 1
+        self.has_several_runs = len(merged.columns) > 1
         self._reruns: dict[str, Reruns] = {}
-        self._shared: dict[int, str] = {}
+        self._group_correlations: dict[Group, str] = {}
         self._cases: dict[Verdict, list[Case]] = defaultdict(list)
         for column in merged.columns:
             for result in column.run.tests:
@@ -48,93 +64,98 @@ class Findings:
                     self._cases[result.verdict].append(Case(column, result))
 
     def cases(self, verdict: Verdict) -> list[Case]:
-        """Those with a verdict that is red or `flaky`."""
+        """Return the cases with a verdict, which must be `flaky` or a red one."""
         return self._cases.get(verdict, [])
 
     @cached_property
     def regressions(self) -> list[Group]:
-        """By cause, the largest group first."""
+        """The regressions, grouped by cause, with the largest group first."""
         cases = self.cases(Verdict.REGRESSION)
-        # Runs may share one result object, so each object has a queue of its cases.
-        waiting = defaultdict(list)
+        # A cause holds results, which must be traced back to their cases. Runs may share one
+        # result object, so each object has a stack of its cases.
+        cases_of = defaultdict(list)
         for case in reversed(cases):
-            waiting[id(case.result)].append(case)
+            cases_of[id(case.result)].append(case)
         return [
             Group(
                 failure_line(Failure(cause.outcome, cause.raises, message=cause.message)),
-                tuple(waiting[id(result)].pop() for result in cause.results),
+                tuple(cases_of[id(result)].pop() for result in cause.results),
             )
             for cause in group_by_cause(case.result for case in cases)
         ]
 
     @cached_property
     def fixed(self) -> list[Group]:
-        """By ledger entry."""
+        """The `fixed` cases, grouped by their ledger entry or their xfail mark."""
         groups = defaultdict(list)
         for case in self.cases(Verdict.FIXED):
-            listed, mark = case.result.listed, case.result.reason
-            entry = listed and f"ledger line {listed.line}: {listed.reason}"
-            groups[entry or f"strict xfail mark: {mark}".removesuffix(": ")].append(case)
+            if listed := case.result.listed:
+                title = f"ledger line {listed.line}: {listed.reason}"
+            else:
+                title = f"strict xfail mark: {case.result.reason}".removesuffix(": ")
+            groups[title].append(case)
         return [Group(title, tuple(cases)) for title, cases in groups.items()]
 
     @cached_property
     def missing(self) -> list[Group]:
-        """By reason."""
+        """The `missing` cases, grouped by the reason why they did not run."""
         groups = defaultdict(list)
         for case in self.cases(Verdict.MISSING):
             groups[case.result.reason or "not run"].append(case)
         return [Group(title, tuple(cases)) for title, cases in groups.items()]
 
+    @property
+    def groups(self) -> list[Group]:
+        """All the red groups, in the order in which reports show them."""
+        return [*self.regressions, *self.fixed, *self.missing]
+
     @cached_property
-    def follows(self) -> dict[str, str]:
-        """For a regression that ran in several columns, what it follows."""
-        if not self.several:
+    def correlations(self) -> dict[str, str]:
+        """For each regression that ran in several columns, a phrase like "only with numpy 2.5"."""
+        if not self.has_several_runs:
             return {}
-        from harness.reports.follows import follows
+        from harness.runs.correlation import correlations
 
         parts = [part for column in self.merged.columns for part in column.parts]
-        return follows(parts, {case.result.id for case in self.cases(Verdict.REGRESSION)})
+        return correlations(parts, {case.result.id for case in self.cases(Verdict.REGRESSION)})
 
-    def shared_phrase(self, group: Group) -> str:
-        """What all the regressions of a group follow, if it is the same."""
-        if group.cases[0].result.verdict is not Verdict.REGRESSION:
+    def group_correlation(self, group: Group) -> str:
+        """Return the correlation that all the regressions of a group share, or else ""."""
+        if group.verdict is not Verdict.REGRESSION:
             return ""
-        if id(group) not in self._shared:
-            phrases = {self.follows.get(test, "") for test in group.by_test}
-            self._shared[id(group)] = phrases.pop() if len(phrases) == 1 else ""
-        return self._shared[id(group)]
+        if group not in self._group_correlations:
+            phrases = {self.correlations.get(test, "") for test in group.by_test}
+            self._group_correlations[group] = phrases.pop() if len(phrases) == 1 else ""
+        return self._group_correlations[group]
 
-    def own_phrase(self, group: Group, test: str) -> str:
-        """What one test follows, where its group does not say so."""
-        if group.cases[0].result.verdict is not Verdict.REGRESSION or self.shared_phrase(group):
+    def own_correlation(self, group: Group, test: str) -> str:
+        """Return the correlation of one regression, or "" if that of its group already says it."""
+        if group.verdict is not Verdict.REGRESSION or self.group_correlation(group):
             return ""
-        return self.follows.get(test, "")
+        return self.correlations.get(test, "")
 
     def reruns(self, column: Column) -> Reruns:
+        """Return the builder of the commands that rerun a column's tests."""
         if column.name not in self._reruns:
             self._reruns[column.name] = Reruns(column.run)
         return self._reruns[column.name]
 
-    def rerun(self, group: Group) -> list[str]:
-        """Runs the first tests of a group, in the column of the very first."""
+    def rerun_command(self, group: Group) -> list[str]:
+        """Return the command that reruns the first tests of a group, in the column of the first.
+
+        If one of them depends on test order, it reruns the whole run or shard that had the first.
+        """
         column, first = group.cases[0].column, group.cases[0].result
         results = [case.result for case in group.cases if case.column is column]
         if any(result.depends_on_order for result in results):
-            ran_it = (p for p in column.parts if any(r.id == first.id for r in p.tests))
-            return Reruns(next(ran_it, column.run)).together()
-        return self.reruns(column).alone(results, NAMED)
+            parts = (part for part in column.parts if any(t.id == first.id for t in part.tests))
+            return Reruns(next(parts, column.run)).together()
+        return self.reruns(column).alone(results)
 
 
-def failures_of(result: Result) -> list[Failure]:
-    """The one that gave the test its cause comes first."""
+def ordered_failures(result: Result) -> list[Failure]:
+    """Return a result's failures, starting with the one that gave the test its cause."""
     if not result.failures:
         return []
     main = main_failure(result)
     return [main, *(failure for failure in result.failures if failure is not main)]
-
-
-def what_to_do(group: Group) -> str:
-    """For a group of `fixed` tests."""
-    if group.cases[0].result.listed:
-        return "remove or narrow the entry; `harness broken prune` does it"
-    return "remove the xfail mark"

@@ -1,20 +1,21 @@
-"""`report.html`: one file that needs no network.
+"""Rendering `report.html`, one file that needs no network.
 
-Results travel as JSON, and the scripts put them on the page as text nodes only. The page's policy
-allows no script but its own, and no request.
+The results travel as JSON inside `assets/page.html`, and the scripts put them on the page as text
+nodes only. The page's policy allows no script but its own, and no request.
 """
 
 import base64
 import hashlib
 import re
 from html import escape
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from harness.base.text import clean, excerpt, gist, label, shell
-from harness.model import Failure, Outcome, Result, Verdict
-from harness.reports import matrix, summary, tree
-from harness.reports.findings import Findings, Group, failures_of, what_to_do
+from harness.model import Failure, Outcome, Problem, Result, Verdict, test_ids
+from harness.reports import summary, tables
+from harness.reports.findings import Findings, Group, ordered_failures
 from harness.runs import commands, report_json
 from harness.runs.merge import Column, Merged
 
@@ -22,86 +23,108 @@ from harness.runs.merge import Column, Merged
 DETAIL_BYTES = 16 * 2**20
 
 _ASSETS = Path(__file__).parent / "assets"
+#: The scripts are joined in this order, and share one scope.
 _SCRIPTS = ("core.js", "detail.js", "findings.js", "table.js", "timeline.js", "main.js")
-_HEADINGS = {name: index for index, name in enumerate(tree.HEADINGS)}
+_PLACEHOLDER = re.compile(rb"\{\{(\w+)\}\}")
+_HEADINGS = {name: index for index, name in enumerate(tables.HEADINGS)}
 _OUTCOMES = {outcome: index for index, outcome in enumerate(Outcome)}
+#: Results that agree in these fields share their details.
+_DETAIL_FIELDS = attrgetter(
+    *("verdict", "gpu_memory", "failures", "retried", "output"),
+    *("reason", "listed", "notes", "depends_on_order"),
+)
 
 Json = dict[str, Any]
 
 
 def render(merged: Merged) -> bytes:
-    found = Findings(merged)
+    """Return the page of a merged result."""
+    findings = Findings(merged)
     conclusion = summary.conclusion(merged.exit_code, merged.counts, merged.problems)
     script = "".join(_asset(name) for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    name = f"{len(merged.columns)} runs" if found.several else merged.columns[0].name
+    name = f"{len(merged.columns)} runs" if findings.has_several_runs else merged.columns[0].name
     fields = {
         "title": escape(label(f"{name}: {summary.tally(merged.counts)}")).encode(),
         "digest": digest.encode(),
         "style": _asset("page.css").encode(),
-        "plain": escape(_plain(conclusion, found)).encode(),
+        "plain": escape(_plain_text(conclusion, findings)).encode(),
         # With no `<` in it, nothing in the data can end its element.
-        "data": report_json.encode(_data(name, found)).replace(b"<", b"\\u003c"),
+        "data": report_json.encode(_page_data(name, findings)).replace(b"<", b"\\u003c"),
         "script": script.encode(),
     }
-    parts = re.split(r"\{\{(\w+)\}\}", _asset("page.html"))
-    return b"".join(fields[part] if i % 2 else part.encode() for i, part in enumerate(parts))
+    return _PLACEHOLDER.sub(lambda match: fields[match[1].decode()], _asset("page.html").encode())
 
 
 def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
-def _plain(conclusion: str, found: Findings) -> str:
-    """For a server that forbids scripts in artifacts."""
-    lines = [conclusion, *(gist(problem.message) for problem in found.merged.problems)]
-    for group in [*found.regressions, *found.fixed, *found.missing][:50]:
-        lines += ["", f"{group.cases[0].result.verdict}: {gist(group.title)}"]
+def _plain_text(conclusion: str, findings: Findings) -> str:
+    """Return the conclusion and the first red tests, for a server that forbids scripts."""
+    lines = [conclusion, *(gist(problem.message) for problem in findings.merged.problems)]
+    for group in findings.groups[:50]:
+        lines += ["", f"{group.verdict}: {gist(group.title)}"]
         lines += (f"  {label(test)}" for test in list(group.by_test)[:10])
     return "\n".join(lines)
 
 
-def _data(name: str, found: Findings) -> Json:
-    merged = found.merged
+def _page_data(name: str, findings: Findings) -> Json:
+    """Return what the scripts know as `data`.
+
+    To keep it small, each test, column, heading, outcome and set of details is listed once, and is
+    elsewhere given by its number in that list.
+    """
+    merged = findings.merged
     ids = sorted({result.id for column in merged.columns for result in column.run.tests})
     numbers = {test: number for number, test in enumerate(ids)}
     details = _Details()
-    groups = [*found.regressions, *found.fixed, *found.missing]
-    for case in [*(group.cases[0] for group in groups), *found.cases(Verdict.REGRESSION)]:
+    groups = findings.groups
+    # The first test of each group gets its traceback before the room runs out.
+    for case in [*(group.cases[0] for group in groups), *findings.cases(Verdict.REGRESSION)]:
         details.number(case.result)
-    places = {column.name: place for place, column in enumerate(merged.columns)}
+    column_numbers = {column.name: number for number, column in enumerate(merged.columns)}
     return {
         "name": label(name),
         "code": merged.exit_code,
-        "whose": summary.whose(merged.exit_code, merged.problems),
+        "status": summary.status(merged.exit_code, merged.problems),
         "tally": summary.tally(merged.counts),
-        "headings": tree.HEADINGS,
+        "headings": tables.HEADINGS,
         "outcomes": list(Outcome),
-        "problems": [
-            {"message": clean(p.message), "fix": clean(p.fix), "text": excerpt(p.details, 50, 150)}
-            for p in merged.problems
-        ],
+        "problems": [_problem(problem) for problem in merged.problems],
         "ids": [label(test) for test in ids],
-        "selectors": {numbers[test]: _selector(test) for test in ids if _is_odd(test)},
-        "follows": {numbers[test]: label(words) for test, words in found.follows.items()},
-        "columns": [_column(found, column, numbers, details) for column in merged.columns],
-        "groups": [_group(found, group, numbers, places) for group in groups],
+        "selectors": {numbers[test]: _selector(test) for test in ids if _needs_selector(test)},
+        "correlations": {
+            numbers[test]: label(words) for test, words in findings.correlations.items()
+        },
+        "columns": [_column(findings, column, numbers, details) for column in merged.columns],
+        "groups": [_group(findings, group, numbers, column_numbers) for group in groups],
         "details": details.all,
     }
 
 
-def _is_odd(test: str) -> bool:
-    """The page can't make this test's rerun command by quoting its name."""
-    return "::fixture:" in test or test[:1] in "-@" or not test.isprintable()
+def _problem(problem: Problem) -> Json:
+    text = excerpt(problem.details, 50, 150)
+    return {"message": clean(problem.message), "fix": clean(problem.fix), "text": text}
+
+
+def _needs_selector(test: str) -> bool:
+    """Say whether the page needs more than a test's id in quotes for its rerun command."""
+    if not test or test.startswith(("-", "@")) or not test.isprintable():
+        return True
+    return test_ids.is_fixture(test)
 
 
 def _selector(test: str) -> str:
     return shell(commands.selectors([test]))
 
 
-def _column(found: Findings, column: Column, numbers: dict[str, int], details: "_Details") -> Json:
+def _column(
+    findings: Findings, column: Column, numbers: dict[str, int], details: "_Details"
+) -> Json:
+    """Return the facts and the results of one run."""
     run, env = column.run, column.run.environment
-    reruns = found.reruns(column)
+    reruns = findings.reruns(column)
     facts = {
         "Run": ", ".join(part.id for part in column.parts),
         "Started": run.started,
@@ -114,7 +137,7 @@ def _column(found: Findings, column: Column, numbers: dict[str, int], details: "
     }
     return {
         "name": label(column.name),
-        "status": matrix.status(column),
+        "status": tables.column_status(column),
         "duration": run.duration,
         "facts": {name: label(value) for name, value in facts.items() if value and column.parts},
         "packages": env.packages,
@@ -123,10 +146,10 @@ def _column(found: Findings, column: Column, numbers: dict[str, int], details: "
         "warnings": [clean(warning) for warning in run.warnings],
         "plugins": clean(run.plugin_summary),
         "rerun": shell([*commands.run_command(run), "--", *reruns.options]),
-        "rerunTimed": shell([*commands.run_command(run, timed=True), "--", *reruns.options]),
-        # One list for each field: a fraction of the size of one object for each result.
+        "rerunTimed": shell([*commands.run_command(run, with_timeout=True), "--", *reruns.options]),
+        # A list for each field takes a fraction of the size of an object for each result.
         "test": [numbers[result.id] for result in run.tests],
-        "heading": [_HEADINGS[tree.heading(result)] for result in run.tests],
+        "heading": [_HEADINGS[tables.heading(result)] for result in run.tests],
         "outcome": [_OUTCOMES[result.outcome] for result in run.tests],
         "time": [round(result.duration, 4) for result in run.tests],
         "start": [round(result.started, 4) for result in run.tests],
@@ -135,39 +158,46 @@ def _column(found: Findings, column: Column, numbers: dict[str, int], details: "
     }
 
 
-def _group(found: Findings, group: Group, numbers: dict[str, int], places: dict[str, int]) -> Json:
-    verdict = group.cases[0].result.verdict
+def _group(
+    findings: Findings, group: Group, numbers: dict[str, int], column_numbers: dict[str, int]
+) -> Json:
+    """Return a red group, with each case as the numbers of its column and its test."""
     return {
-        "verdict": verdict,
+        "verdict": group.verdict,
         "title": gist(group.title, 300),
-        "follows": label(found.shared_phrase(group)),
-        "advice": what_to_do(group) if verdict is Verdict.FIXED else "",
-        "cases": [(places[case.column.name], numbers[case.result.id]) for case in group.cases],
+        "correlation": label(findings.group_correlation(group)),
+        "advice": group.advice,
+        "cases": [
+            (column_numbers[case.column.name], numbers[case.result.id]) for case in group.cases
+        ],
     }
 
 
 class _Details:
-    """What there is to say about results, once for all that share it."""
+    """The list of what the page shows about results, with one item for all that share it.
+
+    Tracebacks and output are kept until they have taken `DETAIL_BYTES`.
+    """
 
     def __init__(self) -> None:
+        #: The first item is empty, for a pass about which there is nothing to say.
         self.all: list[Json] = [{}]
         self._numbers: dict[tuple[object, ...], int] = {}
         self._room = DETAIL_BYTES
 
     def number(self, result: Result) -> int:
-        r = result
-        if r.verdict is Verdict.PASS and not r.notes and r.gpu_memory is None:
+        """Return the index of a result's details in `all`, adding them if they are new."""
+        if result.verdict is Verdict.PASS and not result.notes and result.gpu_memory is None:
             return 0
-        said = (r.failures, r.retried, r.output, r.reason, r.listed, r.notes, r.depends_on_order)
-        key = (r.verdict, r.gpu_memory, *said)
+        key = _DETAIL_FIELDS(result)
         if key not in self._numbers:
             self._numbers[key] = len(self.all)
-            self.all.append({name: value for name, value in self._detail(r).items() if value})
+            self.all.append({name: value for name, value in self._detail(result).items() if value})
         return self._numbers[key]
 
     def _detail(self, result: Result) -> Json:
         listed = result.listed
-        failures = failures_of(result) or result.retried
+        failures = ordered_failures(result) or result.retried
         return {
             "line": "" if result.verdict is Verdict.PASS else summary.result_line(result),
             "remarks": [clean(remark) for remark in summary.remarks(result)],
@@ -177,13 +207,16 @@ class _Details:
             "cut": bool(failures) and self._room <= 0,
             "failures": self._room > 0 and [self._failure(each) for each in failures[:20]],
             "moreFailures": max(len(failures) - 20, 0),
-            "output": self._room > 0 and self._text(result.output),
+            "output": self._room > 0 and self._spend_room(result.output),
         }
 
     def _failure(self, failure: Failure) -> tuple[str, str]:
-        return label(summary.failure_place(failure)), self._text(summary.failure_text(failure))
+        return label(summary.failure_place(failure)), self._spend_room(
+            summary.failure_text(failure)
+        )
 
-    def _text(self, text: str) -> str:
+    def _spend_room(self, text: str) -> str:
+        """Return an excerpt of a text, and count it against the room that is left."""
         kept = excerpt(text, 200, 300) if text else ""
         self._room -= len(kept)
         return kept

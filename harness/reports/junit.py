@@ -1,12 +1,12 @@
-"""`junit.xml`. A case is red in it exactly when its verdict is.
+"""Rendering `junit.xml`, in which a case is red exactly when its verdict is.
 
-It is written as text: a tree of elements takes several times the time and memory.
+The XML is written as text, since a tree of elements takes much more time and memory.
 """
 
 from collections.abc import Iterator, Mapping
 
 from harness.base.text import clean, excerpt, label
-from harness.model import Outcome, Problem, Result, Run, Verdict
+from harness.model import Outcome, Problem, Result, Run, Verdict, test_ids
 from harness.reports import summary
 
 #: GitLab refuses a file of 30 MB, so tracebacks and output stop once they have taken this much.
@@ -14,13 +14,16 @@ DETAIL_BYTES = 12 * 2**20
 
 
 def render(runs: Mapping[str, Run]) -> bytes:
-    """One `testsuite` for each run. Its name starts each `classname`, to keep the cases apart."""
+    """Return a JUnit file with one `testsuite` for each named run.
+
+    A run's name starts each of its `classname`s, to keep one test's cases in two runs apart.
+    """
     suites = [_Suite(name, run, DETAIL_BYTES // len(runs)) for name, run in runs.items()]
     totals = {key: sum(suite.totals[key] for suite in suites) for key in suites[0].totals}
     time = sum(run.duration for run in runs.values())
     parts = [
         b'<?xml version="1.0" encoding="utf-8"?>\n',
-        f'<testsuites name="harness"{_numbers(totals)} time="{time:.3f}">\n'.encode(),
+        f'<testsuites name="harness"{_count_attributes(totals)} time="{time:.3f}">\n'.encode(),
         *(part for suite in suites for part in suite.parts()),
         b"</testsuites>\n",
     ]
@@ -28,20 +31,23 @@ def render(runs: Mapping[str, Run]) -> bytes:
 
 
 class _Suite:
+    """The `testsuite` of one run. `room` is the number of bytes for tracebacks and output."""
+
     def __init__(self, name: str, run: Run, room: int) -> None:
         self._name, self._run, self._room = name, run, room
-        self._classes: dict[str, str] = {}
+        self._classnames: dict[str, str] = {}
         self._seen: set[tuple[str, str]] = set()
         self.totals = {"tests": 0, "failures": 0, "errors": 0, "skipped": 0}
         self._cases = [
-            *(self._problem(problem) for problem in run.problems if problem.exit_code),
-            *map(self._result, run.tests),
+            *(self._problem_case(problem) for problem in run.problems if problem.exit_code),
+            *map(self._result_case, run.tests),
         ]
 
     def parts(self) -> Iterator[bytes]:
+        """Yield the element in pieces, so that the file is joined only once."""
         run = self._run
         yield (
-            f'<testsuite name="{_attribute(self._name)}"{_numbers(self.totals)}'
+            f'<testsuite name="{_attribute(self._name)}"{_count_attributes(self.totals)}'
             f' time="{run.duration:.3f}" timestamp="{_attribute(run.started[:19])}">\n<properties>'
         ).encode()
         for name, value in [("Run", run.id), *summary.header(run.environment)]:
@@ -50,22 +56,24 @@ class _Suite:
         yield from self._cases
         yield b"</testsuite>\n"
 
-    def _problem(self, problem: Problem) -> bytes:
+    def _problem_case(self, problem: Problem) -> bytes:
+        """Return a case for a problem of the whole run, so that the file is red too."""
         self.totals["errors"] += 1
         text = "\n".join(filter(None, [problem.details, problem.fix and f"fix: {problem.fix}"]))
         body = _element("error", "problem", problem.message, text)
-        return self._case("", summary.whose(problem.exit_code, [problem]), 0.0, body)
+        return self._case("", summary.status(problem.exit_code, [problem]), 0.0, body)
 
-    def _result(self, result: Result) -> bytes:
-        path, _, name = result.id.partition("::")
+    def _result_case(self, result: Result) -> bytes:
+        path, name = test_ids.split(result.id)
         return self._case(path, name or path, result.duration, self._body(result))
 
     def _case(self, path: str, name: str, duration: float, body: str) -> bytes:
+        """Count a case, and return its `testcase` element around `body`."""
         self.totals["tests"] += 1
-        if path not in self._classes:
+        if path not in self._classnames:
             module = path.removesuffix(".py").replace("/", ".")
-            self._classes[path] = _attribute(f"{self._name}.{module or 'harness'}")
-        classname, name = self._classes[path], _attribute(name)
+            self._classnames[path] = _attribute(f"{self._name}.{module or 'harness'}")
+        classname, name = self._classnames[path], _attribute(name)
         # GitLab keeps only the first of the cases that share both names.
         if (classname, name) in self._seen:
             name = f"{name} ({self.totals['tests']})"
@@ -75,6 +83,7 @@ class _Suite:
         return (f"{start}>{body}</testcase>\n" if body else f"{start}/>\n").encode()
 
     def _body(self, result: Result) -> str:
+        """Count a result that is skipped or red, and return the content of its `testcase`."""
         verdict = result.verdict
         if verdict is Verdict.PASS:
             return ""
@@ -86,13 +95,18 @@ class _Suite:
             self.totals["skipped"] += 1
             lead = "" if verdict is Verdict.SKIP else f"{verdict}: "
             return _element("skipped", verdict, lead + (reason or why), why if lead else "")
+        return self._red_body(result, why)
+
+    def _red_body(self, result: Result, why: str) -> str:
+        """Return a `failure` or an `error`, with its tracebacks and output while there is room."""
+        verdict = result.verdict
         failed = result.outcome in (Outcome.FAILED, Outcome.PASSED)
         self.totals["failures" if failed else "errors"] += 1
         kind = (result.failures and result.failures[0].raises) or verdict
         # GitLab shows the text of the element, and not its message.
         lines = [why, *summary.remarks(result)]
         if result.listed and verdict is Verdict.FIXED:
-            lines.append(f"ledger line {result.listed.line}: {reason}")
+            lines.append(f"ledger line {result.listed.line}: {result.listed.reason}")
         output = ""
         if self._room > 0:
             lines += (excerpt(summary.failure_text(each), 50, 150) for each in result.failures)
@@ -107,13 +121,15 @@ def _element(tag: str, kind: str, message: str, text: str) -> str:
     return f"{start}>{_text(text)}</{tag}>" if text else f"{start}/>"
 
 
-def _numbers(totals: Mapping[str, int]) -> str:
+def _count_attributes(totals: Mapping[str, int]) -> str:
     return "".join(f' {name}="{number}"' for name, number in totals.items())
 
 
 def _text(text: str) -> str:
+    """Escape text for an element. What XML can't hold is spelt out."""
     return clean(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _attribute(text: str) -> str:
+    """Escape text for an attribute, on one line."""
     return _text(label(text)).replace('"', "&quot;")

@@ -22,31 +22,34 @@ if TYPE_CHECKING:
 HEARTBEAT_SECONDS = 15.0
 #: Beyond this many, red tests are left to the summary.
 ANNOUNCED = 20
+#: The end of a run needs these modules. They are imported while pytest starts, which costs no time.
+PRELOADED = (
+    "harness.reports.save",
+    "harness.reports.terminal",
+    "harness.reports.junit",
+    "harness.reports.html",
+)
 
 
 @contextlib.contextmanager
 def live_progress() -> Iterator[Progress]:
-    """It writes to stderr, which leaves stdout to the summary."""
-    progress = _Bar() if is_terminal(sys.stderr) else _Lines()
+    """Yield a `Progress` that shows a run on stderr, which leaves stdout to the summary."""
+    progress = _BarProgress() if is_terminal(sys.stderr) else _LogProgress()
     try:
         yield progress
     finally:
         progress.close()
 
 
-class _Lines(Progress):
-    #: Imported while pytest starts, when it costs nothing.
-    preload: tuple[str, ...] = (
-        "harness.reports.save",
-        "harness.reports.terminal",
-        "harness.reports.junit",
-        "harness.reports.html",
-    )
+class _LogProgress(Progress):
+    """Prints a line for each step, for each of the first red tests, and at each heartbeat."""
+
+    preload: tuple[str, ...] = PRELOADED
 
     def __init__(self) -> None:
         self._counts: Counter[Verdict] = Counter()
         self._total = 0
-        self._red = 0
+        self._red_count = 0
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._background, daemon=True)
@@ -66,22 +69,25 @@ class _Lines(Progress):
     def result(self, result: Result) -> None:
         self._counts[result.verdict] += 1
         if not result.verdict.is_green and result.verdict is not Verdict.MISSING:
-            self._red += 1
-            if self._red <= ANNOUNCED:
+            self._red_count += 1
+            if self._red_count <= ANNOUNCED:
                 what = result.outcome if result.outcome.is_failure else result.verdict
                 self._print(f"{what}: {shorten(label(result.id), 200)}", "red")
 
     def close(self) -> None:
+        """Stop showing progress."""
         self._closed.set()
 
     def _background(self) -> None:
+        """Import what the end of the run needs, and then print heartbeats until it has ended."""
         began = time.monotonic()
         for module in self.preload:
             import_module(module)
         while not self._closed.wait(HEARTBEAT_SECONDS):
-            self._beat(time.monotonic() - began)
+            self._heartbeat(time.monotonic() - began)
 
-    def _beat(self, elapsed: float) -> None:
+    def _heartbeat(self, elapsed: float) -> None:
+        """Print how far the run has come."""
         counts = self._counts.copy()
         done = f"{counts.total():,}/{self._total:,}" if self._total else "collecting"
         self.say(f"[{seconds(elapsed)}] {done}" + (f": {summary.tally(counts)}" if counts else ""))
@@ -94,8 +100,10 @@ class _Lines(Progress):
             screen.flush()
 
 
-class _Bar(_Lines):
-    preload = ("rich.progress", *_Lines.preload)
+class _BarProgress(_LogProgress):
+    """Shows a bar in place of the heartbeat, from when the number of tests is known."""
+
+    preload = ("rich.progress", *PRELOADED)
     _bar: "rich.progress.Progress | None" = None
 
     def collected(self, total: int) -> None:
@@ -103,7 +111,7 @@ class _Bar(_Lines):
 
         self._total = total
         if self._bar is None:
-            # While it shows, it passes what is printed to stderr on above itself, as plain text.
+            # While the bar shows, rich prints what goes to stderr above it, as plain text.
             self._bar = progress.Progress(
                 progress.BarColumn(bar_width=24),
                 progress.MofNCompleteColumn(),
@@ -124,9 +132,10 @@ class _Bar(_Lines):
             self._bar.update(self._task, completed=self._counts.total(), description=tally)
 
     def close(self) -> None:
+        """Stop showing progress."""
         super().close()
         if self._bar:
             self._bar.stop()
 
-    def _beat(self, elapsed: float) -> None:
-        """The bar has its own clock."""
+    def _heartbeat(self, elapsed: float) -> None:
+        """Print nothing, since the bar has its own clock."""

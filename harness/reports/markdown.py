@@ -1,4 +1,4 @@
-"""Markdown for a job summary or a GitLab comment.
+"""Markdown for a job summary or a GitLab comment, and the escaping of text for any Markdown.
 
 What `text`, `code` and `block` return can't mention anyone, link anywhere or run a quick action.
 """
@@ -8,28 +8,31 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from harness.base.text import clean, count, excerpt, gist, label, shell, shorten, some
 from harness.model import Run, Verdict
-from harness.reports import matrix, summary
-from harness.reports.findings import NAMED, Findings, Group, failures_of, what_to_do
+from harness.reports import summary, tables
+from harness.reports.findings import Findings, Group, ordered_failures
+from harness.runs.commands import NAMED_TESTS
 from harness.runs.merge import Merged, merge_runs
 
 MAX_CHARACTERS = 60_000
+#: A section has at most this many groups, and a table or a list this many rows.
 _GROUPS, _ROWS = 10, 20
 
 _PUNCTUATION = re.compile(r"[\\`*_{}\[\]()#+!|~$=^%]|^[-/:]|(?<=^\d)\.|(?<=^\d\d)\.")
-# GitLab finds references, addresses and emoji in the rendered text, where a backslash is gone.
+# GitLab finds references, addresses and emoji in the rendered text, where a backslash is gone. So
+# an invisible word joiner breaks them up.
 _REFERENCE = re.compile(r"@|[#!%&$~^:](?=[\w\"/])|(?<=www)(?=\.)", re.I)
 _JOINER = "\u2060"
 
 
 def text(words: str) -> str:
-    """One line of plain text, which is also safe in a table."""
+    """Return any text as one line of plain text, which is also safe in a table."""
     line = _REFERENCE.sub(rf"\g<0>{_JOINER}", " ".join(clean(words).split()))
     line = _PUNCTUATION.sub(r"\\\g<0>", line)
     return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def code(words: str, *, in_table: bool = False) -> str:
-    """An inline code span."""
+    """Return any text as an inline code span."""
     line = label(words) or " "
     if in_table:
         line = line.replace("|", "\\|")
@@ -39,24 +42,35 @@ def code(words: str, *, in_table: bool = False) -> str:
 
 
 def block(words: str, language: str = "text") -> str:
-    """A fenced block. No line starts a command, since older GitLabs end a block at any ticks."""
+    """Return any text as a fenced block.
+
+    A line that starts with `/` or a backtick is indented, since older GitLabs end a block at any
+    backticks, and would then run a quick action.
+    """
     body = re.sub(r"(?m)^(?=[/`])", " ", clean(words))
     fence = "`" * max(3, _longest_ticks(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _longest_ticks(words: str) -> int:
+    """Return the length of the longest run of backticks."""
     return max(map(len, re.findall("`+", words)), default=0)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """Headings and rows, already escaped. The first `left` columns are aligned left."""
+    """Return a table of cells that are already escaped, with the headings in the first row.
+
+    The first `left` columns are aligned left, and the rest right.
+    """
     rule = ["---" if index < left else "--:" for index in range(len(rows[0]))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
 
 
 def render(result: Merged | Iterable[Run], *, limit: int = MAX_CHARACTERS) -> str:
-    """The conclusion, the matrix, and all that is red, in at most `limit` characters."""
+    """Return the conclusion, the matrix and all that is red, in at most `limit` characters.
+
+    A report that is too long is cut between paragraphs.
+    """
     merged = result if isinstance(result, Merged) else merge_runs(result)
     cut = "The rest is in `report.html`."
     kept, room = [], limit - len(cut) - 3
@@ -68,70 +82,87 @@ def render(result: Merged | Iterable[Run], *, limit: int = MAX_CHARACTERS) -> st
     return "\n\n".join(kept) + "\n"
 
 
-def _paragraphs(found: Findings) -> Iterator[str]:
-    merged = found.merged
+def _paragraphs(findings: Findings) -> Iterator[str]:
+    """Yield the paragraphs of the report, the most important first."""
+    merged = findings.merged
     yield f"**{text(summary.conclusion(merged.exit_code, merged.counts, merged.problems))}**"
     for problem in merged.problems:
         fix = f"\n  - Fix: {text(gist(problem.fix, 500))}" if problem.fix else ""
         yield f"- Error: {text(gist(problem.message, 500))}{fix}"
-    overview = [[text(cell) for cell in row] for row in matrix.overview(merged)]
-    has_gpu = bool(overview[0][2])
-    yield table([row if has_gpu else row[:2] + row[3:] for row in overview], left=2 + has_gpu)
-    if found.several:
+    yield _overview(merged)
+    if findings.has_several_runs:
         yield from _matrix(merged)
-    yield from _regressions(found)
-    for verdict, groups in ((Verdict.FIXED, found.fixed), (Verdict.MISSING, found.missing)):
+    yield from _regressions(findings)
+    for verdict, groups in ((Verdict.FIXED, findings.fixed), (Verdict.MISSING, findings.missing)):
         if groups:
-            yield f"### {len(found.cases(verdict)):,} {verdict}"
+            yield f"### {len(findings.cases(verdict)):,} {verdict}"
         for group in groups[:_GROUPS]:
-            advice = f" ({what_to_do(group)})" if verdict is Verdict.FIXED else ""
-            yield f"{text(gist(group.title))}{advice}:\n\n{_tests(found, group)}"
+            advice = f" ({group.advice})" if group.advice else ""
+            yield f"{text(gist(group.title))}{advice}:\n\n{_test_list(findings, group)}"
         yield from _more(len(groups) - _GROUPS, "group")
-    if warnings := list(dict.fromkeys(w for run in merged.runs.values() for w in run.warnings)):
+    all_warnings = (warning for run in merged.runs.values() for warning in run.warnings)
+    if warnings := list(dict.fromkeys(all_warnings)):
         yield "### Warnings"
         yield "\n".join(f"- {text(gist(warning, 500))}" for warning in warnings[:_ROWS])
         yield from _more(len(warnings) - _ROWS, "warning")
 
 
 def _more(number: int, noun: str) -> Iterator[str]:
+    """Yield a paragraph that counts what was left out, if anything was."""
     if number > 0:
         yield f"And {count(number, f'more {noun}')}."
 
 
+def _overview(merged: Merged) -> str:
+    """Return the table with a row for each run. It has a column of GPUs only if a run had one."""
+    rows = [[text(cell) for cell in row] for row in tables.overview_rows(merged)]
+    gpu_heading = rows[0][2]
+    if gpu_heading:
+        return table(rows, left=3)
+    return table([[name, status, *numbers] for name, status, _, *numbers in rows], left=2)
+
+
 def _matrix(merged: Merged) -> Iterator[str]:
-    if tests := matrix.rows(merged):
+    """Yield the table of each red test's result in each run, if any test is red."""
+    if tests := tables.matrix_rows(merged):
         rows = [["Test", *(text(column.name) for column in merged.columns)]]
         for test in list(tests)[:_ROWS]:
-            cells = (f"**{w}**" if w.isupper() else w for w in map(matrix.cell, tests[test]))
+            words = map(tables.matrix_cell, tests[test])
+            cells = (f"**{word}**" if word.isupper() else word for word in words)
             rows.append([code(shorten(test, 150), in_table=True), *cells])
         yield table(rows, left=len(rows[0]))
         yield from _more(len(tests) - _ROWS, "test")
 
 
-def _regressions(found: Findings) -> Iterator[str]:
-    if groups := found.regressions:
-        total = count(len(found.cases(Verdict.REGRESSION)), "regression")
+def _regressions(findings: Findings) -> Iterator[str]:
+    """Yield each cause with its tests, the traceback of the first, and a rerun command."""
+    if groups := findings.regressions:
+        total = count(len(findings.cases(Verdict.REGRESSION)), "regression")
         yield f"### {total}, {count(len(groups), 'cause')}"
     for group in groups[:_GROUPS]:
-        follows = f", failing {text(phrase)}" if (phrase := found.shared_phrase(group)) else ""
-        yield f"{code(group.title)} in {count(len(group.by_test), 'test')}{follows}:"
-        yield _tests(found, group)
-        for failure in failures_of(group.cases[0].result)[:1]:
+        phrase = findings.group_correlation(group)
+        correlation = f", failing {text(phrase)}" if phrase else ""
+        yield f"{code(group.title)} in {count(len(group.by_test), 'test')}{correlation}:"
+        yield _test_list(findings, group)
+        for failure in ordered_failures(group.cases[0].result)[:1]:
             trace = block(excerpt(summary.failure_text(failure), 5, 25))
             yield f"<details><summary>Traceback</summary>\n\n{trace}\n\n</details>"
-        yield block(shell(found.rerun(group)), "sh")
+        yield block(shell(findings.rerun_command(group)), "sh")
     yield from _more(len(groups) - _GROUPS, "cause")
 
 
-def _tests(found: Findings, group: Group) -> str:
+def _test_list(findings: Findings, group: Group) -> str:
+    """Return a list of the first tests of a group, with what is particular to each."""
     lines = []
-    for test in list(group.by_test)[:NAMED]:
+    for test in list(group.by_test)[:NAMED_TESTS]:
         cases = group.by_test[test]
-        said = [f"in {some([case.column.name for case in cases])}"] if found.several else []
-        if phrase := found.own_phrase(group, test):
-            said.append(f"fails {phrase}")
-        said += summary.remarks(cases[0].result)
-        lines.append(f"- {code(shorten(test, 300))} {text(gist('; '.join(said), 600))}".rstrip())
-    if len(group.by_test) > NAMED:
-        lines.append(f"- and {len(group.by_test) - NAMED:,} more")
+        notes = []
+        if findings.has_several_runs:
+            notes.append(f"in {some([case.column.name for case in cases])}")
+        if phrase := findings.own_correlation(group, test):
+            notes.append(f"fails {phrase}")
+        notes += summary.remarks(cases[0].result)
+        lines.append(f"- {code(shorten(test, 300))} {text(gist('; '.join(notes), 600))}".rstrip())
+    if len(group.by_test) > NAMED_TESTS:
+        lines.append(f"- and {len(group.by_test) - NAMED_TESTS:,} more")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What an earlier answer left in `--out`. Any other file there is the user's."""
+"""Clearing an `--out` folder of a previous result. Any other file there is the user's."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 def recorded(folder: Path, stem: str, kind: type[T]) -> T | None:
-    """The answer in `STEM.json`. Refuses if that or `STEM.md` is a file that none wrote."""
+    """Return the result that a previous command left in `STEM.json`, or None if there is none.
+
+    Raise `InputError` if that file or `STEM.md` is not from such a command, since it would be lost.
+    """
     record = folder / f"{stem}.json"
     if not record.exists():
         if (page := record.with_suffix(".md")).exists():
@@ -26,7 +29,7 @@ def recorded(folder: Path, stem: str, kind: type[T]) -> T | None:
 
 
 def remove(folder: Path, names: Collection[str]) -> None:
-    """A name that leads out of the folder is none that was written."""
+    """Delete the files with these names. A name that leads out of the folder is ignored."""
     for name in names:
         if name == Path(name).name and (folder / name).is_file():
             (folder / name).unlink()

@@ -1,4 +1,7 @@
-"""What every report says about a run in words: where it ran, and whose problem it is."""
+"""The wording that every format shares: where a run ran, why a test is red, and the conclusion.
+
+The text is not escaped for any format. Each renderer does that itself.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,10 +9,15 @@ from collections.abc import Iterable, Sequence
 from harness.base.errors import Exit
 from harness.base.text import count, gist, shell, shorten
 from harness.model import Drift, Environment, Failure, Outcome, Problem, Result, Run, Verdict
+from harness.runs.facts import gpu_names
 
+#: The header names these packages, where a run has them.
 _KEY_PACKAGES = ("cupy", "jax", "jaxlib", "torch", "numpy", "scipy", "pandas", "xarray", "pytest")
-_SOURCE_LINES, _NEAR_LINES = 25, 6
-_WHOSE = {
+#: A traceback shows a function of up to this many lines in full.
+_SOURCE_LINES = 25
+#: A longer function keeps its first line, and this many before the one that raised.
+_KEPT_LINES = 6
+_STATUS = {
     Exit.OK: "Green",
     Exit.CODE: "Red, the code's problem",
     Exit.INPUT: "Red, the input's problem",
@@ -17,18 +25,13 @@ _WHOSE = {
     Exit.SIGINT: "Interrupted",
     Exit.SIGTERM: "Terminated",
 }
-_RED_FIRST = sorted(Verdict, key=lambda verdict: (verdict.is_green, verdict != "regression"))
-
-
-def gpu_names(environment: Environment) -> str:
-    names = Counter(gpu.name for gpu in environment.gpus)
-    return ", ".join(name if times == 1 else f"{times} x {name}" for name, times in names.items())
+_RED_FIRST = sorted(Verdict, key=lambda verdict: (verdict.is_green, verdict != Verdict.REGRESSION))
 
 
 def header(environment: Environment) -> list[tuple[str, str]]:
-    """The few facts that people ask for first."""
+    """Return the name and value of each of the few facts that people ask for first."""
     env = environment
-    lock = f"--use-installed; {_drift_words(env)}" if env.use_installed else env.lock or "none"
+    lock = f"--use-installed; {_describe_drift(env)}" if env.use_installed else env.lock or "none"
     driver = env.driver and env.driver + (f" (CUDA {env.driver_cuda})" if env.driver_cuda else "")
     facts = {
         "Python": f"{env.python} {env.platform} {env.arch}".strip(),
@@ -42,15 +45,12 @@ def header(environment: Environment) -> list[tuple[str, str]]:
     return [(name, value) for name, value in facts.items() if value]
 
 
-def _drift_words(environment: Environment) -> str:
+def _describe_drift(environment: Environment) -> str:
     if not environment.lock:
         return "there is no lock"
-    differ = count(len(environment.drift), "pin differs", "pins differ")
-    return (
-        f"{differ} from {environment.lock}"
-        if environment.drift
-        else f"all as in {environment.lock}"
-    )
+    if not environment.drift:
+        return f"all as in {environment.lock}"
+    return f"{count(len(environment.drift), 'pin differs', 'pins differ')} from {environment.lock}"
 
 
 def _key_packages(environment: Environment) -> list[str]:
@@ -63,11 +63,15 @@ def _key_packages(environment: Environment) -> list[str]:
 
 
 def drift_line(drift: Drift) -> str:
+    """Describe a package that is not installed as its lock says."""
     return f"{drift.package}: locked {drift.locked}, installed {drift.installed or 'none'}"
 
 
 def failure_line(failure: Failure, width: int = 200) -> str:
-    """`ValueError: bad shape`, whether or not the message names its exception."""
+    """Return a failure in one line, like `ValueError: bad shape`.
+
+    The exception is named once, whether or not the message starts with it.
+    """
     name = failure.raises or failure.outcome
     message = gist(failure.message, width)
     if failure.outcome is Outcome.CRASHED and name in message:
@@ -76,16 +80,19 @@ def failure_line(failure: Failure, width: int = 200) -> str:
 
 
 def failure_text(failure: Failure) -> str:
-    """The traceback or the stacks, after the message if they do not hold it."""
+    """Return a failure's traceback or stacks, after its message if they do not hold it."""
     last_line = failure.message.rstrip().rpartition("\n")[2].strip()
-    details = _focused(failure.details)
+    details = _without_long_source(failure.details)
     if details and last_line in failure.details:
         return details
     return "\n\n".join(filter(None, [failure.message, details])) or failure_line(failure)
 
 
-def _focused(traceback: str) -> str:
-    """pytest prints a function from its top down to the line that raised. Keep both ends."""
+def _without_long_source(traceback: str) -> str:
+    """Cut the middle out of each long function in a traceback.
+
+    pytest prints a function from its top down to the line that raised, which it marks with `>`.
+    """
     *frames, rest = traceback.split("\n>   ")
     for index, frame in enumerate(frames):
         lines = frame.split("\n")
@@ -93,19 +100,19 @@ def _focused(traceback: str) -> str:
         while top and (lines[top - 1].startswith("    ") or not lines[top - 1]):
             top -= 1
         if len(lines) - top > _SOURCE_LINES:
-            lines[top + 2 : -_NEAR_LINES] = ["        ..."]
+            lines[top + 2 : -_KEPT_LINES] = ["        ..."]
             frames[index] = "\n".join(lines)
     return "\n>   ".join([*frames, rest])
 
 
 def failure_place(failure: Failure) -> str:
-    """Empty for the test's own body."""
+    """Return the phase and the fixture or subtest of a failure, or "" for the test's own body."""
     phase = {"call": "", "collect": "collection"}.get(failure.phase, failure.phase)
     return ", ".join(filter(None, [phase, failure.where]))
 
 
 def result_line(result: Result) -> str:
-    """Why a test has its verdict, in one line."""
+    """Say in one line why a test has its verdict."""
     if result.verdict is Verdict.FIXED:
         return "passes, but is listed as broken" if result.listed else "passes a strict xfail mark"
     if failures := result.failures or result.retried:
@@ -114,17 +121,18 @@ def result_line(result: Result) -> str:
 
 
 def remarks(result: Result) -> list[str]:
-    """What is known about a result besides its failures."""
-    said = list(result.notes)
+    """Return what is known about a result besides its failures, as one line for each thing."""
+    lines = list(result.notes)
     if result.depends_on_order:
-        said.append("passes alone: it depends on test order, or else is flaky (see --retries)")
+        lines.append("passes alone: it depends on test order, or else is flaky (see --retries)")
     if result.listed and result.verdict is Verdict.REGRESSION:
         entry = f"ledger line {result.listed.line}: {gist(result.listed.reason)}"
-        said.append(f"is listed, but now fails differently ({entry})")
-    return said
+        lines.append(f"is listed, but now fails differently ({entry})")
+    return lines
 
 
 def filter_line(run: Run) -> str:
+    """Return the warning that a run had only some of its suite's tests, and what chose them."""
     inherited = run.environment.variables.get("PYTEST_ADDOPTS")
     sources = [shell(run.pytest_args), inherited and f"PYTEST_ADDOPTS={shell([inherited])}"]
     by = shorten(" and ".join(filter(None, sources)), 200) or "a list of tests"
@@ -132,6 +140,7 @@ def filter_line(run: Run) -> str:
 
 
 def tally(counts: Counter[Verdict]) -> str:
+    """Return counts like `2 regressions, 595 pass`, with the red verdicts first."""
     words = [
         count(counts[verdict], verdict, "" if verdict is Verdict.REGRESSION else verdict)
         for verdict in _RED_FIRST
@@ -140,20 +149,21 @@ def tally(counts: Counter[Verdict]) -> str:
     return ", ".join(words) or "no test ran"
 
 
-def gravest_first(problems: Iterable[Problem]) -> list[Problem]:
-    return sorted(problems, key=lambda problem: -problem.exit_code)
+def status(code: Exit, problems: Iterable[Problem] = ()) -> str:
+    """Say whether a run is green, and if not, whose problem it is.
 
-
-def whose(code: Exit, problems: Iterable[Problem] = ()) -> str:
-    """A job that left no report fails like the code, yet may be anyone's problem."""
+    A job that left no report has the exit code of a regression, yet may be anyone's problem. Such
+    a run is called incomplete.
+    """
     if code == Exit.CODE and any(problem.exit_code == code for problem in problems):
         return "Red, and incomplete"
-    return _WHOSE[code]
+    return _STATUS[code]
 
 
 def conclusion(code: Exit, counts: Counter[Verdict], problems: Sequence[Problem]) -> str:
-    """The last line."""
-    grave = [gist(problem.message, 160) for problem in problems if problem.exit_code == code]
-    if code == Exit.CODE and grave:
-        return f"{whose(code, problems)} (exit 1): {tally(counts)}; {grave[0]}"
-    return f"{whose(code)} (exit {code:d}): {grave[0] if code and grave else tally(counts)}"
+    """Return the last line of a report: the status, the exit code, and the reason for it."""
+    deciding = [gist(problem.message, 160) for problem in problems if problem.exit_code == code]
+    if code == Exit.CODE and deciding:
+        return f"{status(code, problems)} (exit 1): {tally(counts)}; {deciding[0]}"
+    reason = deciding[0] if code and deciding else tally(counts)
+    return f"{status(code)} (exit {code:d}): {reason}"

@@ -1,97 +1,121 @@
-"""The commands that reports offer, as lists of words."""
+"""The `harness` commands that rerun a run's tests, each as a list of words."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
-from harness.model import Environment, Outcome, Result, Run, minor
-from harness.model.test_ids import scope_of
+from harness.model import Environment, Outcome, Result, Run, minor, test_ids
 
-# Their values may look like a path of tests.
+#: A command names at most this many tests, and so does the list that a report prints above it.
+NAMED_TESTS = 10
+
+# The value of one of these pytest options may look like a path of tests.
 _TAKES_A_PATH = {"-k", "-m", "-p", "--cov", "--deselect", "--ignore", "--rootdir", "--confcutdir"}
-# These pick tests by what an earlier run did.
+# These pytest options pick tests by what the previous run did.
 _STATEFUL = {"--lf", "--last-failed", "--sw", "--stepwise"}
 
 
-def target_flags(environment: Environment) -> list[str]:
-    """Those that `run` and `bisect` share."""
+def run_command(run: Run, with_timeout: bool = False) -> list[str]:
+    """Return the command that runs a suite the way that `run` did, with no test chosen yet.
+
+    For a run of `harness reproduce`, that is `harness reproduce` again, since `harness run` would
+    go back to the project's own lock.
+    """
+    environment = run.environment
+    installed = ["--use-installed"] if environment.use_installed else []
+    if run.reproduces:
+        return ["harness", "reproduce", run.id, "--all", *installed]
+    timeout = ["--timeout", f"{run.timeout:g}"] if with_timeout and run.timeout else []
+    return ["harness", "run", environment.suite, *_shared_flags(environment), *installed, *timeout]
+
+
+def bisect_flags(environment: Environment) -> list[str]:
+    """Return the flags that make `harness bisect` use a run's Python, CUDA major and seed.
+
+    The path of an interpreter is accepted only together with `--use-installed`.
+    """
+    installed = ["--use-installed"] if environment.interpreter else []
+    return [*_shared_flags(environment), *installed]
+
+
+def _shared_flags(environment: Environment) -> list[str]:
+    """Return the flags that `harness run` and `harness bisect` both take."""
     cuda = [] if environment.cuda is None else ["--cuda", str(environment.cuda)]
     seed = ["--seed", str(environment.seed)] if environment.seed else []
     return ["--python", environment.interpreter or minor(environment.python), *cuda, *seed]
 
 
-def bisect_flags(environment: Environment) -> list[str]:
-    """An interpreter's path means nothing without `--use-installed`."""
-    return [*target_flags(environment), *(["--use-installed"] if environment.interpreter else [])]
-
-
-def run_command(run: Run, timed: bool = False) -> list[str]:
-    """`harness run` with the run's own flags, and no test chosen yet."""
-    environment = run.environment
-    if run.reproduces:  # `harness run` would go back to the project's own lock
-        installed = ["--use-installed"] if environment.use_installed else []
-        return ["harness", "reproduce", run.id, "--all", *installed]
-    return [
-        *("harness", "run", environment.suite, *target_flags(environment)),
-        *(["--use-installed"] if environment.use_installed else []),
-        *(["--timeout", f"{run.timeout:g}"] if timed and run.timeout else []),
-    ]
-
-
 class Reruns:
-    """Commands that run some of a run's tests again."""
+    """Builds the commands that run some of one run's tests again."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.options = list(options_of(run))
+        #: The pytest options that every such command passes on.
+        self.options = list(pytest_options(run))
 
-    def alone(self, results: Sequence[Result], limit: int) -> list[str]:
-        timed = any(result.outcome is Outcome.TIMEOUT for result in results)
-        chosen = [*self.options, *self.names([result.id for result in results])[:limit]]
-        return run_command(self._run, timed) + (["--", *chosen] if chosen else [])
+    def alone(self, results: Sequence[Result]) -> list[str]:
+        """Return the command that runs the first `NAMED_TESTS` of these tests, and no others."""
+        timed_out = any(result.outcome is Outcome.TIMEOUT for result in results)
+        tests = self.shortest_selectors([result.id for result in results])[:NAMED_TESTS]
+        return [*run_command(self._run, timed_out), *for_pytest([*self.options, *tests])]
 
-    def names(self, tests: Sequence[str]) -> list[str]:
-        """A function stands for its cases, if they are several and all among the tests."""
-        chosen = Counter(map(_function, tests))
-        whole = {name for name, cases in chosen.items() if 1 < cases == self._cases[name]}
-        return selectors(name if (name := _function(test)) in whole else test for test in tests)
+    def together(self) -> list[str]:
+        """Return the command for the whole run, for a test that fails only among the others."""
+        run = self._run
+        shard = ["--shard", f"{run.shard.index}/{run.shard.count}"] if run.shard else []
+        command = run_command(run, with_timeout=True)
+        return [*command, "-n", str(run.workers), *shard, *for_pytest(run.pytest_args)]
+
+    def shortest_selectors(self, tests: Sequence[str]) -> list[str]:
+        """Return pytest arguments that select exactly these tests of the run.
+
+        A function stands for its cases if it has several, and all of them are among the tests.
+        """
+        functions = [test_ids.function_of(test) for test in tests]
+        whole = {
+            name for name, cases in Counter(functions).items() if 1 < cases == self._cases[name]
+        }
+        return selectors(
+            function if function in whole else test
+            for test, function in zip(tests, functions, strict=True)
+        )
 
     @cached_property
     def _cases(self) -> Counter[str]:
-        return Counter(_function(result.id) for result in self._run.tests)
-
-    def together(self) -> list[str]:
-        """The whole run again, for a test that fails only among the others."""
-        run = self._run
-        shard = ["--shard", f"{run.shard.index}/{run.shard.count}"] if run.shard else []
-        chosen = ["--", *run.pytest_args] if run.pytest_args else []
-        return [*run_command(run, timed=True), "-n", str(run.workers), *shard, *chosen]
+        """The number of cases that each function has in the run."""
+        return Counter(test_ids.function_of(result.id) for result in self._run.tests)
 
 
-def _function(test: str) -> str:
-    bracket = test.find("[", test.find("::"))
-    return test[:bracket] if bracket > 0 else test
+def for_pytest(args: Sequence[str]) -> list[str]:
+    """Return the end of a command that hands `args` to pytest. It is empty if they are."""
+    return ["--", *args] if args else []
 
 
-def selectors(ids: Iterable[str]) -> list[str]:
-    """What pytest takes for these results. A shared fixture is reached through its scope."""
-    scopes = dict.fromkeys(scope_of(test) for test in ids)
+def selectors(tests: Iterable[str]) -> list[str]:
+    """Return the pytest arguments that select the results with these ids.
+
+    A shared fixture is selected through its scope. If that is the whole session, no argument is
+    needed. A path that pytest would take for an option or a file of arguments gets `./` in front.
+    """
+    scopes = dict.fromkeys(map(test_ids.scope_of, tests))
     if "" in scopes:
         return []
-    return [f"./{scope}" if scope[0] in "-@" else scope for scope in scopes]
+    return [f"./{scope}" if scope.startswith(("-", "@")) else scope for scope in scopes]
 
 
-def options_of(run: Run) -> Iterator[str]:
-    """The user's pytest arguments, less the paths, which would bring in other tests."""
-    for before, word in zip(("", *run.pytest_args), run.pytest_args, strict=False):
-        if before in _TAKES_A_PATH or not (word in _STATEFUL or names_tests(word, run)):
+def pytest_options(run: Run) -> Iterator[str]:
+    """Yield the user's pytest arguments, without the paths and options that pick other tests."""
+    for previous, word in pairwise(("", *run.pytest_args)):
+        if previous in _TAKES_A_PATH or not (word in _STATEFUL or names_tests(word, run)):
             yield word
 
 
 def names_tests(word: str, run: Run) -> bool:
+    """Say whether a pytest argument is a test id, a test file or a folder of the run's tests."""
     if word.startswith("-"):
         return False
-    path = word.partition("::")[0].removeprefix("./").rstrip("/")
-    if "::" in word or path.endswith(".py") or word in (".", "./"):
+    path = test_ids.path_of(word).removeprefix("./").rstrip("/")
+    if not test_ids.is_path(word) or path.endswith(".py") or word in (".", "./"):
         return True
     return any(f"/{path}/" in f"/{result.id}" for result in run.tests)

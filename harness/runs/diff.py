@@ -1,27 +1,19 @@
-"""Two runs side by side: the verdicts that changed, and all else that differs."""
+"""The comparison of two runs: the tests that changed, and the facts that differ."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.base.files import cache_dir, shown, write_atomic
-from harness.base.text import count, label, shell, shorten
 from harness.config import Project
 from harness.model import Outcome, Result, Run, Verdict
-from harness.reports import summary
-from harness.reports.findings import NAMED
-from harness.reports.screen import Piece, Screen
 from harness.runs import commands
 from harness.runs.facts import Difference, Kind, differences
 from harness.runs.pins import lock_of
 
-LISTED = 30
-
 
 @dataclass(frozen=True)
 class Change:
-    """None stands for a test that the run does not have."""
+    """One test whose state differs between two runs. A run that lacks the test has None."""
 
     id: str
     first: Result | None
@@ -30,53 +22,69 @@ class Change:
 
 @dataclass(frozen=True)
 class Diff:
+    """Two runs, with what changed from the first to the second."""
+
     first: Run
     second: Run
     changes: tuple[Change, ...]
     differences: tuple[Difference, ...]
 
     @property
-    def pins_differ(self) -> bool:
-        return any(d.fact.kind in (Kind.PACKAGE, Kind.CUDA_LIBRARY) for d in self.differences)
+    def can_bisect(self) -> bool:
+        """Whether both runs recorded their packages, and those differ."""
+        recorded = bool(self.first.environment.packages and self.second.environment.packages)
+        kinds = {difference.fact.kind for difference in self.differences}
+        return recorded and not kinds.isdisjoint((Kind.PACKAGE, Kind.CUDA_LIBRARY))
 
 
 def compare(first: Run, second: Run) -> Diff:
+    """Return what changed from one run to another, with the tests in the order of their ids."""
     before, after = ({result.id: result for result in run.tests} for run in (first, second))
     pairs = (Change(test, before.get(test), after.get(test)) for test in sorted(before | after))
-    changes = tuple(pair for pair in pairs if state(pair.first) != state(pair.second))
+    changes = tuple(pair for pair in pairs if state_of(pair.first) != state_of(pair.second))
     return Diff(first, second, changes, tuple(differences(first.environment, second.environment)))
 
 
-def state(result: Result | None) -> str:
+def state_of(result: Result | None) -> str:
+    """Return a test's verdict and the way that it failed, like `regression (error: KeyError)`.
+
+    A test counts as changed between two runs exactly when this differs.
+    """
     if result is None:
         return "absent"
-    if result.outcome.is_failure:
-        raises = result.failures[0].raises if result.failures else ""
-        how = f"{result.outcome}: {raises}" if raises and result.outcome != "failed" else None
-        return f"{result.verdict} ({how or result.outcome})"
-    return result.verdict
+    if not result.outcome.is_failure:
+        return result.verdict
+    raises = result.failures[0].raises if result.failures else ""
+    if raises and result.outcome is not Outcome.FAILED:
+        return f"{result.verdict} ({result.outcome}: {raises})"
+    return f"{result.verdict} ({result.outcome})"
 
 
 def bisect_command(diff: Diff, project: Project | None) -> list[str]:
-    """Writes each run's pins to a file. The good run is the one where tests still passed."""
-    worse = [c.id for c in diff.changes if _broke(c.first, c.second)]
-    better = [c.id for c in diff.changes if _broke(c.second, c.first)]
-    swapped = bool(better) and not worse
-    good, bad = (diff.second, diff.first) if swapped else (diff.first, diff.second)
-    tests = better if swapped else worse
+    """Write each run's pins to a file, and return the `harness bisect` command between the two.
+
+    The first run is the good one, unless tests broke only in the other direction.
+    """
+    worse = [change.id for change in diff.changes if _broke(change.first, change.second)]
+    better = [change.id for change in diff.changes if _broke(change.second, change.first)]
+    if better and not worse:
+        good, bad, tests = diff.second, diff.first, better
+    else:
+        good, bad, tests = diff.first, diff.second, worse
     reruns = commands.Reruns(bad)
-    names = reruns.names(tests)
-    # With too many to name, bisect finds the failures itself.
-    chosen = [*reruns.options, *(names if len(names) <= NAMED else ())]
+    selectors = reruns.shortest_selectors(tests)
+    if len(selectors) > commands.NAMED_TESTS:
+        selectors = []  # The bisection then finds the failures itself.
     return [
         *("harness", "bisect", "--good", _write_pins(good, project)),
         *("--bad", _write_pins(bad, project), "--suite", bad.environment.suite),
         *commands.bisect_flags(bad.environment),
-        *(["--", *chosen] if chosen else []),
+        *commands.for_pytest([*reruns.options, *selectors]),
     ]
 
 
 def _broke(before: Result | None, after: Result | None) -> bool:
+    """Say whether a test that passed fails, or a known failure became one with another outcome."""
     if not before or not after or not after.outcome.is_failure:
         return False
     is_new = after.verdict is Verdict.REGRESSION and before.verdict is Verdict.BROKEN
@@ -84,87 +92,9 @@ def _broke(before: Result | None, after: Result | None) -> bool:
 
 
 def _write_pins(run: Run, project: Project | None) -> str:
+    """Write a run's pins to a file that is named by its content, and return the path to show."""
     text = lock_of(run.environment, project).text
     folder = (project.state_dir() if project else cache_dir()) / "pins"
     path = folder / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.txt"
     write_atomic(path, text)
     return shown(path)
-
-
-def print_diff(diff: Diff, bisect: Sequence[str] = (), everything: bool = False) -> None:
-    screen = Screen()
-    runs = {"A": diff.first, "B": diff.second}
-    screen.table([[(n, "bold"), r.id, summary.tally(r.counts)] for n, r in runs.items()], left=3)
-    for name, run in runs.items():
-        for problem in run.problems:
-            screen.block(f"{name} had a problem: {problem.message}", "", "red")
-    _changes(screen, diff.changes, len(diff.changes) if everything else LISTED)
-    _differences(screen, diff)
-    if bisect:
-        screen.section("The pins differ. To find the culprit among them:")
-        screen.command("", bisect)
-
-
-def _changes(screen: Screen, changes: Sequence[Change], limit: int) -> None:
-    groups = defaultdict(list)
-    for change in changes:
-        groups[state(change.first), state(change.second)].append(change)
-    if not groups:
-        screen.section("No verdict changed.")
-    for (before, after), group in sorted(groups.items(), key=lambda item: _rank(item[1][0])):
-        style = (
-            "red" if _is_red(group[0].second) else "green" if _is_red(group[0].first) else "bold"
-        )
-        screen.section(f"{before} -> {after}: {count(len(group), 'test')}", style)
-        said = ""
-        for change in group[:limit]:
-            screen.line("  ", shorten(label(change.id), 300))
-            if change.second and change.second.verdict is Verdict.REGRESSION:
-                before_it, said = said, summary.result_line(change.second)
-                if said != before_it:
-                    screen.line((f"    {said}", "dim"))
-        if len(group) > limit:
-            screen.line((f"  ... and {len(group) - limit:,} more; --all lists them", "dim"))
-
-
-def _is_red(result: Result | None) -> bool:
-    return result is not None and not result.verdict.is_green
-
-
-def _rank(change: Change) -> tuple[bool, bool]:
-    return not _is_red(change.second), not (change.first and change.second)
-
-
-def _differences(screen: Screen, diff: Diff) -> None:
-    rows: list[list[Piece]] = [
-        [_fact_name(d), shorten(d.first, 60) or "-", shorten(d.second, 60) or "-"]
-        for d in diff.differences
-    ]
-    first, second = diff.first, diff.second
-    for name, ours, theirs in [
-        ("pytest arguments", shell(first.pytest_args), shell(second.pytest_args)),
-        ("selection", _selection(first), _selection(second)),
-        ("workers", str(first.workers), str(second.workers)),
-        ("timeout", f"{first.timeout:g}", f"{second.timeout:g}"),
-    ]:
-        if ours != theirs:
-            rows.append([name, shorten(ours, 60) or "-", shorten(theirs, 60) or "-"])
-    if rows:
-        screen.line()
-        screen.table([[("What differs", "bold"), ("A", "bold"), ("B", "bold")], *rows], left=3)
-    else:
-        screen.section("Nothing that is recorded differs.")
-    if any(run.environment.dirty or not run.environment.commit for run in (first, second)):
-        screen.line(("The code may differ too: not both ran a clean commit.", "dim"))
-    elif diff.changes and not rows:
-        screen.line("So the ledger changed, or these tests are flaky: see `harness history`.")
-
-
-def _selection(run: Run) -> str:
-    shard = f", shard {run.shard.index}/{run.shard.count}" if run.shard else ""
-    return ("some tests" if run.filtered else "all tests") + shard
-
-
-def _fact_name(difference: Difference) -> str:
-    fact = difference.fact
-    return f"${fact.name}" if fact.kind is Kind.VARIABLE else fact.name

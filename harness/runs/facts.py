@@ -1,13 +1,15 @@
-"""What a result may depend on, as named values that can be compared between runs."""
+"""What a run's results may depend on, as named values that can be compared between runs."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
 from harness.model import Environment
-from harness.reports.summary import gpu_names
 
 
 class Kind(StrEnum):
+    """The groups of facts, in the order in which differences are listed."""
+
     CODE = "code"
     PYTHON = "python"
     MACHINE = "machine"
@@ -18,14 +20,17 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Fact:
+    """One thing that has a value in a run, such as the driver or the package numpy."""
+
     kind: Kind
     name: str
 
 
 @dataclass(frozen=True)
 class Difference:
+    """A fact with its two values in two runs. A value that is absent or unknown is empty."""
+
     fact: Fact
-    #: Empty for what is absent or not known.
     first: str
     second: str
 
@@ -40,7 +45,7 @@ _CUDA_LIBRARIES = ("nvidia-", "cuda-", "cutensor", "nccl")
 
 
 def facts_of(environment: Environment) -> dict[Fact, str]:
-    """Only those that are known."""
+    """Return the value of each fact that is known about a run."""
     env = environment
     facts = {
         SUITE: env.suite,
@@ -51,7 +56,7 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
         Fact(Kind.MACHINE, "driver's CUDA"): env.driver_cuda,
         Fact(Kind.PYTHON, "CUDA"): env.cuda and str(env.cuda),
         Fact(Kind.MACHINE, "platform"): f"{env.platform} {env.arch}".strip(),
-        **{_package(name): version for name, version in _versions(env).items()},
+        **{_package_fact(name): version for name, version in _versions(env).items()},
         **{Fact(Kind.VARIABLE, name): value or '""' for name, value in env.variables.items()},
         SEED: str(env.seed),
         RUNNER: env.runner,
@@ -59,12 +64,32 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
     return {fact: value for fact, value in facts.items() if value}
 
 
-def _package(name: str) -> Fact:
+def differences(first: Environment, second: Environment) -> list[Difference]:
+    """Return the facts whose values differ between two runs, in the order of their kinds."""
+    before, after = facts_of(first), facts_of(second)
+    order = list(Kind)
+    return [
+        Difference(fact, before.get(fact, ""), after.get(fact, ""))
+        for fact in sorted(before | after, key=lambda fact: order.index(fact.kind))
+        if before.get(fact) != after.get(fact)
+    ]
+
+
+def gpu_names(environment: Environment) -> str:
+    """Return the models of a run's GPUs, like `2 x H100, T4`. It is empty without a GPU."""
+    names = Counter(gpu.name for gpu in environment.gpus)
+    return ", ".join(name if times == 1 else f"{times} x {name}" for name, times in names.items())
+
+
+def _package_fact(name: str) -> Fact:
     return Fact(Kind.CUDA_LIBRARY if name.startswith(_CUDA_LIBRARIES) else Kind.PACKAGE, name)
 
 
 def _versions(environment: Environment) -> dict[str, str]:
-    """Two commits of a git pin may have one version, so the commit is part of it."""
+    """Return the version of each package, by name.
+
+    Two commits of a git pin may have one version, so its commit is added to the version.
+    """
     versions = dict(sorted(environment.packages.items()))
     if not environment.use_installed and " @ git+" in environment.lock_text:
         for line in environment.lock_text.splitlines():
@@ -72,13 +97,3 @@ def _versions(environment: Environment) -> dict[str, str]:
             if is_git and name in versions:
                 versions[name] += f" at {url.rpartition('@')[2][:12]}"
     return versions
-
-
-def differences(first: Environment, second: Environment) -> list[Difference]:
-    ours, theirs = facts_of(first), facts_of(second)
-    order = list(Kind)
-    return [
-        Difference(fact, ours.get(fact, ""), theirs.get(fact, ""))
-        for fact in sorted(ours | theirs, key=lambda fact: order.index(fact.kind))
-        if ours.get(fact) != theirs.get(fact)
-    ]

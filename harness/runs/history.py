@@ -1,27 +1,34 @@
-"""What the stored runs say together: since when tests fail, which flip, and which got slower."""
+"""What the stored runs say together: since when tests fail, which flip, and which got slower.
+
+The runs are read one at a time, newest first, so that a long history is never in memory at once.
+Each test has one timeline for each lock that it ran on, and the answers are read from those.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from harness.base.errors import Exit
-from harness.model import LockId, Outcome, Result, Run, Verdict
-from harness.reports.summary import gpu_names
-from harness.runs.facts import facts_of
+from harness.model import LockId, Outcome, Result, Run, Verdict, test_ids
+from harness.runs.facts import facts_of, gpu_names
 
 #: A test is slower if its last pass took this many times its usual time, and this much longer.
 SLOWER_FACTOR, SLOWER_SECONDS = 2.0, 0.1
 #: The usual time is the median of this many passes before the last.
 USUAL_PASSES = 20
 
+#: The name of a lock, like `cpu-3.12`, and the id of a test.
+LockAndTest = tuple[str, str]
+
 
 @dataclass(frozen=True)
-class Stored:
-    """A run without its tests, so that a long history is never in memory at once."""
+class RunSummary:
+    """A run without its tests, and what those added up to."""
 
     run: Run
     counts: Counter[Verdict]
@@ -30,7 +37,9 @@ class Stored:
 
 @dataclass(frozen=True)
 class Failing:
-    target: str
+    """A test whose latest result is a regression."""
+
+    lock_name: str
     test: str
     #: The first of the failures that last until now, and the pass before it.
     since: Run
@@ -40,7 +49,9 @@ class Failing:
 
 @dataclass(frozen=True)
 class Flip:
-    target: str
+    """A test that both passed and failed while nothing that is recorded changed."""
+
+    lock_name: str
     test: str
     passes: int
     failures: int
@@ -50,7 +61,9 @@ class Flip:
 
 @dataclass(frozen=True)
 class Slower:
-    target: str
+    """A test whose last pass took much longer than usual. The times are in seconds."""
+
+    lock_name: str
     test: str
     usual: float
     last: float
@@ -58,123 +71,165 @@ class Slower:
 
 @dataclass(frozen=True)
 class History:
-    #: Newest first.
-    runs: list[Stored]
+    """All that `harness history` shows. Runs and results are listed newest first."""
+
+    runs: list[RunSummary]
     failing: list[Failing]
     flips: list[Flip]
     slower: list[Slower]
-    #: If tests were chosen: for each target and test, its results, newest first.
-    results: dict[tuple[str, str], list[tuple[Run, Result]]]
+    #: The results of the chosen tests. It is empty unless tests were chosen.
+    results: dict[LockAndTest, list[tuple[Run, Result]]]
+
+
+def read_history(newest_first: Iterable[Run], is_chosen: Callable[[str], bool] | None) -> History:
+    """Return the history of all tests, or of those whose ids `is_chosen` accepts."""
+    runs: list[RunSummary] = []
+    timelines = _Timelines()
+    chosen_results = defaultdict(list)
+    for run in newest_first:
+        summary = RunSummary(replace(run, tests=(), shard=None), run.counts, run.exit_code)
+        results: Iterable[Result] = run.tests
+        if is_chosen:
+            lock_name = LockId.of(run.environment).name
+            results = [result for result in results if is_chosen(result.id)]
+            for result in results:
+                chosen_results[lock_name, result.id].append((summary.run, result))
+        if summary.exit_code == Exit.MACHINE:
+            results = ()  # What fails on a faulty machine says nothing about the test.
+        is_whole = not (
+            run.filtered or run.shard or run.problems or summary.counts[Verdict.MISSING]
+        )
+        timelines.add(summary.run, results, is_whole)
+        runs.append(summary)
+    return History(
+        runs,
+        list(timelines.failing()),
+        list(timelines.flips()),
+        sorted(timelines.slower(), key=lambda slower: slower.usual - slower.last),
+        dict(chosen_results),
+    )
+
+
+def id_matcher(pattern: str) -> Callable[[str], bool]:
+    """Return a function that says whether a test's id contains `pattern`, where * is any text.
+
+    A pattern like `file::test_add` must end where a name ends, so that it leaves out
+    `file::test_add_at`.
+    """
+    parts = pattern.split("*")
+
+    def contains(test: str) -> bool:
+        position = 0
+        for part in parts:
+            if (position := test.find(part, position)) < 0:
+                return False
+            position += len(part)
+        return True
+
+    def ends_a_name(test: str) -> bool:
+        return pattern in test and any(
+            name.endswith(pattern) for name in (test_ids.function_of(test), *test_ids.owners(test))
+        )
+
+    is_partial = test_ids.is_path(pattern) or len(parts) > 1 or pattern.endswith(("[", ":"))
+    return contains if is_partial else ends_a_name
+
+
+class _Attempt(NamedTuple):
+    """A pass or a failure in one run. All tests of a run share its two, to save memory."""
+
+    run: Run
+    failed: bool
+    #: Two runs have the same number if their facts and their timeouts are the same.
+    conditions: int
 
 
 @dataclass(slots=True)
-class _Track:
-    """One test on one target, newest first."""
+class _Timeline:
+    """What one test did on one lock, newest first."""
 
-    is_regression: bool
-    #: For each run that it passed or failed in: twice that run's index, plus 1 for a failure.
-    marks: list[int] = field(default_factory=list)
+    #: Its latest result is a regression, and the test still exists.
+    is_failing: bool
+    #: A pass after a retry is both a pass and a failure.
+    attempts: list[_Attempt] = field(default_factory=list)
+    #: The times of its passes on the GPUs of the lock's newest run.
     durations: list[float] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _View:
-    """How one run's results enter the tracks."""
+class _Timelines:
+    """The timeline of each test on each lock. Runs must be added newest first."""
 
-    target: str
-    mark: int
-    #: It ran on the newest run's GPUs, so that its times can be compared.
-    comparable: bool
-    current: bool
+    def __init__(self) -> None:
+        self._timelines: dict[LockAndTest, _Timeline] = {}
+        self._conditions: dict[object, int] = {}
+        self._newest_gpus: dict[str, str] = {}
+        #: The locks that had a run of the whole suite. A test that only older runs have is gone.
+        self._ran_whole: set[str] = set()
 
+    def add(self, run: Run, results: Iterable[Result], is_whole: bool) -> None:
+        """Add the passes and failures of a run. `is_whole` says that it ran its whole suite."""
+        lock_name, gpus = LockId.of(run.environment).name, gpu_names(run.environment)
+        has_same_gpus = self._newest_gpus.setdefault(lock_name, gpus) == gpus
+        new_tests_exist = lock_name not in self._ran_whole
+        if is_whole:
+            self._ran_whole.add(lock_name)
+        recorded = frozenset(facts_of(run.environment).items()), run.timeout
+        conditions = self._conditions.setdefault(recorded, len(self._conditions))
+        a_pass, a_failure = _Attempt(run, False, conditions), _Attempt(run, True, conditions)
+        for result in results:
+            passed = result.outcome is Outcome.PASSED
+            if not passed and not result.outcome.is_failure:
+                continue
+            key = lock_name, result.id
+            if (timeline := self._timelines.get(key)) is None:
+                is_failing = new_tests_exist and result.verdict is Verdict.REGRESSION
+                timeline = self._timelines[key] = _Timeline(is_failing)
+            timeline.attempts.append(a_pass if passed else a_failure)
+            if passed and result.retried:
+                timeline.attempts.append(a_failure)
+            elif passed and has_same_gpus and len(timeline.durations) <= USUAL_PASSES:
+                timeline.durations.append(result.duration)
 
-def read_history(newest_first: Iterable[Run], chosen: Callable[[str], bool] | None) -> History:
-    runs: list[Stored] = []
-    tracks: dict[tuple[str, str], _Track] = {}
-    results = defaultdict(list)
-    first_gpus: dict[str, str] = {}
-    #: Targets with a newer run of the whole suite. A test that was not in it is gone.
-    settled: set[str] = set()
-    for index, whole in enumerate(newest_first):
-        run, target = replace(whole, tests=(), shard=None), LockId.of(whole.environment).name
-        runs.append(Stored(run, whole.counts, whole.exit_code))
-        gpus = gpu_names(run.environment)
-        comparable = first_gpus.setdefault(target, gpus) == gpus
-        view = _View(target, 2 * index, comparable, current=target not in settled)
-        if not (
-            whole.filtered or whole.shard or whole.problems or runs[-1].counts[Verdict.MISSING]
-        ):
-            settled.add(target)
-        for result in whole.tests if not chosen else filter(lambda r: chosen(r.id), whole.tests):
-            if chosen:
-                results[target, result.id].append((run, result))
-            # What fails on a faulty machine says nothing about the test.
-            if runs[-1].exit_code != Exit.MACHINE:
-                _note(tracks, view, result)
-    states = _states(runs)
-    return History(
-        runs,
-        [_failing(key, track, runs) for key, track in tracks.items() if track.is_regression],
-        [flip for key, track in tracks.items() for flip in _flip(key, track, runs, states)],
-        sorted(_slower(tracks), key=lambda slower: slower.usual - slower.last),
-        dict(results),
-    )
+    def failing(self) -> Iterator[Failing]:
+        """Yield each test whose latest result is a regression."""
+        for key, timeline in self._timelines.items():
+            if timeline.is_failing:
+                attempts = timeline.attempts
+                failures = len(list(takewhile(lambda attempt: attempt.failed, attempts)))
+                last_pass = attempts[failures].run if failures < len(attempts) else None
+                yield Failing(*key, attempts[failures - 1].run, last_pass, failures)
 
+    def flips(self) -> Iterator[Flip]:
+        """Yield each test that flips, with the conditions under which the evidence is best."""
+        for key, timeline in self._timelines.items():
+            if len({attempt.failed for attempt in timeline.attempts}) < 2:
+                continue
+            by_conditions = defaultdict(list)
+            for attempt in timeline.attempts:
+                by_conditions[attempt.conditions].append(attempt)
+            if flips := [flip for same in by_conditions.values() if (flip := _flip(key, same))]:
+                yield max(flips, key=lambda flip: (flip.certain, flip.failures))
 
-def _note(tracks: dict[tuple[str, str], _Track], view: _View, result: Result) -> None:
-    passed = result.outcome is Outcome.PASSED
-    if not passed and not result.outcome.is_failure:
-        return
-    if (track := tracks.get(key := (view.target, result.id))) is None:
-        track = tracks[key] = _Track(view.current and result.verdict is Verdict.REGRESSION)
-    track.marks.append(view.mark if passed else view.mark + 1)
-    if passed and result.retried:
-        track.marks.append(view.mark + 1)
-    elif passed and view.comparable and len(track.durations) <= USUAL_PASSES:
-        track.durations.append(result.duration)
-
-
-def _states(runs: list[Stored]) -> list[int]:
-    """A number for each run, which is the same where nothing recorded has changed."""
-    numbers: dict[object, int] = {}
-    keys = (
-        (frozenset(facts_of(stored.run.environment).items()), stored.run.timeout) for stored in runs
-    )
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
+    def slower(self) -> Iterator[Slower]:
+        """Yield each test whose last pass was much slower than those before it."""
+        for key, timeline in self._timelines.items():
+            if len(timeline.durations) > 1 and (last := timeline.durations[0]) >= SLOWER_SECONDS:
+                usual = median(timeline.durations[1:])
+                if last >= max(usual * SLOWER_FACTOR, usual + SLOWER_SECONDS):
+                    yield Slower(*key, usual, last)
 
 
-def _failing(key: tuple[str, str], track: _Track, runs: list[Stored]) -> Failing:
-    marks = track.marks
-    failures = next((at for at, mark in enumerate(marks) if mark % 2 == 0), len(marks))
-    last_pass = runs[marks[failures] // 2].run if failures < len(marks) else None
-    return Failing(*key, runs[marks[failures - 1] // 2].run, last_pass, failures)
+def _flip(key: LockAndTest, attempts: list[_Attempt]) -> Flip | None:
+    """Return the flip that a test's attempts under the same conditions show, if any.
 
-
-def _flip(
-    key: tuple[str, str], track: _Track, runs: list[Stored], states: list[int]
-) -> Iterator[Flip]:
-    if len({mark % 2 for mark in track.marks}) < 2:
-        return
-    by_state = defaultdict(list)
-    for mark in track.marks:
-        by_state[states[mark // 2]].append(mark)
-    flips = []
-    for marks in by_state.values():
-        environment = runs[marks[0] // 2].run.environment
-        retried = len({mark // 2 for mark in marks}) < len(marks)
-        certain = retried or bool(environment.commit and not environment.dirty)
-        failed = [mark % 2 for mark in marks]
-        turns = sum(one != other for one, other in pairwise(failed))
-        # With code that may have changed, one turn is most likely a bug or its fix.
-        if turns >= (1 if certain else 2):
-            flips.append(Flip(*key, len(failed) - sum(failed), sum(failed), certain))
-    if flips:
-        yield max(flips, key=lambda flip: (flip.certain, flip.failures))
-
-
-def _slower(tracks: dict[tuple[str, str], _Track]) -> Iterator[Slower]:
-    for key, track in tracks.items():
-        if len(track.durations) > 1 and (last := track.durations[0]) >= SLOWER_SECONDS:
-            usual = median(track.durations[1:])
-            if last >= max(usual * SLOWER_FACTOR, usual + SLOWER_SECONDS):
-                yield Slower(*key, usual, last)
+    Where the code may have changed, a single change of outcome is most likely a bug or its fix,
+    so it takes two.
+    """
+    environment = attempts[0].run.environment
+    retried = any(newer.run is older.run for newer, older in pairwise(attempts))
+    certain = retried or bool(environment.commit and not environment.dirty)
+    changes = sum(newer.failed != older.failed for newer, older in pairwise(attempts))
+    if changes < (1 if certain else 2):
+        return None
+    failures = sum(attempt.failed for attempt in attempts)
+    return Flip(*key, len(attempts) - failures, failures, certain)

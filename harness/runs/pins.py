@@ -1,4 +1,7 @@
-"""The packages of a run as a lock. A report may come from anyone, so only its pins are taken."""
+"""The packages of a recorded run, as a lock that can be installed.
+
+A report may come from anyone, so only its pins are taken, and never an option such as an index.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,6 +22,7 @@ _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 
 
 def python_of(environment: Environment) -> str:
+    """Return a run's Python, like 3.12. Refuse any other text, since it becomes part of a path."""
     if not re.fullmatch(r"3\.[0-9]{1,2}", python := minor(environment.python)):
         message = f"the report's Python, {gist(python, 40)!r}, is no version"
         raise InputError(message, "use the report as the harness wrote it")
@@ -26,7 +30,10 @@ def python_of(environment: Environment) -> str:
 
 
 def recorded_lock(environment: Environment) -> Lock | None:
-    """The lock that the run was built from or compared with, written anew from its pins."""
+    """Return the lock that a run was built from or compared with, or None if it had none.
+
+    Its text is written anew from its pins, so that nothing else in the report's text survives.
+    """
     if not environment.lock_text:
         return None
     try:
@@ -37,12 +44,17 @@ def recorded_lock(environment: Environment) -> Lock | None:
 
 
 def lock_of(environment: Environment, project: Project | None = None) -> Lock:
-    """The run's lock, or with `--use-installed` all that was installed but the project itself."""
+    """Return a lock with the packages that a run had.
+
+    That is the run's own lock. If it had none, or used `--use-installed`, it is all that was
+    installed besides the project itself.
+    """
     recorded = recorded_lock(environment)
     if recorded and not environment.use_installed:
         return recorded
-    known = project and environment.suite in project.config.suites
-    itself = under_test(project, environment.suite) if project and known else None
+    itself = None
+    if project and environment.suite in project.config.suites:
+        itself = under_test(project, environment.suite)
     drifted = {drift.package for drift in environment.drift}
     # Only the lock knows where a git pin came from.
     from_git = {
@@ -61,7 +73,7 @@ def lock_of(environment: Environment, project: Project | None = None) -> Lock:
 
 
 def left_out(environment: Environment) -> Iterator[str]:
-    """What the report holds that `lock_of` does not take."""
+    """Yield a message for each thing in a report that `lock_of` does not take."""
     for _, line in logical_lines(environment.lock_text):
         if line.startswith("-") and (is_index_option(line) or "git+" not in line):
             yield f"the option {gist(redact(line), 80)!r} in the report's lock is ignored"
@@ -72,6 +84,7 @@ def left_out(environment: Environment) -> Iterator[str]:
 
 
 def _is_release(name: str, version: str) -> bool:
+    """Say whether these are a package's name and version, and can carry nothing else."""
     try:
         Version(version)
     except InvalidVersion:

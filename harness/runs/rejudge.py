@@ -1,20 +1,21 @@
-"""A stored run under today's ledger."""
-
-import re
+"""Judging a stored run again, by another ledger than the one that it ran with."""
 
 from msgspec.structs import replace
 
 from harness.config import Project
 from harness.ledger import Judge, Ledger
 from harness.model import Run
-
-_FROM_THE_OLD_LEDGER = re.compile(r": this entry expired on | matches no test|harness broken check")
+from harness.runs.report_json import ledger_warnings_of
 
 
 def rejudge(run: Run, ledger: Ledger, project: Project | None = None) -> Run:
-    """Outcomes stay as they were; verdicts and the ledger's warnings are made anew."""
+    """Return a run with the verdicts and the warnings that `ledger` gives its outcomes.
+
+    The warnings of its old ledger are dropped, and all other warnings are kept.
+    """
     judge = Judge(ledger, run.environment)
     tests = tuple(map(judge, run.tests))
-    complete = not (run.filtered or run.shard or run.problems)
-    kept = (warning for warning in run.warnings if not _FROM_THE_OLD_LEDGER.search(warning))
-    return replace(run, tests=tests, warnings=(*kept, *judge.warnings(tests, complete, project)))
+    is_whole = not (run.filtered or run.shard or run.problems)
+    old, new = ledger_warnings_of(run), tuple(judge.warnings(tests, is_whole, project))
+    kept = (warning for warning in run.warnings if warning not in old)
+    return replace(run, tests=tests, warnings=(*kept, *new), ledger_warnings=new)

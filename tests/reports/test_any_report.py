@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from harness.base.errors import Exit, InputError
 from harness.model import Environment, Failure, Outcome, Problem, Result, Run, Shard, Verdict
 from harness.reports import html, junit, markdown, terminal
-from harness.reports.history_view import print_history
+from harness.reports.terminal.diff import print_diff
+from harness.reports.terminal.history import print_history
 from harness.runs import diff, pins, report_json
 from harness.runs.history import read_history
 from harness.runs.merge import merge_runs
-from harness.runs.recipe import read_recipe
+from harness.runs.reproduce.plan import plan_reproduction
 
 words = st.lists(st.sampled_from(["a", "/", "::", "[", "-", "3.9", "\n", "::fixture:"]), max_size=4)
 texts = words.map("".join)
@@ -62,8 +63,8 @@ def test_every_report_can_be_made_of_it_and_none_is_greener_than_its_runs(given_
     report_json.encode_merged(merged.runs, merged.exit_code)
     with contextlib.redirect_stdout(io.StringIO()):
         terminal.print_merged(merged)
-        diff.print_diff(diff.compare(given_runs[0], given_runs[-1]))
+        print_diff(diff.compare(given_runs[0], given_runs[-1]))
         print_history(read_history(given_runs, None), 5)
     with contextlib.suppress(InputError):
-        read_recipe(given_runs[0])
+        plan_reproduction(given_runs[0])
         pins.lock_of(given_runs[0].environment)

@@ -3,7 +3,7 @@ import pytest
 from harness.base.errors import Exit
 from harness.model import Problem, Verdict
 from harness.reports import save
-from harness.runs.history import read_history
+from harness.runs.history import id_matcher, read_history
 from tests.support.runs import failed, make_run, passed, skipped, write_run
 
 CLEAN = {"commit": "a" * 40}
@@ -76,3 +76,20 @@ def test_a_flip_counts_only_when_nothing_changed(runs, certain):
 def test_slower_means_twice_the_usual_time_and_more_than_noise(times, slower):
     found = history(*(make_run(passed("a", duration=time)) for time in times))
     assert [(one.usual, one.last) for one in found.slower] == slower
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("a.py::TestA", True),
+        ("a.py::Test", False),
+        ("TestA::test_add", True),
+        ("TestA::test_add[", True),
+        ("TestA::test_add[x-1]", True),
+        ("TestA::test_a", False),
+        ("TestA::test_a*", True),
+        ("st_a", True),
+    ],
+)
+def test_a_pattern_with_a_separator_must_end_where_a_name_ends(pattern, matches):
+    assert id_matcher(pattern)("t/a.py::TestA::test_add[x-1]") == matches

@@ -1,4 +1,4 @@
-"""The `harness` command, called in this process."""
+"""Fixtures that call the `harness` command in this process, to save the time of starting one."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from harness.config import load_project
 
 @dataclass
 class Printed:
+    """The exit code of a command, and what it printed."""
+
     code: int
     out: str
     err: str
@@ -21,7 +23,7 @@ class Printed:
 
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
-    """The `harness` command, in this process, and by default in a folder with no project."""
+    """Return a function that calls `harness`, by default in a folder with no project."""
     monkeypatch.chdir(tmp_path)
 
     def run(*args):
@@ -33,6 +35,6 @@ def cli(capsys, monkeypatch, tmp_path):
 
 @pytest.fixture
 def home(project, cli, monkeypatch):
-    """A loaded project, which is also the working directory."""
+    """Load the test's project, and make it the working directory."""
     monkeypatch.chdir(project.root)
     return load_project(project.root)

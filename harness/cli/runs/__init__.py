@@ -1,10 +1,11 @@
-"""The commands that work on stored runs. Each file is one command.
+"""The commands that read finished runs. Each file has the `command` that it is named after.
 
-- `report.py` merges runs and shards into one report.
-- `diff.py` says what changed between two runs.
-- `history.py` shows how tests have fared over many runs.
-- `reproduce.py` runs tests again in the environment of a stored run.
-- `durations.py` records how long the tests take, which balances the shards.
+- `report.py` merges runs and shards, and prints or writes their reports.
+- `diff.py` compares two runs.
+- `history.py` lists the stored runs, and the tests that fail, flip or got slower.
+- `reproduce.py` repeats a run from its report.
+- `durations.py` stores the durations by which suites are split into shards.
 
-Nothing is imported here, so that a command never pays for the imports of another.
+A command parses its arguments, gets its answer from `harness.runs`, and has `harness.reports` print
+it. The docstring of a `command` is its `--help` text.
 """

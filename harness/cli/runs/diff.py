@@ -1,9 +1,10 @@
-"""`harness diff`"""
+"""The command `harness diff`."""
 
 import click
 
+from harness.reports.terminal.diff import print_diff
 from harness.runs import store
-from harness.runs.diff import bisect_command, compare, print_diff
+from harness.runs.diff import bisect_command, compare
 
 
 @click.command()
@@ -21,8 +22,6 @@ def command(first: str, second: str, everything: bool) -> None:
       harness diff last~1 last
     """
     project = store.project_if_any()
-    diff = compare(store.load_joined(project, first), store.load_joined(project, second))
-    bisect = []
-    if diff.pins_differ and diff.first.environment.packages and diff.second.environment.packages:
-        bisect = bisect_command(diff, project)
+    diff = compare(store.load_run(project, first), store.load_run(project, second))
+    bisect = bisect_command(diff, project) if diff.can_bisect else []
     print_diff(diff, bisect, everything)

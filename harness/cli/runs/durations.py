@@ -1,4 +1,4 @@
-"""`harness durations`."""
+"""The command `harness durations`."""
 
 import click
 
@@ -23,7 +23,8 @@ def command(runs: tuple[str, ...]) -> None:
     for run in sorted(store.load_runs(project, runs or ["last"]), key=lambda run: run.started):
         name = run.environment.suite
         known = suites.get(name, {})
-        if not run.filtered and not run.problems:  # then a test that it lacks is gone
+        if not run.filtered and not run.problems:
+            # The run collected the whole suite, so a test that it lacks is gone.
             ids = {test.id for test in run.tests}.union(run.shard.elsewhere if run.shard else ())
             known = {test: seconds for test, seconds in known.items() if test in ids}
         suites[name] = durations.updated(known, run.tests)

@@ -1,15 +1,14 @@
-"""`harness history`"""
-
-from collections.abc import Callable
+"""The command `harness history`."""
 
 import click
 
 from harness.base.errors import InputError
 from harness.base.text import label
 from harness.config import find_project
-from harness.reports.history_view import print_history
+from harness.reports.screen import warn
+from harness.reports.terminal.history import print_history
 from harness.runs import store
-from harness.runs.history import read_history
+from harness.runs.history import id_matcher, read_history
 
 
 @click.command()
@@ -29,27 +28,12 @@ def command(test: str | None, suite: str | None, limit: int) -> None:
     project = find_project()
     if suite:
         project.suite(suite)
-    runs = (run for run in store.stored_runs(project) if suite in (None, run.environment.suite))
-    history = read_history(runs, _containing(test) if test else None)
+    stored = store.stored_runs(project, warn)
+    runs = (run for run in stored if suite in (None, run.environment.suite))
+    history = read_history(runs, id_matcher(test) if test else None)
     if not history.runs:
         click.echo("No run is stored yet. `harness run SUITE` makes one.")
     elif test and not history.results:
         raise InputError(f"no stored run has a test like '{label(test)}'", "give a part of its id")
     else:
         print_history(history, limit)
-
-
-def _containing(pattern: str) -> Callable[[str], bool]:
-    parts = pattern.split("*")
-    is_whole_name = "::" in pattern and len(parts) == 1 and not pattern.endswith(("[", ":"))
-
-    def matches(test: str) -> bool:
-        at = 0
-        for part in parts:
-            if (at := test.find(part, at)) < 0:
-                return False
-            at += len(part)
-        # `file::test_add` does not mean `file::test_add_at` too.
-        return not (is_whole_name and test[at : at + 1] not in ("", "[", ":"))
-
-    return matches

@@ -1,4 +1,4 @@
-"""`harness report`"""
+"""The command `harness report`."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from harness.model import LockId, Run
 from harness.reports import markdown, save, terminal
 from harness.runs import store
 from harness.runs.merge import merge_runs
-from harness.runs.rejudge import rejudge as judge_again
+from harness.runs.rejudge import rejudge
 
 _PATH = click.Path(path_type=Path)
 
@@ -28,7 +28,9 @@ _PATH = click.Path(path_type=Path)
     help="Fail without a run of it: cpu, cpu-3.12 or gpu-3.12-cuda13. Repeat, or use commas.",
 )
 @click.option("--expect-all", is_flag=True, help="Expect each suite on each locked Python.")
-@click.option("--rejudge", is_flag=True, help="Judge the outcomes by today's ledger.")
+@click.option(
+    "--rejudge", "judge_again", is_flag=True, help="Judge the outcomes by today's ledger."
+)
 @click.option("--ledger", metavar="FILE", type=_PATH, help="Judge them by this ledger.")
 def command(
     refs: tuple[str, ...],
@@ -36,7 +38,7 @@ def command(
     markdown_to: str | None,
     expect: tuple[str, ...],
     expect_all: bool,
-    rejudge: bool,
+    judge_again: bool,
     ledger: Path | None,
 ) -> int:
     """Merge runs and shards, and exit as the merged run would.
@@ -55,8 +57,8 @@ def command(
         config = find_project().config
         expected += [LockId(name, python) for name in config.suites for python in config.pythons]
     runs = store.load_runs(None, refs or ["last"], out=out)
-    if rejudge or ledger:
-        runs = _judged_again(runs, ledger)
+    if judge_again or ledger:
+        runs = _rejudge_all(runs, ledger)
     merged = merge_runs(runs, expected)
     if out:
         save.save_merged(merged, out)
@@ -69,7 +71,8 @@ def command(
     return merged.exit_code
 
 
-def _judged_again(runs: list[Run], path: Path | None) -> list[Run]:
+def _rejudge_all(runs: list[Run], path: Path | None) -> list[Run]:
+    """Judge runs by the ledger at `path`, or by the project's own if there is no path."""
     if path and not path.exists():
         raise InputError(f"there is no ledger {shown(path)}", "check the path after --ledger")
     project = None
@@ -77,4 +80,4 @@ def _judged_again(runs: list[Run], path: Path | None) -> list[Run]:
         project = find_project()
         path = project.ledger_path
     ledger = load_ledger(path)
-    return [judge_again(run, ledger, project) for run in runs]
+    return [rejudge(run, ledger, project) for run in runs]

@@ -1,4 +1,4 @@
-"""`harness reproduce`"""
+"""The command `harness reproduce`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,13 @@ import click
 from harness.base.text import label
 from harness.cli.run import save_and_print
 from harness.config import find_project
-from harness.reports import save, terminal
+from harness.reports import save
+from harness.reports.live import live_progress
+from harness.reports.terminal.reproduce import print_reproduction
 from harness.runner import RunRequest
 from harness.runs import store
-from harness.runs.recipe import read_recipe
-from harness.runs.reproduce import pick_run, print_comparison, reproduce
+from harness.runs.reproduce.plan import pick_run, plan_reproduction
+from harness.runs.reproduce.run import reproduce
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -35,7 +37,7 @@ def command(
     pick: str | None,
     trust_urls: bool,
     out: Path | None,
-    **where: Any,
+    **request_fields: Any,
 ) -> int:
     """Rebuild a run's exact packages, and rerun its failures with its seed.
 
@@ -48,13 +50,15 @@ def command(
       harness reproduce ~/Downloads/report.json
     """
     project = find_project()
-    with terminal.live_progress() as progress:
+    with live_progress() as progress:
         recorded = pick_run(store.load_runs(project, [ref], out=out), pick, progress)
-        recipe = read_recipe(recorded, everything, args)
+        plan = plan_reproduction(recorded, everything, args)
         if out:
             save.clear(out)
-        request = RunRequest(project=project, suite=label(recorded.environment.suite), **where)
-        reproduction = reproduce(request, recipe, progress, trust_urls)
+        request = RunRequest(
+            project=project, suite=label(recorded.environment.suite), **request_fields
+        )
+        reproduction = reproduce(request, plan, progress, trust_urls)
     code = save_and_print(project, reproduction.run, out)
-    print_comparison(reproduction)
+    print_reproduction(reproduction)
     return code

@@ -1,9 +1,12 @@
 "use strict";
-// The data, the filter, and the one way in which text gets onto the page.
+// What all the scripts share: the data from html.py, the filter, and `el`, which is the one way in
+// which text gets onto the page. A test is its index in `ids`, and `at` is the index of one result
+// in the lists of its column.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { columns, headings, ids } = data;
 const several = columns.length > 1;
+// A tone is the CSS class that gives a heading its colour.
 const tones = headings.map((name) => name.toLowerCase());
 const isRed = tones.map((tone) => ["fail", "error", "fixed", "missing"].includes(tone));
 
@@ -12,7 +15,8 @@ const number = new Intl.NumberFormat("en-US").format;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
-// `el("p.dim", {title: "…"}, "text", node)`. A string always becomes a text node.
+// Makes an element, as in `el("p.dim", {title: "…"}, "text", node)`. A string always becomes a text
+// node, an object sets properties, and a false value is skipped.
 function el(kind, ...content) {
   const [tag, ...classes] = kind.split(".");
   const node = document.createElement(tag);
@@ -48,7 +52,7 @@ function paged(parent, items, size, draw, from = 0) {
   return drawn;
 }
 
-// A <details> whose body is made when it is first opened.
+// Makes a <details> whose body is made when it is first opened.
 function fold(kind, title, body, open) {
   const node = el(`details.card${kind}`, el("summary", title));
   const fill = () => node.open && node.children.length === 1 && node.append(el("div.stack", body()));
@@ -58,7 +62,7 @@ function fold(kind, title, body, open) {
 }
 
 for (const column of columns) {
-  // For each test, its place in this column's lists; -1 if it has none.
+  // This gives each test's index in the column's lists, or -1 if the column lacks the test.
   column.at = new Int32Array(ids.length).fill(-1);
   column.test.forEach((test, at) => (column.at[test] = at));
 }
@@ -67,13 +71,14 @@ const filter = { words: [], only: new Set(), slowest: false };
 const isFiltering = () => filter.words.length > 0 || filter.only.size > 0;
 let lowerIds, lowerDetails;
 
+// Says whether a result passes the filter.
 function matches(column, at) {
   if (filter.only.size && !filter.only.has(column.heading[at])) return false;
   if (!filter.words.length) return true;
   lowerIds ??= ids.map((id) => id.toLowerCase());
   lowerDetails ??= data.details.map((d) => `${d.line ?? ""} ${d.entry?.[1] ?? ""}`.toLowerCase());
-  const [id, said] = [lowerIds[column.test[at]], lowerDetails[column.detail[at]]];
-  return filter.words.every((word) => id.includes(word) || said.includes(word));
+  const [id, details] = [lowerIds[column.test[at]], lowerDetails[column.detail[at]]];
+  return filter.words.every((word) => id.includes(word) || details.includes(word));
 }
 
 function badge(column, at) {

@@ -1,4 +1,4 @@
-// All that is known about one result.
+// The box that shows all that is known about one result.
 
 function rerunCommand(column, tests) {
   const timed = tests.some((test) => data.outcomes[column.outcome[column.at[test]]] === "timeout");
@@ -36,8 +36,8 @@ function entryBox([line, reason, issue]) {
   return el("div.entry", el("h3", `Ledger entry, line ${line}`), el("p.lines", reason), el("p", link));
 }
 
-// `saidAbove` is a heading that the result already stands under, and need not repeat.
-function resultBox(column, test, saidAbove) {
+// Makes the box of one result. `groupCorrelation` is already shown above it, and is not repeated.
+function resultBox(column, test, groupCorrelation) {
   const at = column.at[test];
   const detail = data.details[column.detail[at]];
   const facts = [
@@ -46,12 +46,12 @@ function resultBox(column, test, saidAbove) {
     data.outcomes[column.outcome[at]] !== "not-run" && `worker ${column.worker[at]}`,
     detail.memory && `${(detail.memory / 2 ** 20).toFixed(1)} MiB on the GPU`,
   ];
-  const follows = isRed[column.heading[at]] && data.follows[test];
+  const correlation = isRed[column.heading[at]] && data.correlations[test];
   return el(
     "div.stack.result",
     el("p", badge(column, at), " ", el("code", ids[test]), el("span.dim", ` · ${facts.filter(Boolean).join(" · ")}`)),
     !detail.failures && detail.line && el("p.mono", detail.line),
-    follows && follows !== saidAbove && el("p.broken.tone", `Fails ${follows}`),
+    correlation && correlation !== groupCorrelation && el("p.broken.tone", `Fails ${correlation}`),
     (detail.remarks ?? []).map((remark) => el("p.broken.tone.lines", remark)),
     detail.entry && entryBox(detail.entry),
     detail.reason && el("p.lines", `Marked xfail: ${detail.reason}`),

@@ -1,4 +1,5 @@
-// What is red: regressions by cause, then fixed tests by entry, then missing ones by reason.
+// The sections above the table: the run's problems, then regressions by cause, fixed tests by entry
+// and missing ones by reason, and then the warnings.
 
 const FINDINGS = [
   { verdict: "regression", title: "Regressions", tone: "fail", unit: "cause" },
@@ -27,8 +28,8 @@ function drawFindings() {
 
 function groupCard(group, tone, open) {
   const tests = new Set(group.cases.map(([, test]) => test));
-  const follows = group.follows && el("span.follows", `Fails ${group.follows}`);
-  const title = [el("span.grow.mono", group.title, follows), el("span.badge", count(tests.size, "test"))];
+  const correlation = group.correlation && el("span.correlation", `Fails ${group.correlation}`);
+  const title = [el("span.grow.mono", group.title, correlation), el("span.badge", count(tests.size, "test"))];
   return fold(`.marked.${tone}`, title, () => groupBody(group), open);
 }
 
@@ -38,7 +39,7 @@ function groupBody(group) {
   const choose = (button, [place, test]) => {
     list.querySelector('[aria-pressed="true"]')?.setAttribute("aria-pressed", "false");
     button.ariaPressed = "true";
-    shown.replaceChildren(resultBox(columns[place], test, group.follows));
+    shown.replaceChildren(resultBox(columns[place], test, group.correlation));
   };
   const [first] = paged(list, group.cases, 100, (one, index) => {
     const [place, test] = one;
@@ -70,12 +71,12 @@ function drawProblems() {
   if (cards.length) byId("problems").append(el("section", el("div.title", el("h2", "Problems")), cards));
 }
 
-function drawAsides() {
+function drawNotices() {
   const cards = [["Warnings", "warnings"], ["Drift from the lock", "drift"]].flatMap(([title, key]) => {
     const lines = [...new Set(columns.flatMap((column) => column[key]))];
     const body = () => el("ul", lines.map((line) => el("li.lines", line)));
     const head = [el("span.grow", title), el("span.badge", number(lines.length))];
     return lines.length ? [fold(".marked.broken", head, body, lines.length <= 3)] : [];
   });
-  if (cards.length) byId("asides").append(el("section", cards));
+  if (cards.length) byId("notices").append(el("section", cards));
 }

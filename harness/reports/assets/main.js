@@ -1,10 +1,10 @@
-// The header, the environment and the controls.
+// The header, the environment and the controls. The last lines draw the whole page.
 
 const pairs = (kind, entries) => el(kind, entries.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
 
 function drawHeader() {
   byId("name").textContent = data.name;
-  byId("status").textContent = data.whose;
+  byId("status").textContent = data.status;
   byId("status").classList.add(data.code ? "fail" : "pass");
   byId("tally").textContent = data.tally;
   const brief = ["Python", "GPU", "Driver", "Packages", "Commit", "Shard"]
@@ -41,16 +41,16 @@ function environmentCard(column) {
 // The filter is kept in the address, so that a link shows what its sender saw.
 function readAddress() {
   if (location.hash && !location.hash.includes("=")) return false;
-  const asked = new URLSearchParams(location.hash.slice(1));
-  byId("search").value = asked.get("q") ?? "";
-  filter.only = new Set(asked.getAll("only").map((tone) => tones.indexOf(tone)).filter((h) => totals[h]));
+  const query = new URLSearchParams(location.hash.slice(1));
+  byId("search").value = query.get("q") ?? "";
+  filter.only = new Set(query.getAll("only").map((tone) => tones.indexOf(tone)).filter((h) => totals[h]));
   return true;
 }
 
 function writeAddress() {
-  const asked = new URLSearchParams([...filter.only].map((heading) => ["only", tones[heading]]));
-  if (filter.words.length) asked.set("q", byId("search").value);
-  if (String(asked) || location.hash.includes("=")) history.replaceState(null, "", `#${asked}`);
+  const query = new URLSearchParams([...filter.only].map((heading) => ["only", tones[heading]]));
+  if (filter.words.length) query.set("q", byId("search").value);
+  if (String(query) || location.hash.includes("=")) history.replaceState(null, "", `#${query}`);
 }
 
 function applyFilter() {
@@ -103,7 +103,7 @@ byId("plain").remove();
 byId("app").hidden = false;
 drawHeader();
 drawProblems();
-drawAsides();
+drawNotices();
 setUpTable();
 setUpTheme();
 byId("lanes").append(...columns.map(timelineCard));

@@ -1,4 +1,4 @@
-// The nested table; with several runs, the matrix. Only the rows that are open exist.
+// The nested table of results, which with several runs is the matrix. Only open rows are drawn.
 
 const PAGE = 100;
 // Green rows open by themselves while the table fits a screen, and red ones while it can be read.
@@ -9,7 +9,8 @@ const totals = headings.map(() => 0);
 for (const column of columns) for (const heading of column.heading) totals[heading]++;
 const shownHeadings = headings.map((_, heading) => heading).filter((h) => h < 4 || totals[h]);
 
-// The name that starts at `start` in an id, and where the next one does.
+// Returns the name that starts at `start` in an id, and where the next one starts. The grammar of
+// ids is that of model/test_ids.py, and here the parameters are a level of their own.
 function nextPart(id, start) {
   const pathEnd = id.indexOf("::") < 0 ? id.length : id.indexOf("::");
   if (start <= pathEnd) {
@@ -57,6 +58,7 @@ function childrenOf(node) {
   return children;
 }
 
+// Opens the table one level at a time, while it has room.
 function openWhatFits(root) {
   root.open = true;
   let level = childrenOf(root).slice(0, PAGE);
@@ -67,8 +69,8 @@ function openWhatFits(root) {
     const allFit = rows + sum(branches.map(size)) <= GREEN_ROWS;
     level = branches.flatMap((node) => {
       const isCases = childrenOf(node)[0].name.startsWith("[");
-      const wanted = allFit || (branches.length === 1 && rows <= 3) || (node.red && !isCases);
-      if (!wanted || (rows > 3 && rows + size(node) > RED_ROWS)) return [];
+      const shouldOpen = allFit || (branches.length === 1 && rows <= 3) || (node.red && !isCases);
+      if (!shouldOpen || (rows > 3 && rows + size(node) > RED_ROWS)) return [];
       node.open = true;
       rows += size(node);
       return childrenOf(node).slice(0, PAGE);
@@ -90,7 +92,7 @@ function matrixCells(node) {
     const red = shownHeadings.filter((h) => isRed[h] && own[h]);
     const title = shownHeadings.filter((h) => own[h]).map((h) => `${number(own[h])} ${tones[h]}`).join(", ");
     const green = sum(own.filter((_, h) => !isRed[h]));
-    // One badge at most, so that many runs fit side by side.
+    // A cell has one badge at most, so that many runs fit side by side.
     const [tone, word] = red.length === 1 ? [tones[red[0]], tones[red[0]]] : ["fail", "red"];
     if (red.length) return el("td", { title }, el(`span.badge.${tone}`, `${number(sum(own) - green)} ${word}`));
     return el("td", { title }, el("span.pass.tone", `${number(green)} ✓`));
@@ -113,8 +115,8 @@ function rowsOf(node, rows) {
   if (node.leaf) {
     const [test] = node.tests;
     const ran = columns.filter((column) => column.at[test] >= 0);
-    const telling = ran.filter((column) => column.detail[column.at[test]]);
-    rows.push(wide((telling.length ? telling : ran.slice(0, 1)).map((column) => resultBox(column, test))));
+    const withDetails = ran.filter((column) => column.detail[column.at[test]]);
+    rows.push(wide((withDetails.length ? withDetails : ran.slice(0, 1)).map((column) => resultBox(column, test))));
     return rows;
   }
   const children = childrenOf(node);
@@ -132,7 +134,7 @@ function rowsOf(node, rows) {
 }
 
 let root;
-// The one row that Tab stops at. The arrow keys reach the others.
+// This is the one row that Tab stops at. The arrow keys reach the others.
 let current;
 
 function toggle(node, open) {

@@ -1,4 +1,4 @@
-// A lane for each worker, a bar for each test, and a mark where a process died.
+// The timeline, with a lane for each worker, a bar for each test, and a mark where a process died.
 
 const MARKED_DEATHS = 200;
 const painters = [];
@@ -58,14 +58,14 @@ function timelineCard(column) {
 function paint(canvas, column, ran, end, topOf, laneHeight) {
   const [width, scale] = [canvas.clientWidth, devicePixelRatio];
   Object.assign(canvas, { width: width * scale, height: canvas.clientHeight * scale });
-  const pen = canvas.getContext("2d");
-  pen.scale(scale, scale);
+  const context = canvas.getContext("2d");
+  context.scale(scale, scale);
   const use = (name) => {
     canvas.style.color = `var(--${name})`;
-    pen.fillStyle = getComputedStyle(canvas).color;
+    context.fillStyle = getComputedStyle(canvas).color;
   };
   use("well");
-  for (let top = 0; top < canvas.clientHeight; top += laneHeight) pen.fillRect(0, top, width, laneHeight - 4);
+  for (let top = 0; top < canvas.clientHeight; top += laneHeight) context.fillRect(0, top, width, laneHeight - 4);
   // Red goes on top, and is wide enough to see however short the test was.
   for (const heading of [...tones.keys()].sort((a, b) => isRed[a] - isRed[b])) {
     use(tones[heading]);
@@ -78,7 +78,7 @@ function paint(canvas, column, ran, end, topOf, laneHeight) {
       const pixel = topOf(at) * width + Math.floor(left);
       if (wide <= 2 && painted.has(pixel)) continue;
       painted.add(pixel);
-      pen.fillRect(Math.floor(left), topOf(at), wide, laneHeight - 4);
+      context.fillRect(Math.floor(left), topOf(at), wide, laneHeight - 4);
     }
   }
 }

@@ -7,43 +7,50 @@ from harness.base.errors import Exit
 from harness.base.files import shown
 from harness.base.text import count, excerpt, gist, label, seconds, shorten, some
 from harness.model import Problem, Result, Run, Verdict
-from harness.reports import matrix, summary, tree
-from harness.reports.findings import NAMED, Case, Findings, Group, failures_of, what_to_do
-from harness.reports.live import live_progress
+from harness.reports import summary, tables
+from harness.reports.findings import Case, Findings, Group, ordered_failures
 from harness.reports.screen import Piece, Screen
+from harness.runs.commands import NAMED_TESTS
 from harness.runs.merge import Merged, single
 
-__all__ = ["live_progress", "print_merged", "print_run"]
-
-#: Causes beyond the first get no traceback, and those beyond the second only a count.
-FULL_CAUSES, LISTED_CAUSES = 20, 100
+#: This many causes get a traceback.
+FULL_CAUSES = 20
+#: This many causes are listed, and the rest are counted.
+LISTED_CAUSES = 100
+#: Any other list has at most this many rows.
 LISTED = 30
 
 _STYLE = {"Pass": "green", "Broken": "yellow", "Flaky": "yellow", "Skip": "dim"}
 
 
 def print_run(run: Run, folder: Path | None = None, command: Sequence[str] = ()) -> None:
-    """`command` reruns its tests, where `harness run` would use other pins."""
+    """Print the summary of one run. The other arguments are those of `print_merged`."""
     print_merged(single(run), folder, command)
 
 
 def print_merged(merged: Merged, folder: Path | None = None, command: Sequence[str] = ()) -> None:
-    screen, found = Screen(), Findings(merged)
+    """Print the summary of a merged result, which ends with its conclusion.
+
+    `folder` is where its files were saved. `command` replaces `harness run` and its flags in each
+    rerun command, for a run whose pins are not those of the project's lock.
+    """
+    screen, findings = Screen(), Findings(merged)
     code, problems = merged.exit_code, merged.problems
-    if not found.several:
-        _header(screen, merged.columns[0].run)
-    _problems(screen, problems)
-    if found.several:
-        _matrix(screen, found)
+    if not findings.has_several_runs:
+        _print_header(screen, merged.columns[0].run)
+    _print_problems(screen, problems)
+    if findings.has_several_runs:
+        _print_matrix(screen, findings)
     elif merged.counts:
-        _table(screen, merged.columns[0].run)
-    _asides(screen, found)
-    _regressions(screen, found, command)
-    _groups(screen, found, Verdict.FIXED, found.fixed)
-    _groups(screen, found, Verdict.MISSING, found.missing)
+        _print_tree(screen, merged.columns[0].run)
+    _print_notices(screen, findings)
+    _print_regressions(screen, findings, command)
+    _print_groups(screen, findings, Verdict.FIXED, findings.fixed)
+    _print_groups(screen, findings, Verdict.MISSING, findings.missing)
     screen.line()
     if folder:
         screen.line(("Reports: ", "dim"), shown(folder))
+    # After a table of results, the fix for the deciding problem is out of view, so it is repeated.
     has_scrolled_away = bool(merged.counts)
     if has_scrolled_away and problems and problems[0].exit_code == code and problems[0].fix:
         screen.line(("Fix: ", "dim"), problems[0].fix)
@@ -51,7 +58,7 @@ def print_merged(merged: Merged, folder: Path | None = None, command: Sequence[s
     screen.flush()
 
 
-def _header(screen: Screen, run: Run) -> None:
+def _print_header(screen: Screen, run: Run) -> None:
     shard = f", shard {run.shard.index}/{run.shard.count}" if run.shard else ""
     workers = f", {count(run.workers, 'worker')}" if run.workers else ""
     screen.section(
@@ -61,7 +68,7 @@ def _header(screen: Screen, run: Run) -> None:
     screen.table([[(name, "dim"), value] for name, value in facts], left=2, indent="  ")
 
 
-def _problems(screen: Screen, problems: Sequence[Problem]) -> None:
+def _print_problems(screen: Screen, problems: Sequence[Problem]) -> None:
     for problem in problems:
         screen.line()
         screen.block(f"error: {problem.message}", "", "red")
@@ -71,18 +78,15 @@ def _problems(screen: Screen, problems: Sequence[Problem]) -> None:
             screen.block(f"fix: {problem.fix}")
 
 
-def _table(screen: Screen, run: Run) -> None:
-    nodes = list(tree.rows(run.environment.suite, run.tests))
-    names = tree.headings(nodes[0][1].counts)
+def _print_tree(screen: Screen, run: Run) -> None:
+    nodes = list(tables.tree_rows(run.environment.suite, run.tests))
+    names = tables.shown_headings(nodes[0][1].counts)
     rows: list[list[Piece]] = [[(name, "bold") for name in ("", *names, "Total", "Time")]]
     for depth, node in nodes:
         rows.append(
             [
                 ("  " * depth + shorten(label(node.name), 60), "red" if node.is_red else ""),
-                *(
-                    (f"{node.counts[n]:,}" if node.counts[n] else "", _STYLE.get(n, "red"))
-                    for n in names
-                ),
+                *(_count_cell(node.counts[name], name) for name in names),
                 f"{node.counts.total():,}",
                 (seconds(node.duration), "dim"),
             ]
@@ -91,41 +95,48 @@ def _table(screen: Screen, run: Run) -> None:
     screen.table(rows)
 
 
-def _matrix(screen: Screen, found: Findings) -> None:
-    """The columns are numbered, since their names side by side would not fit a screen."""
-    headings, *overview = matrix.overview(found.merged)
+def _count_cell(number: int, heading: str) -> Piece:
+    return f"{number:,}" if number else "", _STYLE.get(heading, "red")
+
+
+def _print_matrix(screen: Screen, findings: Findings) -> None:
+    """Print the overview of the runs, and each red test's result in each.
+
+    The columns are numbered, since their names side by side would not fit a screen.
+    """
+    headings, *overview = tables.overview_rows(findings.merged)
     rows: list[list[Piece]] = [[(name, "bold") for name in ("", *headings)]]
     for number, (name, status, *rest) in enumerate(overview, 1):
         rows.append([f"[{number}]", name, (status, "green" if status == "green" else "red"), *rest])
     screen.line()
     screen.table(rows, left=4)
-    if not (tests := matrix.rows(found.merged)):
+    if not (tests := tables.matrix_rows(findings.merged)):
         return
     rows = [[("Test", "bold"), *((f"[{n}]", "bold") for n in range(1, len(overview) + 1))]]
     for test in list(tests)[:LISTED]:
-        words = map(matrix.cell, tests[test])
+        words = map(tables.matrix_cell, tests[test])
         cells = ((word, "red" if word.isupper() else "dim") for word in words)
         rows.append([shorten(label(test), 70), *cells])
     screen.line()
     screen.table(rows, left=len(rows[0]))
-    _more(screen, len(tests) - LISTED, "")
+    _print_more(screen, len(tests) - LISTED, "")
 
 
-def _asides(screen: Screen, found: Findings) -> None:
-    """What is worth knowing, yet turns nothing red."""
-    runs = [column.run for column in found.merged.columns]
+def _print_notices(screen: Screen, findings: Findings) -> None:
+    """Print what is worth knowing, yet turns nothing red."""
+    runs = [column.run for column in findings.merged.columns]
     for run in runs:
         if run.plugin_summary:
             screen.line()
             screen.block(run.plugin_summary.strip("\n"), "")
     drift = [summary.drift_line(drift) for run in runs for drift in run.environment.drift]
-    _list(screen, "Drift from the lock", drift, limit=len(drift))
+    _print_list(screen, "Drift from the lock", drift, limit=len(drift))
     flaky = [
         f"{label(case.result.id)}: {summary.result_line(case.result)}"
-        for case in found.cases(Verdict.FLAKY)
+        for case in findings.cases(Verdict.FLAKY)
         if case.result.failures or case.result.retried
     ]
-    _list(screen, "Flaky", flaky)
+    _print_list(screen, "Flaky", flaky)
     notes = [
         f"{label(result.id)}: {note}"
         for run in runs
@@ -133,89 +144,102 @@ def _asides(screen: Screen, found: Findings) -> None:
         if result.verdict is not Verdict.REGRESSION
         for note in result.notes
     ]
-    _list(screen, "Notes", notes)
+    _print_list(screen, "Notes", notes)
     filters = [summary.filter_line(run) for run in runs if run.filtered]
-    _list(screen, "Warnings", [*filters, *(warning for run in runs for warning in run.warnings)])
+    _print_list(
+        screen, "Warnings", [*filters, *(warning for run in runs for warning in run.warnings)]
+    )
 
 
-def _list(screen: Screen, title: str, lines: Sequence[str], limit: int = LISTED) -> None:
+def _print_list(screen: Screen, title: str, lines: Sequence[str], limit: int = LISTED) -> None:
+    """Print a section with each distinct line, if there are any."""
     if distinct := list(dict.fromkeys(lines)):
         screen.section(title, "yellow")
         for line in distinct[:limit]:
             screen.block(line)
-        _more(screen, len(distinct) - limit, "  ")
+        _print_more(screen, len(distinct) - limit, "  ")
 
 
-def _more(screen: Screen, number: int, indent: str) -> None:
-    if number > 0:
-        screen.line((f"{indent}... and {number:,} more in the report", "dim"))
+def _print_more(screen: Screen, left_out: int, indent: str) -> None:
+    if left_out > 0:
+        screen.line((f"{indent}... and {left_out:,} more in the report", "dim"))
 
 
-def _regressions(screen: Screen, found: Findings, command: Sequence[str]) -> None:
-    if not (groups := found.regressions):
+def _print_regressions(screen: Screen, findings: Findings, command: Sequence[str]) -> None:
+    """Print each cause with its tests, the traceback of the first, and a rerun command."""
+    if not (groups := findings.regressions):
         return
-    total = count(len(found.cases(Verdict.REGRESSION)), "regression")
+    total = count(len(findings.cases(Verdict.REGRESSION)), "regression")
     screen.section(f"{total}, {count(len(groups), 'cause')}", "red")
     for number, group in enumerate(groups[:LISTED_CAUSES], 1):
         # On a faulty machine a traceback would only draw the eye from the fault.
-        doubtful = group.cases[0].column.run.exit_code == Exit.MACHINE
+        on_faulty_machine = group.cases[0].column.run.exit_code == Exit.MACHINE
         tests = f"  ({count(len(group.by_test), 'test')})" if len(group.by_test) > 1 else ""
         screen.line()
         screen.line((f"{number}. {group.title}", "red"), tests)
-        if phrase := found.shared_phrase(group):
+        if phrase := findings.group_correlation(group):
             screen.line((f"   fails {phrase}", "yellow"))
-        _cases(screen, found, group, messages=True)
-        if doubtful:
+        _print_cases(screen, findings, group, with_messages=True)
+        if on_faulty_machine:
             screen.line(("   This may be due to the machine's problem above.", "yellow"))
         elif number <= FULL_CAUSES:
-            _details(screen, group.cases[0].result)
-        words = found.rerun(group)
+            _print_details(screen, group.cases[0].result)
+        words = findings.rerun_command(group)
         if command:
             words = [*command, *(words[words.index("--") :] if "--" in words else ())]
         screen.command("   rerun: ", words)
-    _more(screen, len(groups) - LISTED_CAUSES, "")
+    _print_more(screen, len(groups) - LISTED_CAUSES, "")
 
 
-def _cases(screen: Screen, found: Findings, group: Group, messages: bool = False) -> None:
+def _print_cases(
+    screen: Screen, findings: Findings, group: Group, with_messages: bool = False
+) -> None:
+    """Print the first tests of a group, and `with_messages` what is particular to each."""
     shown_message = summary.result_line(group.cases[0].result)
-    for test in list(group.by_test)[:NAMED]:
+    for test in list(group.by_test)[:NAMED_TESTS]:
         cases = group.by_test[test]
-        screen.line("   ", (shorten(label(test), 300), "bold"), (_columns(found, cases), "dim"))
-        if not messages:
+        screen.line(
+            "   ", (shorten(label(test), 300), "bold"), (_column_names(findings, cases), "dim")
+        )
+        if not with_messages:
             continue
         if (message := summary.result_line(cases[0].result)) != shown_message:
             screen.line("     ", message)
-        if phrase := found.own_phrase(group, test):
+        if phrase := findings.own_correlation(group, test):
             screen.line((f"     fails {phrase}", "yellow"))
         for remark in summary.remarks(cases[0].result):
             screen.block(remark, "     ", "yellow")
-    _more(screen, len(group.by_test) - NAMED, "   ")
+    _print_more(screen, len(group.by_test) - NAMED_TESTS, "   ")
 
 
-def _columns(found: Findings, cases: Sequence[Case]) -> str:
-    return f"  in {some([case.column.name for case in cases])}" if found.several else ""
+def _column_names(findings: Findings, cases: Sequence[Case]) -> str:
+    return f"  in {some([case.column.name for case in cases])}" if findings.has_several_runs else ""
 
 
-def _details(screen: Screen, result: Result) -> None:
-    failures = failures_of(result)
+def _print_details(screen: Screen, result: Result) -> None:
+    """Print a result's first tracebacks, and the end of its output."""
+    failures = ordered_failures(result)
     for failure in failures[:3]:
         if place := summary.failure_place(failure):
             screen.line((f"   in {gist(place)}:", "dim"))
         screen.block(excerpt(summary.failure_text(failure), 20, 35), "   | ")
-    _more(screen, len(failures) - 3, "   ")
+    _print_more(screen, len(failures) - 3, "   ")
     if result.output.strip():
         screen.line(("   output:", "dim"))
         screen.block(excerpt(result.output, 0, 20), "   | ")
 
 
-def _groups(screen: Screen, found: Findings, verdict: Verdict, groups: Sequence[Group]) -> None:
+def _print_groups(
+    screen: Screen, findings: Findings, verdict: Verdict, groups: Sequence[Group]
+) -> None:
+    """Print the groups of `fixed` or of `missing` tests."""
     if not groups:
         return
     meaning = "known to be broken, yet passed" if verdict is Verdict.FIXED else "not run"
-    screen.section(f"{len(found.cases(verdict)):,} {verdict}: {meaning}", "red")
+    screen.section(f"{len(findings.cases(verdict)):,} {verdict}: {meaning}", "red")
     for group in groups[:LISTED]:
         screen.line(" ", gist(group.title))
-        _cases(screen, found, group)
+        _print_cases(screen, findings, group)
         if verdict is Verdict.FIXED:
-            screen.line("   fix: ", what_to_do(group))
-    _more(screen, len(groups) - LISTED, " ")
+            screen.line("   fix: ", group.advice)
+    _print_more(screen, len(groups) - LISTED, " ")

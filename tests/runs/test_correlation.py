@@ -1,6 +1,6 @@
 import pytest
 
-from harness.reports.follows import follows
+from harness.runs.correlation import correlations
 from tests.support.runs import failed, make_run, passed, skipped
 
 TEST = "tests/test_it.py::test_a"
@@ -43,12 +43,12 @@ def on(python="3.12.1", numpy="2.4", **facts):
         ([on(numpy="2.3"), on(numpy="2.5")], [on()], None),
     ],
 )
-def test_a_failure_follows_what_parts_its_runs_from_the_others(bad, good, phrase):
+def test_the_phrase_names_what_separates_the_failing_runs_from_the_others(bad, good, phrase):
     runs = [make_run(failed(TEST), **facts) for facts in bad]
     runs += [make_run(passed(TEST), **facts) for facts in good]
-    assert follows(runs, {TEST}).get(TEST) == phrase
+    assert correlations(runs, {TEST}).get(TEST) == phrase
 
 
 def test_a_skip_is_no_evidence():
     runs = [make_run(failed(TEST), **on(numpy="2.5")), make_run(skipped(TEST), **on())]
-    assert follows(runs, {TEST}) == {}
+    assert correlations(runs, {TEST}) == {}

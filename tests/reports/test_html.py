@@ -1,4 +1,4 @@
-"""The page, in a real Chromium."""
+"""Tests of `report.html`, in a real Chromium."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness.base.errors import Exit
 from harness.model import Drift, Listed, Outcome, Problem, Verdict
-from harness.reports import html as report_page
+from harness.reports import html
 from harness.runs.merge import merge_runs
 from tests.support.runs import broken, failed, fixed, make_run, missing, passed, skipped
 
@@ -32,12 +32,12 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens the page of some runs. It must raise nothing, and ask for nothing but itself."""
+    """Open the page of some runs. The page must raise nothing, and ask for nothing but itself."""
     contexts, faults = [], []
 
     def open_page(*runs, address="", **settings):
         path = tmp_path / "report.html"
-        path.write_bytes(report_page.render(merge_runs(runs)))
+        path.write_bytes(html.render(merge_runs(runs)))
         contexts.append(browser.new_context(**settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
@@ -199,8 +199,8 @@ def test_with_100_000_results_only_a_screenful_is_drawn_and_any_can_be_found(sho
 
 
 def test_each_cause_keeps_its_traceback_when_the_page_has_no_room_for_all(monkeypatch):
-    monkeypatch.setattr(report_page, "DETAIL_BYTES", 2000)
+    monkeypatch.setattr(html, "DETAIL_BYTES", 2000)
     many = [failed(f"a{n}", f"bad {n}", details=f"{n} {'x' * 400}") for n in range(500)]
-    html = report_page.render(merge_runs([make_run(*many, failed("z", "rare", details="its own"))]))
-    assert b"its own" in html
-    assert html.count(b"x" * 400) < 10
+    page = html.render(merge_runs([make_run(*many, failed("z", "rare", details="its own"))]))
+    assert b"its own" in page
+    assert page.count(b"x" * 400) < 10

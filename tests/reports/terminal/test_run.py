@@ -1,20 +1,10 @@
-import io
-import os
-import pty
 import re
-import subprocess
-import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from harness.base.errors import Exit
-from harness.base.text import shell
 from harness.model import Drift, Gpu, Listed, Outcome, Problem, Shard
-from harness.reports import live, terminal, tree
-from harness.runs.commands import Reruns
-from tests.support.project import REPO
+from harness.reports import terminal
 from tests.support.runs import broken, failed, fixed, make_run, missing, passed, skipped
 
 
@@ -80,17 +70,6 @@ def test_thousands_of_distinct_failures_still_fit_a_log(printed):
     assert len(text.splitlines()) < 2000
     assert "3,000 regressions, 3,000 causes" in text
     assert "2,900 more" in text
-
-
-@settings(max_examples=30)
-@given(st.lists(st.tuples(*[st.integers(0, 60)] * 3, st.booleans()), max_size=150))
-def test_every_row_is_the_sum_of_the_rows_under_it(cases):
-    results = [(failed if red else passed)(f"d{a}/t{b}.py::f{c}") for a, b, c, red in cases]
-    rows = [node for _, node in tree.rows("cpu", results)]
-    assert rows[0].counts.total() == len(results)
-    for node in rows:
-        if node.children:
-            assert sum(child.counts.total() for child in node.children) == node.counts.total()
 
 
 def test_regressions_with_one_cause_read_as_one(printed):
@@ -168,83 +147,3 @@ def test_a_long_function_in_a_traceback_is_cut_down_to_the_lines_that_matter(pri
     )
     assert "def f():\n   |         ...\n   |         step(94)" in text
     assert "step(99)\n   | >       go()\n   | E boom" in text
-
-
-def test_a_shared_fixture_is_rerun_through_its_scope():
-    result = failed("tests/test_it.py::fixture:pool")
-    assert Reruns(make_run(result)).alone([result], 10)[-2:] == ["--", "tests/test_it.py"]
-
-
-@pytest.mark.parametrize("ascii_only", [False, True])
-def test_bash_reads_back_the_words_that_were_quoted(ascii_only):
-    words = ["a b", "it's", "$(x) `y` !z", "\\xb5", "5 µm'\\", "l1\nl2", "\x1b[2Jab", "", "*"]
-    command = shell(words, ascii_only)
-    assert command.isprintable()
-    assert command.isascii() == ascii_only
-    echoed = subprocess.run(["bash", "-c", f"printf '%s\\0' {command}"], capture_output=True)
-    assert echoed.stdout.decode().split("\0")[:-1] == words
-
-
-HOSTILE = "\x1b]0;title\x07\x1b[2J\r\x9b\u202e[bold red]µ\ud800"
-
-
-@pytest.mark.parametrize("encoding", ["ascii", "utf-8"])
-def test_text_from_tests_cannot_drive_the_terminal(encoding, monkeypatch):
-    stream = io.TextIOWrapper(io.BytesIO(), encoding)
-    monkeypatch.setattr(sys, "stdout", stream)
-    text = HOSTILE
-    run = make_run(
-        failed(f"test_a[{text}]", text, text, text, output=text, notes=(text,)),
-        fixed("test_b", text),
-        missing("test_c", text),
-        problems=(Problem(text, Exit.CODE, text, text),),
-        **{"warnings": (text,), "plugin_summary": text, "packages": {"numpy": text}},
-    )
-    terminal.print_run(run, None)
-    shown = stream.buffer.getvalue().decode(encoding)
-    assert shown.replace("\n", "").isprintable()
-    assert "[bold red]" in shown
-
-
-def test_without_a_terminal_progress_is_plain_lines(capsys, monkeypatch):
-    monkeypatch.setattr(live, "ANNOUNCED", 1)
-    with terminal.live_progress() as progress:
-        progress.started(make_run().environment)
-        progress.collected(3)
-        for result in (passed("test_a"), failed("test_b"), failed("test_c")):
-            progress.result(result)
-        progress._beat(61)
-    assert capsys.readouterr().err.splitlines() == [
-        "Running cpu on Python 3.12.1",
-        "Collected 3 tests",
-        "failed: tests/test_it.py::test_b",
-        "[1m01s] 3/3: 2 regressions, 1 pass",
-    ]
-
-
-def test_on_a_terminal_progress_is_a_bar_that_gives_the_cursor_back():
-    script = """
-from harness.reports.terminal import live_progress
-from tests.support.runs import failed
-with live_progress() as progress:
-    progress.collected(2)
-    progress.result(failed("test_b[/bold][link=x]"))
-"""
-    ours, theirs = pty.openpty()
-    environ = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
-    subprocess.run([sys.executable, "-c", script], stderr=theirs, cwd=REPO, env=environ, check=True)
-    os.close(theirs)
-    with os.fdopen(ours, "rb", buffering=0) as screen:
-        shown = screen.read(4096).decode()
-    assert "test_b[/bold][link=x]" in shown
-    assert "1/2" in shown
-    assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
-
-
-def test_saving_and_printing_import_nothing_heavy():
-    script = """
-import sys
-from harness.reports import html, junit, save, terminal
-print(sorted({"rich", "jinja2", "junitparser", "asyncio", "xml"} & set(sys.modules)))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
