@@ -7,5 +7,6 @@
 - `durations.py` stores the durations by which suites are split into shards.
 
 A command parses its arguments, gets its answer from `harness.runs`, and has `harness.reports` print
-it. The docstring of a `command` is its `--help` text.
+it. The docstring of a `command` is its `--help` text. Nothing is imported here, so that a command
+never pays for the imports of another.
 """
