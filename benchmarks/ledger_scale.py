@@ -1,4 +1,4 @@
-"""How the cost of judging 100,000 results grows from a ledger of 50 entries to one of 5,000.
+"""Measure how the cost of judging 100,000 results grows from 50 ledger entries to 5,000.
 
     python benchmarks/ledger_scale.py
 
@@ -18,7 +18,7 @@ FAILURE = Failure(Outcome.ERROR, "ValueError", ("builtins.ValueError",), "no ker
 
 SPREAD = "tests/test_m{module}.py::test_op{n}[float32-{case}]"
 SHARED = "tests/test_ops.py::test_op[op{n}-float32-{case}]"
-# The ids, the pattern of entry n, and how many of its 20 cases fail and are covered.
+# Each shape has the ids, the pattern of entry n, and how many of its 20 cases fail under it.
 SHAPES = {
     "exact ids": (SPREAD, "tests/test_m{module}.py::test_op{n}[float32-0]", 1),
     "one function": (SHARED, "tests/test_ops.py::test_op[op{n}-*-0]", 1),
@@ -29,6 +29,7 @@ SHAPES = {
 
 
 def results(test_id, failing):
+    """Yield 100,000 results, in which the first `failing` cases of each function fail."""
     for n in range(LARGE):
         for case in range(CASES):
             name = test_id.format(module=n % 100, n=n, case=case)
@@ -39,7 +40,7 @@ def results(test_id, failing):
 
 
 def measure(pattern, size, tests, failing):
-    """CPU seconds to read the ledger, and to judge."""
+    """Return the CPU seconds that it takes to read a ledger of `size` entries, and to judge."""
     patterns = (pattern.format(module=n % 100, n=n) for n in range(0, LARGE, LARGE // size))
     text = "".join(render_entry(Entry(one, "Known.", raises="ValueError")) for one in patterns)
     began = time.process_time()

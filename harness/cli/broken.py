@@ -1,4 +1,4 @@
-"""`harness broken`"""
+"""`harness broken`: the commands that keep the ledger. `harness.ledger.commands` does the work."""
 
 import datetime
 import json
@@ -8,29 +8,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
-import msgspec
 
-from harness.base.errors import Exit, HarnessError, InputError, MachineError
+from harness.base.errors import InputError
 from harness.base.redact import redact
 from harness.base.text import count, gist
 from harness.config import Project, find_project
 from harness.ledger import Ledger, When, load_ledger
-from harness.ledger.commands.add import Request, plan_add
-from harness.ledger.commands.check import check_ledger
-from harness.ledger.commands.evidence import is_current, is_whole, trusted
-from harness.ledger.commands.import_ import Source, plan_import
-from harness.ledger.commands.listing import Row, list_entries
+from harness.ledger.commands.add import AddRequest, plan_add
+from harness.ledger.commands.check import CheckResult, check_ledger
+from harness.ledger.commands.evidence import WholeRuns, find_whole_runs, require_whole_runs
+from harness.ledger.commands.import_ import ImportRequest, plan_import
+from harness.ledger.commands.listing import EntryRow, list_entries, rows_as_json
 from harness.ledger.commands.prune import plan_prune
-from harness.ledger.editing.draft import one_or_more
 from harness.ledger.editing.file import Changes, open_ledger
 from harness.ledger.editing.render import when_text
 from harness.ledger.entry import today
 from harness.ledger.matrix import Matrix
+from harness.ledger.when import one_or_more
 from harness.model import Run
 from harness.reports.screen import Screen
 from harness.runs import store
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_SHOWN_PATTERNS = 3
 
 _runs = click.argument("refs", metavar="[RUN]...", nargs=-1)
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the diff and write nothing.")
@@ -78,11 +78,11 @@ def add(
         raise InputError("--reason is empty", "say why these tests fail")
     project = find_project()
     runs = store.load_runs(project, refs or ["last"])
-    request = Request(
-        _typed(reason), issue and _typed(issue), expires and expires.date(), flaky, only
+    request = AddRequest(
+        _storable(reason), issue and _storable(issue), expires and expires.date(), flaky, only
     )
     matrix = Matrix.of(project)
-    nothing = f"no new failure{' that --test names' if only else ''} in {_named(runs)}"
+    nothing = f"no new failure{' that --test names' if only else ''} in {_name_runs(runs)}"
     _edit(project, lambda ledger: plan_add(ledger, runs, request, matrix), dry_run, nothing)
 
 
@@ -106,7 +106,7 @@ def prune(refs: tuple[str, ...], everywhere: bool, dry_run: bool) -> None:
     def plan(ledger: Ledger) -> Changes:
         return plan_prune(ledger, runs, matrix, everywhere=everywhere)
 
-    _edit(project, plan, dry_run, f"nothing to prune after {_named(runs)}")
+    _edit(project, plan, dry_run, f"nothing to prune after {_name_runs(runs)}")
 
 
 @command.command("import")
@@ -128,8 +128,8 @@ def import_(
     for name in suites:
         project.suite(name)
     when = When(suite=one_or_more(suites)) if suites else None
-    source = Source(file, project.root, _typed(reason or "") or None, when, substring)
-    _edit(project, lambda ledger: plan_import(ledger, source), dry_run, "nothing new to import")
+    request = ImportRequest(file, project.root, _storable(reason or "") or None, when, substring)
+    _edit(project, lambda ledger: plan_import(ledger, request), dry_run, "nothing new to import")
 
 
 @command.command()
@@ -150,24 +150,10 @@ def check(refs: tuple[str, ...], use_installed: bool) -> int:
         raise InputError(lost, "correct the path, or create an empty file there")
     ledger = load_ledger(project.ledger_path)
     matrix = Matrix.of(project)
-    runs, errors = _collections(project, ledger, refs, use_installed)
-    checked = check_ledger(ledger, matrix, runs, project.root, today())
-    screen = Screen()
-    for finding in checked.findings:
-        screen.line((f"{ledger.where(finding.index)}: ", "bold"), finding.message)
-        screen.line(f"  fix: {finding.fix}")
-    summary = f"{ledger.name}: {_entries(len(ledger.entries))}, "
-    summary += count(len(checked.findings), "problem") if checked.findings else "no problem found"
-    if checked.unverified:
-        index, pattern = checked.unverified[0]
-        summary += (
-            f"; {count(len(checked.unverified), 'pattern')} not verified, for want of a run that"
-            f" fits (the first is {pattern}, line {ledger.lines[index]})"
-        )
-    screen.line(summary)
-    # A lint job has no GPU, so a suite that the machine can't collect does not fail the check.
-    unfit = checked.unverified and any(not isinstance(error, MachineError) for error in errors)
-    return Exit.INPUT if checked.findings or unfit else Exit.OK
+    runs = _whole_runs(project, ledger, refs, use_installed)
+    checked = check_ledger(ledger, matrix, runs.current, project.root, today())
+    _print_check(ledger, checked)
+    return checked.exit_code(runs.errors)
 
 
 @command.command("list")
@@ -183,18 +169,19 @@ def list_(refs: tuple[str, ...], as_json: bool, use_installed: bool) -> None:
     """
     project = find_project()
     ledger = load_ledger(project.ledger_path)
-    runs, _ = _collections(project, ledger, refs, use_installed, or_older=True)
-    rows = list_entries(ledger, project.ledger_path, runs)
+    runs = _whole_runs(project, ledger, refs, use_installed)
+    rows = list_entries(ledger, project.ledger_path, [*runs.current, *runs.outdated])
     if as_json:
-        click.echo(json.dumps({"format": 1, "entries": list(map(_as_json, rows))}, indent=2))
+        click.echo(json.dumps(rows_as_json(rows, today()), indent=2))
         return
     screen = Screen()
     for row in rows:
         _print_row(screen, ledger, row)
-    screen.line(f"{ledger.name}: {_entries(len(rows))}")
+    screen.line(f"{ledger.name}: {_count_entries(len(rows))}")
 
 
 def _edit(project: Project, plan: Callable[[Ledger], Changes], dry_run: bool, nothing: str) -> None:
+    """Apply a plan to the ledger and print the diff. `nothing` is what to say if there is none."""
     with open_ledger(project.ledger_path) as file:
         changes = plan(file.ledger)
         diff = file.apply(changes, dry_run=dry_run)
@@ -203,14 +190,13 @@ def _edit(project: Project, plan: Callable[[Ledger], Changes], dry_run: bool, no
         screen.block(line, "", _DIFF_STYLES.get(line[:1], ""))
     for note in changes.notes:
         screen.line(("note: ", "yellow"), note)
-    removed = sum(not entries for entries in changes.replaced.values())
-    tests = sum(len(entry.patterns) for entry in changes.added)
+    patterns = sum(len(entry.patterns) for entry in changes.added)
     done = [
-        f"{_entries(number)} {what}"
+        f"{_count_entries(number)} {what}"
         for number, what in [
-            (len(changes.added), f"added, with {count(tests, 'pattern')}"),
-            (removed, "removed"),
-            (len(changes.replaced) - removed, "narrowed"),
+            (len(changes.added), f"added, with {count(patterns, 'pattern')}"),
+            (changes.removed, "removed"),
+            (changes.narrowed, "narrowed"),
         ]
         if number
     ]
@@ -218,85 +204,50 @@ def _edit(project: Project, plan: Callable[[Ledger], Changes], dry_run: bool, no
     screen.line(f"{file.ledger.name}: {', '.join(done) or nothing}{unwritten}")
 
 
-def _collections(
-    project: Project,
-    ledger: Ledger,
-    refs: Sequence[str],
-    use_installed: bool,
-    or_older: bool = False,
-) -> tuple[list[Run], list[HarnessError]]:
-    """A run that names all the tests of each suite in the ledger, or else the reason why not."""
+def _whole_runs(
+    project: Project, ledger: Ledger, refs: Sequence[str], use_installed: bool
+) -> WholeRuns:
+    """Return the runs that say which tests exist: those that `refs` name, or one for each suite."""
     if refs:
-        runs, notes = trusted(store.load_runs(project, refs))
-        if partial := next((run for run in runs if not is_whole(run)), None):
-            message = f"run {partial.id} does not hold the whole suite"
-            raise InputError(message, "name a run without a filter or a problem, or none")
-        for note in notes:
-            _warn(note)
-        return runs, []
-    names = project.config.suites
-    wanted = {name for entry in ledger.entries for name in entry.suites or names if name in names}
-    stored = _last_whole_runs(project, wanted)
-    runs, errors = [], []
-    for name in sorted(wanted):
-        last = stored.get(name)
-        if last and is_current(last, project):
-            runs.append(last)
-            continue
-        try:
-            runs.append(_collect(project, name, last, use_installed))
-        except HarnessError as error:
-            _warn(f"suite '{name}' was not collected: {error.message}", error.fix)
-            errors.append(error)
-            runs += [last] if last and or_older else []
-    return runs, errors
+        return require_whole_runs(store.load_runs(project, refs), _warn)
+
+    def collect(suite: str, last_used_installed: bool) -> Run:
+        from harness.runner import RunRequest, run_suite
+
+        request = RunRequest(
+            project=project,
+            suite=suite,
+            collect_only=True,
+            use_installed=use_installed or last_used_installed,
+            remember=False,
+        )
+        return run_suite(request)
+
+    return find_whole_runs(project, ledger, store.stored_runs(project), collect, _warn)
 
 
-def _last_whole_runs(project: Project, suites: set[str]) -> dict[str, Run]:
-    found: dict[str, Run] = {}
-    for run in store.stored_runs(project) if suites else ():
-        if is_whole(run):
-            found.setdefault(run.environment.suite, run)
-        if suites <= found.keys():
-            break
-    return found
+def _warn(message: str, fix: str) -> None:
+    fix_line = f"\n  fix: {fix}" if fix else ""
+    Screen(sys.stderr).block(redact(f"warning: {message}{fix_line}"), "")
 
 
-def _collect(project: Project, suite: str, last: Run | None, use_installed: bool) -> Run:
-    from harness.runner import RunRequest, run_suite
-
-    installed = use_installed or bool(last and last.environment.use_installed)
-    request = RunRequest(
-        project=project, suite=suite, collect_only=True, use_installed=installed, remember=False
-    )
-    run = run_suite(request)
-    for problem in run.problems:
-        if problem.exit_code:
-            kind = MachineError if problem.exit_code == Exit.MACHINE else InputError
-            raise kind(problem.message, problem.fix)
-    return run
-
-
-def _warn(message: str, fix: str = "") -> None:
-    Screen(sys.stderr).block(redact(f"warning: {message}" + (fix and f"\n  fix: {fix}")), "")
+def _print_check(ledger: Ledger, checked: CheckResult) -> None:
+    screen = Screen()
+    for finding in checked.findings:
+        screen.line((f"{ledger.where(finding.index)}: ", "bold"), finding.message)
+        screen.line(f"  fix: {finding.fix}")
+    summary = f"{ledger.name}: {_count_entries(len(ledger.entries))}, "
+    summary += count(len(checked.findings), "problem") if checked.findings else "no problem found"
+    if checked.unverified:
+        index, pattern = checked.unverified[0]
+        summary += (
+            f"; {count(len(checked.unverified), 'pattern')} not verified, for want of a run that"
+            f" fits (the first is {pattern}, line {ledger.lines[index]})"
+        )
+    screen.line(summary)
 
 
-def _as_json(row: Row) -> dict[str, object]:
-    entry = row.entry
-    return {
-        "line": row.line,
-        **dict.fromkeys(entry.__struct_fields__),
-        **msgspec.to_builtins(entry),
-        "test": entry.patterns,
-        "flaky": entry.flaky,
-        "expired": entry.has_expired(today()),
-        "added": row.added and row.added.isoformat(),
-        "age_days": row.added and (today() - row.added).days,
-        "tests": row.tests,
-    }
-
-
-def _print_row(screen: Screen, ledger: Ledger, row: Row) -> None:
+def _print_row(screen: Screen, ledger: Ledger, row: EntryRow) -> None:
     entry, now = row.entry, today()
     facts = [
         "tests not counted" if row.tests is None else count(row.tests, "test"),
@@ -308,21 +259,21 @@ def _print_row(screen: Screen, ledger: Ledger, row: Row) -> None:
     ]
     screen.line((f"{ledger.name}:{row.line}: ", "dim"), (gist(entry.reason, 500), "bold"))
     screen.line("  ", ", ".join(str(fact) for fact in facts if fact))
-    for pattern in entry.patterns[:3]:
+    for pattern in entry.patterns[:_SHOWN_PATTERNS]:
         screen.line("  ", (pattern, "cyan"))
-    if len(entry.patterns) > 3:
-        screen.line(f"  and {count(len(entry.patterns) - 3, 'more pattern')}")
+    if (more := len(entry.patterns) - _SHOWN_PATTERNS) > 0:
+        screen.line(f"  and {count(more, 'more pattern')}")
     screen.line()
 
 
-def _typed(text: str) -> str:
-    """An argument as it may be stored: valid UTF-8 whatever the locale, and without secrets."""
+def _storable(text: str) -> str:
+    """Return an argument as it may be stored: valid UTF-8 in any locale, and with no secret."""
     return redact(os.fsencode(text).decode(errors="replace").strip())
 
 
-def _entries(number: int) -> str:
+def _count_entries(number: int) -> str:
     return count(number, "entry", "entries")
 
 
-def _named(runs: Sequence[Run]) -> str:
+def _name_runs(runs: Sequence[Run]) -> str:
     return f"run {runs[0].id}" if len(runs) == 1 else count(len(runs), "run")

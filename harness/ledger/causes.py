@@ -1,10 +1,15 @@
-"""Failures that have one cause: the same outcome, exception and message, but for its values."""
+"""The grouping of failures by their cause.
+
+Two failures have one cause if they have the same outcome and exception, and the first lines of
+their messages differ only in values, such as numbers, paths and quoted names.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from harness.model import Failure, Outcome, Result
 
@@ -12,8 +17,10 @@ _MAX_HEADLINE = 300
 _MAX_PATTERN = 100
 _MAX_WILDCARDS = 3
 _MAX_ALTERNATIVES = 4
+_MAX_VALUE = 40
 _ANY = ".*"
 
+# This finds the values in a message. The text between them is the message's wording.
 _VALUE = re.compile(
     r"""(
       (?<!\w)'[^']*'(?!\w) | (?<!\w)"[^"]*"(?!\w)           # quoted
@@ -26,14 +33,16 @@ _VALUE = re.compile(
     )""",
     re.VERBOSE,
 )
-# Values that may differ in the next run even if they are the same in this one.
+# These values may differ in the next run, even if they are the same throughout this one.
 _UNSTEADY = re.compile(r"0x[0-9a-f]|\d{4}|\d[.,]\d|\de[-+]|/.*/|\*\*\*|\btmp|[0-9a-f]{8}", re.I)
-# The same, less the short numbers that someone has typed into a test.
+# This is the same, less the short numbers that someone may have typed into a test.
 _COMPUTED = re.compile(r"0x[0-9a-f]|\d{5}|/.*/|\*\*\*|\btmp|[0-9a-f]{8}", re.I)
 
 
 @dataclass(frozen=True)
 class Cause:
+    """A group of results that fail in the same way."""
+
     outcome: Outcome
     raises: str
     #: The first line of the first result's message.
@@ -42,7 +51,10 @@ class Cause:
 
 
 def group_by_cause(results: Iterable[Result]) -> list[Cause]:
-    """Each result once, the largest group first. One that did not fail goes by its reason."""
+    """Put each result in one group, and return the groups with the largest first.
+
+    A result that did not fail is grouped by its reason.
+    """
     groups: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in results:
         groups[signature(main_failure(result))].append(result)
@@ -54,53 +66,70 @@ def group_by_cause(results: Iterable[Result]) -> list[Cause]:
 
 
 def main_failure(result: Result) -> Failure:
-    unmarked = (failure for failure in result.failures if not failure.xfail)
-    return next(unmarked, None) or next(
-        iter(result.failures), Failure(result.outcome, message=result.reason)
-    )
+    """Return the failure that stands for a result: the first that has no xfail mark, if any.
+
+    For a result without a failure, it makes one from the outcome and the reason.
+    """
+    for failure in result.failures:
+        if not failure.xfail:
+            return failure
+    return result.failures[0] if result.failures else Failure(result.outcome, message=result.reason)
 
 
 def signature(failure: Failure) -> tuple[object, ...]:
-    return failure.outcome, failure.raises, _split(headline(failure.message))[::2]
+    """Return a key that is equal for failures with one cause."""
+    return failure.outcome, failure.raises, _split(headline(failure.message)).wording
 
 
 def headline(message: str) -> str:
+    """Return the first line of a message, cut short if it is long."""
     return message.lstrip()[:_MAX_HEADLINE].partition("\n")[0].rstrip()
 
 
+class _Line(NamedTuple):
+    """A line of a message, taken apart. Each value lies between two parts of the wording."""
+
+    wording: tuple[str, ...]
+    values: tuple[str, ...]
+
+
 @lru_cache(maxsize=4096)
-def _split(line: str) -> tuple[str, ...]:
-    """Wording at the even positions, values at the odd ones."""
-    return tuple(_VALUE.split(line))
+def _split(line: str) -> _Line:
+    parts = _VALUE.split(line)
+    return _Line(wording=tuple(parts[::2]), values=tuple(parts[1::2]))
 
 
 def message_pattern(messages: Sequence[str]) -> str | None:
-    """A regex for the wording that the messages share; None if they share none."""
+    """Return a short regex that finds each of the messages, or None if their wording differs.
+
+    It keeps the values that name the bug, and has a wildcard for those that belong to one run.
+    """
     lines = {_split(headline(message)) for message in messages}
-    if len({line[::2] for line in lines}) != 1:
+    wordings = {line.wording for line in lines}
+    if len(wordings) != 1:
         return None
-    columns = list(zip(*lines, strict=True))
+    [(opening, *rest)] = wordings
     # A bare `assert a == b` has no wording. Only its values tell it from the test's other asserts.
-    is_bare = columns[0][0].removeprefix("AssertionError: ").startswith("assert ")
-    pattern, wildcards = "", 0
-    for position, column in enumerate(columns):
-        if position % 2 == 0:
-            part = _escape(column[0][: max(0, _MAX_PATTERN - len(pattern))])
-        elif columns[position + 1][0] == " of ":
-            part = _ANY  # how many elements are wrong depends on the seed
-        else:
-            part = _value_pattern(sorted(set(column)), is_bare)
-        wildcards += part == _ANY
+    is_bare = opening.removeprefix("AssertionError: ").startswith("assert ")
+    pattern, wildcards = _escape(opening[:_MAX_PATTERN]), 0
+    for position, words in enumerate(rest):
+        values = sorted({line.values[position] for line in lines})
+        # In "92 of 200", how many elements are wrong depends on the seed.
+        part = _ANY if words == " of " else _value_pattern(values, is_bare)
+        if part == _ANY:
+            wildcards += 1
         if wildcards > _MAX_WILDCARDS or len(pattern) >= _MAX_PATTERN:
             break
         pattern += part
+        pattern += _escape(words[: max(0, _MAX_PATTERN - len(pattern))])
     pattern = re.sub(r"^(\.\*|\s)+|(?<!\\)(\.\*|\s)+$", "", pattern)
     return pattern if pattern and all(re.search(pattern, one) for one in messages) else None
 
 
 def _value_pattern(values: list[str], is_bare: bool) -> str:
+    """Return the regex for one place in the messages, given the values that were seen there."""
     unsteady = (_COMPUTED if is_bare else _UNSTEADY).search
-    if len(values) > _MAX_ALTERNATIVES or any(len(v) > 40 or unsteady(v) for v in values):
+    if len(values) > _MAX_ALTERNATIVES or any(len(v) > _MAX_VALUE or unsteady(v) for v in values):
         return _ANY
     if len(values) == 1:
         return _escape(values[0])
@@ -108,5 +137,5 @@ def _value_pattern(values: list[str], is_bare: bool) -> str:
 
 
 def _escape(text: str) -> str:
-    """Like `re.escape`, but spaces and hyphens stay readable."""
+    """Escape text for a regex. Unlike `re.escape`, it leaves spaces and hyphens readable."""
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)

@@ -1,4 +1,8 @@
-"""The ledger's format: a list of entries, each a bug and the tests that it breaks."""
+"""The ledger's format: a list of entries, each of which is a bug and the tests that it breaks.
+
+The docstrings and descriptions of `Entry`, `Expected` and `When` go into
+`schemas/ledger.schema.json`, where editors show them.
+"""
 
 import datetime
 import re
@@ -13,10 +17,10 @@ from msgspec import Meta, Struct
 from harness.base import yamlfile
 from harness.base.files import read_text, shown
 from harness.base.yamlfile import Invalid
-from harness.ledger.when import OneOrMore, When, check_filled, each
+from harness.ledger.when import OneOrMore, When, as_tuple, check_filled
 from harness.model import Environment, Failure, Outcome
 
-_ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
+_EXCEPTION_ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
 # The cache in `re` is smaller than a large ledger.
 _compiled = lru_cache(maxsize=None)(re.compile)
 
@@ -30,8 +34,8 @@ class Expected(StrEnum):
     TIMEOUT = "timeout"
 
 
-#: What an entry without `outcome` covers, and an xfail mark too.
-ORDINARY = (Outcome.FAILED, Outcome.ERROR)
+#: The outcomes that an entry without `outcome` covers. An xfail mark covers the same ones.
+ORDINARY_OUTCOMES = (Outcome.FAILED, Outcome.ERROR)
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -61,7 +65,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     def __post_init__(self) -> None:
         for key in ("test", "reason", "outcome", "raises", "match"):
             check_filled(getattr(self, key), key)
-        for name in each(self.raises):
+        for name in as_tuple(self.raises):
             if not is_exception_name(name):
                 fix = "write a name like ValueError, or a list in brackets; a message is a 'match'"
                 raise Invalid(f"{name!r} is not an exception's name", fix, "raises")
@@ -73,44 +77,53 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     @property
     def patterns(self) -> tuple[str, ...]:
-        return each(self.test)
+        """Return the patterns under `test`."""
+        return as_tuple(self.test)
 
     @property
     def outcomes(self) -> tuple[str, ...]:
-        return each(self.outcome) or ORDINARY
+        """Return the outcomes that the entry covers, which are the ordinary ones by default."""
+        return as_tuple(self.outcome) or ORDINARY_OUTCOMES
 
     @property
     def suites(self) -> tuple[str, ...]:
-        """Empty for an entry that is for every suite."""
-        return each(self.when.suite) if self.when else ()
+        """Return the suites that the entry names, and none if it is for every suite."""
+        return as_tuple(self.when.suite) if self.when else ()
 
     def applies(self, environment: Environment) -> bool:
+        """Say whether the entry's `when` holds in an environment."""
         return self.when is None or self.when.holds(environment)
 
     def covers(self, failure: Failure) -> bool:
-        """Whether this is the way in which its tests are said to fail."""
+        """Say whether a failure has the outcome, exception and message that the entry lists."""
         if failure.outcome not in self.outcomes:
             return False
         if self.match and not _compiled(self.match).search(failure.message):
             return False
         if self.raises is None or self.raises == failure.raises:
             return True
-        return any(_catches(name, failure) for name in each(self.raises))
+        return any(_catches(name, failure) for name in as_tuple(self.raises))
 
     def has_expired(self, today: datetime.date) -> bool:
+        """Say whether the entry's last day has passed."""
         return self.expires is not None and self.expires < today
 
 
 def is_exception_name(name: str) -> bool:
+    """Say whether a text can be the name of a class, with or without its module."""
     return all(part.isidentifier() or part == "<locals>" for part in name.split("."))
 
 
 def _catches(name: str, failure: Failure) -> bool:
+    """Say whether a name under `raises` matches a failure.
+
+    It matches an exception as `except` would, and the signal or CUDA error of a crash by its name.
+    """
     if name == failure.raises or (name == "BaseException" and failure.classes):
         return True
-    if failure.outcome not in ORDINARY and _folded(name) == _folded(failure.raises):
+    if failure.outcome not in ORDINARY_OUTCOMES and _folded(name) == _folded(failure.raises):
         return True
-    *modules, bare = _ALIASES.get(name, name).split(".")
+    *modules, bare = _EXCEPTION_ALIASES.get(name, name).split(".")
     for dotted in failure.classes:
         *actual, last = dotted.split(".")
         # People write the public path, `json.JSONDecodeError`, which skips `decoder`.
@@ -121,32 +134,40 @@ def _catches(name: str, failure: Failure) -> bool:
 
 
 def _folded(name: str) -> str:
-    """CUDA has two spellings: cudaErrorIllegalAddress and CUDA_ERROR_ILLEGAL_ADDRESS."""
+    """Drop case and underscores from a name.
+
+    CUDA has two spellings of each error: cudaErrorIllegalAddress and CUDA_ERROR_ILLEGAL_ADDRESS.
+    """
     return name.replace("_", "").lower()
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """The entries of a ledger's file. Other code refers to an entry by its index here."""
+
     entries: tuple[Entry, ...] = ()
     #: The line that each entry starts on.
     lines: tuple[int, ...] = ()
+    #: What messages call the file.
     name: str = "the ledger"
 
     def where(self, index: int) -> str:
+        """Return the `file:line` of an entry, for a message."""
         return f"{self.name}:{self.lines[index]}"
 
 
 def load_ledger(path: Path) -> Ledger:
-    """An absent file is an empty ledger."""
+    """Read a ledger's file. An absent file is an empty ledger."""
     text = read_text(path, yamlfile.MAX_BYTES) if path.exists() else ""
     return parse_ledger(text, shown(path))
 
 
 def parse_ledger(text: str, name: str = "the ledger") -> Ledger:
+    """Read the text of a ledger. A mistake raises an InputError that gives `name` and the line."""
     document = yamlfile.parse(text, name, tuple[Entry, ...])
     return Ledger(document.value, tuple(map(document.line, range(len(document.value)))), name)
 
 
 def today() -> datetime.date:
-    """In UTC, so that all runners agree."""
+    """Return the date in UTC, so that all runners agree on what has expired."""
     return datetime.datetime.now(datetime.UTC).date()

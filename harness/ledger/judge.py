@@ -1,31 +1,41 @@
-"""From outcomes to verdicts."""
+"""The judge, which turns each test's outcome into a verdict."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from harness.config import Project
-from harness.ledger.entry import ORDINARY, Ledger, today
-from harness.ledger.pattern import Index
-from harness.ledger.unmatched import Collection, belongs_elsewhere
+from harness.ledger.entry import ORDINARY_OUTCOMES, Ledger, today
+from harness.ledger.pattern import PatternIndex
+from harness.ledger.unmatched import CollectedTests, belongs_elsewhere
 from harness.model import Environment, Failure, Listed, Outcome, Result, Verdict
 
 MAX_WARNINGS = 10
 
 
 def failures_of(result: Result) -> tuple[Failure, ...]:
-    """A report with the bare outcome alone still has a failure to account for."""
+    """Return each failure of a result that has to be accounted for.
+
+    A report may hold a failing outcome with no failure to go with it, and then one is made for it.
+    """
     if not result.outcome.is_failure or any(f.outcome is result.outcome for f in result.failures):
         return result.failures
     return Failure(result.outcome), *result.failures
 
 
 def is_xfailed(failure: Failure) -> bool:
-    return failure.xfail and failure.outcome in ORDINARY
+    """Say whether an xfail mark covers a failure. A mark never covers a crash or a timeout."""
+    return failure.xfail and failure.outcome in ORDINARY_OUTCOMES
 
 
 class Judge:
-    """The entries of a ledger that apply in one environment."""
+    """Gives verdicts by the entries of a ledger that apply in one environment.
+
+    A test that failed is `broken` if an entry or an xfail mark covers each of its failures, or
+    `flaky` if one of them takes a flaky entry. Otherwise it is a `regression`. A test that passed
+    is `fixed` if it has a strict xfail mark. Otherwise it is `flaky` if a flaky entry names it or
+    it needed a retry, and `fixed` if any other entry names it.
+    """
 
     def __init__(self, ledger: Ledger, environment: Environment) -> None:
         self._ledger = ledger
@@ -33,13 +43,14 @@ class Judge:
         self._entries = {
             index: entry for index, entry in enumerate(ledger.entries) if entry.applies(environment)
         }
-        self._index = Index(
+        self._patterns = PatternIndex(
             (pattern, index) for index, entry in self._entries.items() for pattern in entry.patterns
         )
         self._flaky = {index for index, entry in self._entries.items() if entry.flaky}
         self._listed: dict[int, Listed] = {}
 
     def __call__(self, result: Result) -> Result:
+        """Return the result with its verdict and its entry, in place of any that it had."""
         verdict, index = self._decide(result)
         if index is None:
             return replace(result, verdict=verdict, listed=None)
@@ -49,57 +60,61 @@ class Judge:
             self._listed[index] = listed
         return replace(result, verdict=verdict, listed=listed)
 
-    def listing(self, test_id: str) -> list[int]:
-        """The positions in the ledger of the entries that name this test, in order."""
-        found = self._index.find(test_id)
+    def entries_for(self, test_id: str) -> list[int]:
+        """Return the indexes of the entries that name a test, in the ledger's order."""
+        found = self._patterns.find(test_id)
         return sorted(set(found)) if len(found) > 1 else found
 
     def unexpected(self, result: Result) -> list[Failure]:
-        """The failures that neither an entry nor an xfail mark accounts for."""
-        listing = self.listing(result.id)
+        """Return the failures of a result that neither an entry nor an xfail mark covers."""
+        indexes = self.entries_for(result.id)
         return [
             failure
             for failure in failures_of(result)
-            if not is_xfailed(failure) and self._covering(failure, listing) is None
+            if not is_xfailed(failure) and self._covering_entry(failure, indexes) is None
         ]
 
     def expects_death(self, test_id: str) -> bool:
-        entries = (self._entries[index] for index in self._index.find(test_id))
-        return any(outcome not in ORDINARY for entry in entries for outcome in entry.outcomes)
+        """Say whether an entry lists a crash or a timeout for a test."""
+        entries = (self._entries[index] for index in self._patterns.find(test_id))
+        return any(
+            outcome not in ORDINARY_OUTCOMES for entry in entries for outcome in entry.outcomes
+        )
 
     def _decide(self, result: Result) -> tuple[Verdict, int | None]:
+        """Return the verdict, and the index of the entry to show beside it."""
         if result.outcome is Outcome.NOT_RUN:
             return Verdict.MISSING, None
-        listing = self.listing(result.id)
+        indexes = self.entries_for(result.id)
         if failures := failures_of(result):
-            return self._decide_failed(failures, listing)
+            return self._decide_failed(failures, indexes)
         if result.outcome is Outcome.SKIPPED:
             return Verdict.SKIP, None
         if result.xpass_strict:
             return Verdict.FIXED, None
-        for index in listing:
+        for index in indexes:
             if index in self._flaky:
                 return Verdict.FLAKY, index
         if result.retried:
-            return Verdict.FLAKY, next(iter(listing), None)
-        return (Verdict.FIXED, listing[0]) if listing else (Verdict.PASS, None)
+            return Verdict.FLAKY, next(iter(indexes), None)
+        return (Verdict.FIXED, indexes[0]) if indexes else (Verdict.PASS, None)
 
     def _decide_failed(
-        self, failures: Iterable[Failure], listing: list[int]
+        self, failures: Iterable[Failure], indexes: list[int]
     ) -> tuple[Verdict, int | None]:
-        used = None
+        deciding = None
         for failure in failures:
-            index = self._covering(failure, listing)
+            index = self._covering_entry(failure, indexes)
             if index is None and not is_xfailed(failure):
-                return Verdict.REGRESSION, listing[0] if listing else None
-            if used is None or index in self._flaky:
-                used = index
-        return Verdict.FLAKY if used in self._flaky else Verdict.BROKEN, used
+                return Verdict.REGRESSION, indexes[0] if indexes else None
+            if deciding is None or index in self._flaky:
+                deciding = index
+        return Verdict.FLAKY if deciding in self._flaky else Verdict.BROKEN, deciding
 
-    def _covering(self, failure: Failure, listing: list[int]) -> int | None:
-        """An entry that is not flaky comes first."""
+    def _covering_entry(self, failure: Failure, indexes: list[int]) -> int | None:
+        """Return the index of an entry that covers a failure, preferring one that is not flaky."""
         found = None
-        for index in listing:
+        for index in indexes:
             if self._entries[index].covers(failure):
                 if index not in self._flaky:
                     return index
@@ -109,9 +124,10 @@ class Judge:
     def warnings(
         self, results: Iterable[Result], complete: bool, project: Project | None = None
     ) -> list[str]:
-        """Expired entries and, if the results are the whole suite, patterns that match no test.
+        """Return warnings about expired entries, and about patterns that match no test.
 
-        With `project`, a pattern that may be meant for another suite's folders is left alone.
+        Patterns are checked only if the results are `complete`, which means the whole suite. With
+        `project`, a pattern that may be meant for another suite's folders is left alone.
         """
         where, now = self._ledger.where, today()
         expired = [
@@ -121,20 +137,21 @@ class Judge:
         ]
         if not complete or not self._entries:
             return _capped(expired, len(expired))
-        collection = Collection(results)
+        collection = CollectedTests(results)
         unmatched = [
             (index, pattern)
             for index, pattern in collection.unmatched(self._entries)
             if not belongs_elsewhere(pattern, self._entries[index], self._suite, project)
         ]
-        described = []
+        messages = []
         for index, pattern in unmatched[:MAX_WARNINGS]:
             hint = f"; did you mean {meant}?" if (meant := collection.nearest(pattern)) else ""
-            described.append(f"{where(index)}: {pattern} matches no test{hint}")
-        return _capped(expired, len(expired)) + _capped(described, len(unmatched))
+            messages.append(f"{where(index)}: {pattern} matches no test{hint}")
+        return _capped(expired, len(expired)) + _capped(messages, len(unmatched))
 
 
 def _capped(warnings: list[str], total: int) -> list[str]:
+    """Return the first few warnings, and a line that counts the rest of the `total`."""
     if total <= MAX_WARNINGS:
         return warnings
     return [*warnings[:MAX_WARNINGS], f"and {total - MAX_WARNINGS} more: harness broken check"]

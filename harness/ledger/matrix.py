@@ -1,4 +1,4 @@
-"""The environments that a project's locks stand for, as far as the locks tell."""
+"""A project's test matrix: the environments that its locks stand for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,30 +7,44 @@ from functools import cached_property
 from harness.config import Project
 from harness.ledger.unmatched import may_lie_in
 from harness.ledger.versions import within
-from harness.ledger.when import When, cuda_versions, each, installed, package_name
+from harness.ledger.when import (
+    GPU_KEYS,
+    When,
+    as_tuple,
+    cuda_versions,
+    installed_version,
+    package_name,
+)
 from harness.locks import normalise, stored_lock, suite_requirements
 from harness.locks.inputs import ALWAYS
 from harness.locks.requirements import name_of
 from harness.model import Environment
 
-#: Stands in for the version of a pin that names a commit or a file.
-UNKNOWN = "?"
-_PATCHES = range(40)
+#: This stands in for the version of a pin that names a commit or a file.
+_UNKNOWN_VERSION = "?"
+_PYTHON_PATCHES = range(40)
 
 
 @dataclass(frozen=True)
 class Matrix:
-    #: One for each lock, with Python's minor version alone. `lock` is None if it isn't written.
+    """What the config and the locks tell of each environment, without a run.
+
+    A lock says nothing of the machine, so the matrix can tell only where a `when` could hold.
+    """
+
+    #: An environment for each lock. Its `python` has no patch number, and its `lock` is None if
+    #: the lock is not written yet.
     locks: tuple[Environment, ...] = ()
     #: Each suite's folders and files.
     paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    #: The packages that the suites ask for by name, the likeliest causes of a difference.
+    #: The packages that the suites ask for by name, which most likely explain a difference.
     key_packages: tuple[str, ...] = ()
     #: The suites that install the project under test, whose version no lock holds.
     with_project: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, project: Project) -> "Matrix":
+        """Read the matrix from a project's config and stored locks."""
         locks, names = [], []
         for lock_id in project.lock_ids():
             lock = stored_lock(project, lock_id)
@@ -41,7 +55,7 @@ class Matrix:
                     python=lock_id.python,
                     cuda=lock_id.cuda,
                     lock=lock_id.path if lock else None,
-                    packages={pin.name: pin.version or UNKNOWN for pin in pins},
+                    packages={pin.name: pin.version or _UNKNOWN_VERSION for pin in pins},
                 )
             )
             names += [name_of(text) for text in suite_requirements(project, lock_id)]
@@ -55,30 +69,39 @@ class Matrix:
 
     @cached_property
     def packages(self) -> set[str]:
+        """Return the name of each package in any lock, as a `when` spells it."""
         return {package_name(name) for lock in self.locks for name in lock.packages}
 
     def collects(self, suite: str, pattern: str) -> bool:
+        """Say whether a pattern could cover a test under a suite's paths."""
         return any(may_lie_in(pattern, path) for path in self.paths.get(suite, ()))
 
     def locks_for(self, when: When | None) -> list[Environment]:
-        """Those under which it could hold, on some machine."""
+        """Return the locks under which a `when` could hold, on some machine."""
         return [lock for lock in self.locks if when is None or self._may_hold(when, lock)]
 
     def _may_hold(self, when: When, lock: Environment) -> bool:
-        if lock.suite not in (each(when.suite) or [lock.suite]):
+        """Say whether the conditions that a lock decides (`LOCK_KEYS`) could hold under it."""
+        if lock.suite not in (as_tuple(when.suite) or [lock.suite]):
             return False
-        if lock.cuda is None and (when.cuda or when.driver or when.gpu or when.compute_capability):
+        if lock.cuda is None and any(getattr(when, key) for key in GPU_KEYS):
             return False
-        pythons: list[str | None] = [f"{lock.python}.{patch}" for patch in _PATCHES]
+        pythons: list[str | None] = [f"{lock.python}.{patch}" for patch in _PYTHON_PATCHES]
         cudas = cuda_versions(lock.cuda, lock.packages)
-        for versions, bounds in [(pythons, each(when.python)), (cudas, each(when.cuda))]:
+        for versions, bounds in [(pythons, as_tuple(when.python)), (cudas, as_tuple(when.cuda))]:
             if bounds and not any(within(v, b, rounded=True) for b in bounds for v in versions):
                 return False
-        return all(self._may_have(lock, name, each(when.packages[name])) for name in when.packages)
+        return all(
+            self._may_have(lock, name, as_tuple(when.packages[name])) for name in when.packages
+        )
 
     def _may_have(self, lock: Environment, name: str, bounds: tuple[str, ...]) -> bool:
-        version = installed(lock.packages, name)
+        """Say whether a package could be within its bounds under a lock.
+
+        A package that no lock holds may be the project under test, at any version.
+        """
+        version = installed_version(lock.packages, name)
         if version is None:
-            unlocked = lock.suite in self.with_project and normalise(name) not in self.packages
-            return lock.lock is None or unlocked
-        return version == UNKNOWN or any(within(version, bound) for bound in bounds)
+            in_no_lock = normalise(name) not in self.packages
+            return lock.lock is None or (in_no_lock and lock.suite in self.with_project)
+        return version == _UNKNOWN_VERSION or any(within(version, bound) for bound in bounds)

@@ -1,4 +1,4 @@
-r"""Patterns over pytest's ids.
+r"""The patterns under an entry's `test` key, and an index that matches many of them at once.
 
 `*` stands for any text and `\*` for a star; all else is literal. A pattern covers a test if it
 matches the whole id, or the id of a folder, file, class or function above it.
@@ -8,59 +8,80 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
-from harness.model.test_ids import function_of
+from harness.model.test_ids import SEPARATOR, function_of, is_path
 
 T = TypeVar("T")
 
 _WILDCARD = re.compile(r"(?<!\\)\*+")
 _ESCAPED_BY_PYTEST = re.compile(r"[^ -~]+")
+# A pattern may stop before either of these, anywhere ahead of a test's parameters.
+_BOUNDARIES = ("/", SEPARATOR)
+_BOUNDARY = re.compile("|".join(_BOUNDARIES))
 
 
-def literal(test_id: str) -> str:
-    """The pattern for this id and no other."""
+def pattern_for(test_id: str) -> str:
+    """Return the pattern that spells out an id, with no wildcard."""
     return test_id.replace("*", r"\*")
 
 
-def pieces(pattern: str) -> list[str]:
-    """The literal text before, between and after the wildcards."""
+def split_wildcards(pattern: str) -> list[str]:
+    """Return the literal text before, between and after the wildcards of a pattern.
+
+    A leading `./` and a folder's trailing `/` are dropped, and the text is spelt as pytest would.
+    """
     pattern = pattern.removeprefix("./")
-    if "::" not in pattern:
+    if is_path(pattern):
         pattern = pattern.rstrip("/")
     if "*" not in pattern:
-        return [_escaped(pattern)]
-    return [_escaped(piece.replace(r"\*", "*")) for piece in _WILDCARD.split(pattern)]
+        return [_pytest_spelling(pattern)]
+    return [_pytest_spelling(piece.replace(r"\*", "*")) for piece in _WILDCARD.split(pattern)]
 
 
 def scopes(test_id: str) -> list[str]:
-    """The folders, file, classes and function that hold a test, outermost first, then the test."""
+    """Return each start of an id at which a pattern may stop, shortest first.
+
+    These are the test's folders, file, classes and function, and last the id itself. Unlike
+    `test_ids.owners`, they include the function, leave out the root, and also end at a slash inside
+    a name.
+    """
     function = function_of(test_id)
-    found = [function[: cut.start()] for cut in re.finditer("/|::", function) if cut.start()]
+    found = [function[: cut.start()] for cut in _BOUNDARY.finditer(function) if cut.start()]
     return [*found, function] if function == test_id else [*found, function, test_id]
 
 
-def _escaped(text: str) -> str:
-    """pytest writes `µ` as `\\xb5`. Patterns and ids are both compared in that spelling."""
+def _pytest_spelling(text: str) -> str:
+    r"""Escape text as pytest does in an id, where `µ` is `\xb5`.
+
+    Patterns and ids are both compared in that spelling.
+    """
     if text.isascii() and text.isprintable():
         return text
     return _ESCAPED_BY_PYTEST.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _ends_scope(test_id: str, position: int) -> bool:
+    """Say whether the id up to `position` is one of its `scopes`."""
     if position == len(test_id):
         return True
     end = len(function_of(test_id))
-    return position == end or (position < end and test_id.startswith(("/", "::"), position))
+    return position == end or (position < end and test_id.startswith(_BOUNDARIES, position))
 
 
 class _Node(Generic[T]):
+    """A node of a radix tree of patterns."""
+
     __slots__ = ("edges", "star", "values")
 
     def __init__(self) -> None:
-        self.edges: dict[str, tuple[str, _Node[T]]] = {}  # by the label's first character
+        #: Each edge's label and the node that it leads to, by the label's first character.
+        self.edges: dict[str, tuple[str, _Node[T]]] = {}
+        #: The node that a wildcard leads to.
         self.star: _Node[T] | None = None
+        #: The values of the patterns that end here.
         self.values: list[T] = []
 
-    def grow(self, text: str) -> "_Node[T]":
+    def insert(self, text: str) -> "_Node[T]":
+        """Add literal text below this node, and return the node at which it ends."""
         node = self
         while text:
             label, child = node.edges.setdefault(text[0], (text, _Node()))
@@ -75,7 +96,10 @@ class _Node(Generic[T]):
         return node
 
     def starts(self, text: str, position: int) -> Iterator[int]:
-        """Where a wildcard that begins at `position` can hand over to an edge, in order."""
+        """Yield, in order, each position from `position` on at which an edge may match.
+
+        This node follows a wildcard, so these are the places where the wildcard may end.
+        """
         if len(self.edges) != 1:
             yield from (at for at in range(position, len(text)) if text[at] in self.edges)
             return
@@ -84,45 +108,47 @@ class _Node(Generic[T]):
             yield position - 1
 
 
-class Index(Generic[T]):
-    """Many patterns, with a look-up that costs about the length of the id.
+class PatternIndex(Generic[T]):
+    """Many patterns, each with a value, and a look-up that costs about the length of the id.
 
-    Those without a wildcard are hashed, and the others share one radix tree. A wildcard is
-    entered only once, at the earliest position. That loses no match, and it keeps a pattern with
-    many stars from backtracking.
+    Patterns without a wildcard are hashed, and the others share one radix tree. A look-up enters
+    each wildcard only once, at the earliest position. That loses no match, and it keeps a pattern
+    with many stars from backtracking.
     """
 
     def __init__(self, patterns: Iterable[tuple[str, T]]) -> None:
         self._root: _Node[T] = _Node()
-        self._literal: dict[str, list[T]] = {}
+        self._exact: dict[str, list[T]] = {}
         self._by_function: dict[str, list[T]] = {}
         for pattern, value in patterns:
-            first, *rest = pieces(pattern)
+            first, *rest = split_wildcards(pattern)
             if not rest:
-                self._literal.setdefault(first, []).append(value)
+                self._exact.setdefault(first, []).append(value)
                 continue
-            node = self._root.grow(first)
+            node = self._root.insert(first)
             for piece in rest:
                 node.star = node.star or _Node()
-                node = node.star.grow(piece)
+                node = node.star.insert(piece)
             node.values.append(value)
 
     def find(self, test_id: str) -> list[T]:
-        """The value of each pattern that covers the test."""
-        text = _escaped(test_id)
-        found = self._look_up(text) if self._literal else []
-        return found + self._walk(text) if self._root.edges or self._root.star else found
+        """Return the value of each pattern that covers a test."""
+        text = _pytest_spelling(test_id)
+        found = self._find_exact(text) if self._exact else []
+        return found + self._find_in_tree(text) if self._root.edges or self._root.star else found
 
-    def _look_up(self, text: str) -> list[T]:
+    def _find_exact(self, text: str) -> list[T]:
+        """Look up the patterns that have no wildcard. A function's cases share the work."""
         function = function_of(text)
         if (above := self._by_function.get(function)) is None:
-            above = [value for scope in scopes(function) for value in self._literal.get(scope, ())]
+            above = [value for scope in scopes(function) for value in self._exact.get(scope, ())]
             self._by_function[function] = above
-        return [*above] if function == text else [*above, *self._literal.get(text, ())]
+        return [*above] if function == text else [*above, *self._exact.get(text, ())]
 
-    def _walk(self, text: str) -> list[T]:
+    def _find_in_tree(self, text: str) -> list[T]:
         found: dict[_Node[T], None] = {}
         entered: set[_Node[T]] = set()
+        # Each walk is a node, and the positions in the text to start at. The loop adds to them.
         walks: list[tuple[_Node[T], Iterable[int]]] = [(self._root, (0,))]
         for first, starts in walks:
             for position in starts:
@@ -132,7 +158,7 @@ class Index(Generic[T]):
                         found[node] = None
                     if (star := node.star) and star not in entered:
                         entered.add(star)
-                        found[star] = None
+                        found[star] = None  # A pattern that ends in a wildcard takes all the rest.
                         if star.edges:
                             walks.append((star, star.starts(text, position)))
                     edge = node.edges.get(text[position : position + 1])

@@ -9,25 +9,24 @@ from posixpath import normpath
 from harness.base.errors import closest
 from harness.config import Project
 from harness.ledger.entry import Entry
-from harness.ledger.pattern import Index, literal, pieces, scopes
-from harness.model import Result
-from harness.model.test_ids import function_of
+from harness.ledger.pattern import PatternIndex, pattern_for, scopes, split_wildcards
+from harness.model import Result, test_ids
 
 # Comparing strings is slow, so only those that share the longest start are compared.
 _MAX_COMPARED = 500
 
 
 def may_lie_in(pattern: str, scope: str) -> bool:
-    """Whether a pattern could cover a test in this folder, file or class, whatever its name."""
-    head, *rest = pieces(pattern)
-    scope = pieces(literal(normpath(scope)))[0]
-    if scope == "." or head.startswith((f"{scope}/", f"{scope}::")):
+    """Say whether a pattern could cover a test in a folder, file or class, whatever its name."""
+    head, *rest = split_wildcards(pattern)
+    scope = split_wildcards(pattern_for(normpath(scope)))[0]
+    if scope == "." or head.startswith((f"{scope}/", test_ids.join(scope, ""))):
         return True
     return scope.startswith(head) if rest else head in scopes(scope)
 
 
 def belongs_elsewhere(pattern: str, entry: Entry, suite: str, project: Project | None) -> bool:
-    """Whether the pattern may be for tests that only another suite collects."""
+    """Say whether a pattern may be meant for tests that only another suite collects."""
     if project is None or suite not in project.config.suites:
         return False
     own = project.suite(suite)
@@ -40,80 +39,97 @@ def belongs_elsewhere(pattern: str, entry: Entry, suite: str, project: Project |
     )
 
 
-class Collection:
+class CollectedTests:
     """The tests that exist, as far as some results show."""
 
     def __init__(self, results: Iterable[Result]) -> None:
         self.ids: dict[str, None] = {}
-        #: Modules and classes that were skipped or failed as a whole, which hides their tests.
-        self.closed: set[str] = set()
+        #: The modules and classes that were skipped or failed as a whole, which hides their tests.
+        self.unloaded: set[str] = set()
         for result in results:
             self.ids[result.id] = None
-            if "::" not in result.id or any(one.phase == "collect" for one in result.failures):
-                self.closed.add(result.id)
+            failed_to_collect = any(one.phase == "collect" for one in result.failures)
+            if test_ids.is_path(result.id) or failed_to_collect:
+                self.unloaded.add(result.id)
 
     def unmatched(self, entries: Mapping[int, Entry]) -> list[tuple[int, str]]:
-        patterns = [(index, one) for index, entry in entries.items() for one in entry.patterns]
-        tree = Index((pair[1], pair) for pair in patterns)
-        matched = {pair for test_id in self.ids for pair in tree.find(test_id)}
-        return [pair for pair in patterns if pair not in matched and not self.hides(pair[1])]
+        """Return each pattern that matches no test, after the index of its entry.
 
-    def hides(self, pattern: str) -> bool:
-        return any(may_lie_in(pattern, scope) for scope in self.closed)
+        A pattern whose tests may be in a module or class that did not load is left out.
+        """
+        patterns = [(at, one) for at, entry in entries.items() for one in entry.patterns]
+        index = PatternIndex((pattern, (at, pattern)) for at, pattern in patterns)
+        matched = {pair for test_id in self.ids for pair in index.find(test_id)}
+        return [
+            (at, pattern)
+            for at, pattern in patterns
+            if (at, pattern) not in matched and not self._may_be_hidden(pattern)
+        ]
+
+    def _may_be_hidden(self, pattern: str) -> bool:
+        return any(may_lie_in(pattern, scope) for scope in self.unloaded)
 
     def has_file(self, path: str) -> bool:
+        """Say whether any result is in this file or folder."""
         return path in self._names
 
     def has_function(self, scope: str) -> bool:
-        path, _, name = scope.partition("::")
+        """Say whether any result is in the function or class that has this id."""
+        path, name = test_ids.split(scope)
         return name in self._names.get(path, ())
 
     def nearest(self, pattern: str) -> str | None:
-        """A pattern like this one that does match: after a rename, a move or a slip."""
-        function = function_of(pattern)
+        """Return a pattern like this one that does match, or None if there is none.
+
+        It allows for a test that was renamed or moved, and for a typing mistake.
+        """
+        function = test_ids.function_of(pattern)
         parameters = pattern[len(function) :]
         meant = self._nearest_scope(function)
         if meant is None or not parameters:
-            return meant and literal(meant)
+            return meant and pattern_for(meant)
         cases = self._cases.get(meant, [])
-        kept = Index([(literal(meant) + parameters, True)])
-        if any(kept.find(meant + case) for case in cases):
-            return literal(meant) + parameters
-        return literal(meant + (_closest(pieces(literal(parameters))[0], cases) or ""))
+        same_parameters = PatternIndex([(pattern_for(meant) + parameters, True)])
+        if any(same_parameters.find(meant + case) for case in cases):
+            return pattern_for(meant) + parameters
+        return pattern_for(
+            meant + (_closest(split_wildcards(pattern_for(parameters))[0], cases) or "")
+        )
 
     def _nearest_scope(self, scope: str) -> str | None:
-        path, _, name = scope.replace("\\", "/").partition("::")
+        """Return the id of the folder, file, class or function that is most like this one."""
+        path, name = test_ids.split(scope.replace("\\", "/"))
         if not name:
-            return _closest(path, self._names) or self._nearest_scope(f"*::{path}")
+            return _closest(path, self._names) or self._nearest_scope(test_ids.join("*", path))
         if name in self._names.get(path, ()):
-            return f"{path}::{name}"
+            return test_ids.join(path, name)
         if moved := [file for file, names in self._names.items() if name in names]:
             # A name that many files use was more likely renamed in place than moved.
-            renamed = len(moved) > 1 and _closest(name, self._names.get(path, ()))
-            return (
-                f"{path}::{renamed}" if renamed else f"{_closest(path, moved) or moved[0]}::{name}"
-            )
+            if len(moved) > 1 and (renamed := _closest(name, self._names.get(path, ()))):
+                return test_ids.join(path, renamed)
+            return test_ids.join(_closest(path, moved) or moved[0], name)
         file = path if path in self._names else _closest(path, self._names)
         files = [file] if file else self._names
-        names = {one: file for file in files for one in self._names[file]}
-        renamed = _closest(name, names)
-        return renamed and f"{names[renamed]}::{renamed}"
+        file_of = {one: file for file in files for one in self._names[file]}
+        renamed = _closest(name, file_of)
+        return renamed and test_ids.join(file_of[renamed], renamed)
 
     @cached_property
     def _cases(self) -> dict[str, list[str]]:
+        """Map each function to the parameters of its cases, with their brackets."""
         cases = defaultdict(list)
         for test_id in self.ids:
-            function = function_of(test_id)
+            function = test_ids.function_of(test_id)
             cases[function].append(test_id[len(function) :])
         return dict(cases)
 
     @cached_property
     def _names(self) -> dict[str, set[str]]:
-        """Each folder and file, with the classes and functions in it."""
+        """Map each folder and file to the classes and functions in it."""
         names: dict[str, set[str]] = {}
         for function in self._cases:
             for scope in scopes(function):
-                path, _, name = scope.partition("::")
+                path, name = test_ids.split(scope)
                 names.setdefault(path, set()).update([name] if name else [])
         return names
 

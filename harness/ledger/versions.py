@@ -1,4 +1,4 @@
-"""Version bounds as a ledger's `when` writes them."""
+"""The comparison of a version with a bound, as a ledger's `when` writes bounds."""
 
 import re
 from functools import lru_cache
@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 @lru_cache(maxsize=4096)
 def specifiers(bound: str) -> tuple[Specifier, ...]:
-    """A bare `2.1` is that whole series, and `*` is any version. Raises ValueError."""
+    """Parse a bound, or raise ValueError. A bare `2.1` is that series, and `*` is any version."""
     bound = bound.strip()
     if bound == "*":
         return ()
@@ -23,17 +23,19 @@ def specifiers(bound: str) -> tuple[Specifier, ...]:
 
 
 def parse_version(text: str | None) -> Version | None:
+    """Parse a version, or return None if it is absent or unreadable."""
     try:
-        return Version((text or "").removesuffix("+"))  # a Python built from a checkout
+        # A Python that was built from a checkout ends its version with a plus.
+        return Version((text or "").removesuffix("+"))
     except InvalidVersion:
         return None
 
 
 @lru_cache(maxsize=4096)
 def within(version: str | None, bound: str, *, rounded: bool = False) -> bool:
-    """False for a version that is absent or unreadable.
+    """Say whether a version meets a bound. An absent one meets none, an unreadable one only `*`.
 
-    With `rounded`, only as many digits count as the bound has, so that Python 3.11.4 is `<=3.11`.
+    With `rounded`, only as many parts count as the bound has, so that Python 3.11.4 is `<=3.11`.
     """
     if not specifiers(bound):
         return version is not None
@@ -43,8 +45,8 @@ def within(version: str | None, bound: str, *, rounded: bool = False) -> bool:
 
 def _meets(version: Version, specifier: Specifier, rounded: bool) -> bool:
     limit = parse_version(specifier.version)
-    exact = limit and (limit.is_prerelease or limit.is_postrelease or limit.local)
-    if specifier.operator != "===" and not exact:
+    is_exact = limit and (limit.is_prerelease or limit.is_postrelease or limit.local)
+    if specifier.operator != "===" and not is_exact:
         # By PEP 440, 15.0rc1 is neither <15 nor >=15. Here it counts as 15.0.
         digits = len(limit.release) if limit and rounded else None
         version = Version(f"{version.epoch}!{'.'.join(map(str, version.release[:digits]))}")

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.ledger.pattern import Index, literal, scopes
+from harness.ledger.pattern import PatternIndex, pattern_for, scopes
 
 
 def covers(pattern, test_id):
-    return Index([(pattern, 1)]).find(test_id) == [1]
+    return PatternIndex([(pattern, 1)]).find(test_id) == [1]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_many_stars_do_not_backtrack():
 
 @given(st.text("a*\\[]:/", max_size=6), st.text("a*\\[]:/", max_size=6))
 def test_every_id_can_be_written_so_that_it_covers_no_sibling(one, other):
-    pattern = literal(f"a.py::f[{one}]")
+    pattern = pattern_for(f"a.py::f[{one}]")
     assert covers(pattern, f"a.py::f[{other}]") == (one == other)
     assert covers(pattern, f"a.py::f[{one}]")
 
@@ -81,5 +81,5 @@ def test_the_index_agrees_with_trying_each_pattern(patterns, test_id):
         for position, regex in enumerate(regexes)
         if any(re.fullmatch(regex, scope) for scope in scopes(test_id))
     ]
-    index = Index((pattern, position) for position, pattern in enumerate(patterns))
+    index = PatternIndex((pattern, position) for position, pattern in enumerate(patterns))
     assert sorted(index.find(test_id)) == expected

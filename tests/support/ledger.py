@@ -32,7 +32,7 @@ def failing(test_id, *failures):
 
 
 def run(*results, problems=(), filtered=False, shard=None, **facts):
-    """Each run is newer than the one made before it."""
+    """Return a run of these results, which is newer than the one made before it."""
     serial = next(_serial)
     return Run(
         id=f"20260101-{serial:06}-cpu-0000",
@@ -55,7 +55,7 @@ def verdicts(known, run):
 
 
 def matrix(*locks, key_packages=()):
-    """Each lock is given by its facts. All suites collect `tests`."""
+    """Return a matrix with a lock for each dict of facts. All its suites collect `tests`."""
     found = tuple(
         Environment(**{"suite": "cpu", "python": "3.12", "lock": "lock.txt", **facts})
         for facts in locks or [{}]
@@ -64,6 +64,6 @@ def matrix(*locks, key_packages=()):
 
 
 def after(text, plan):
-    """The ledger's text once the changes that `plan` makes of it are in."""
+    """Return the text of a ledger with the changes that `plan` makes of it."""
     text = textwrap.dedent(text).lstrip("\n")
     return edited(text, ledger(text), plan(ledger(text)))

@@ -7,87 +7,104 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from harness.base.errors import choose_from, closest
+from harness.base.errors import Exit, HarnessError, MachineError, choose_from, closest
 from harness.ledger.commands.evidence import known_ids
 from harness.ledger.editing.render import when_text
-from harness.ledger.entry import ORDINARY, Entry, Ledger
+from harness.ledger.entry import ORDINARY_OUTCOMES, Entry, Ledger
 from harness.ledger.matrix import Matrix
-from harness.ledger.pattern import Index, pieces
-from harness.ledger.unmatched import Collection
-from harness.ledger.when import When, each
+from harness.ledger.pattern import PatternIndex, split_wildcards
+from harness.ledger.unmatched import CollectedTests
+from harness.ledger.when import ANYWHERE, LOCK_KEYS, When, as_tuple
 from harness.locks import normalise
-from harness.model import LockId, Outcome, Result, Run, Verdict
-from harness.model.test_ids import function_of
+from harness.model import LockId, Outcome, Result, Run, Verdict, test_ids
 
-_MACHINE_KEYS = ("platform", "arch", "driver", "gpu", "compute_capability")
+_MACHINE_KEYS = [key for key in When.__struct_fields__ if key not in LOCK_KEYS]
 _MAX_SUGGESTIONS = 100
 
 
 @dataclass(frozen=True)
 class Finding:
-    #: The entry's position in the ledger.
+    """Something that is wrong with an entry, and what to do about it."""
+
+    #: The entry's index in the ledger.
     index: int
     message: str
     fix: str
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
+    """What a check of the ledger found, and what it could not verify."""
+
     findings: tuple[Finding, ...]
-    #: Patterns that match no known test, but may match in a suite that was not collected.
+    #: The patterns that match no known test, but may match in a suite that was not collected.
+    #: Each comes after the index of its entry.
     unverified: tuple[tuple[int, str], ...]
+
+    def exit_code(self, collection_errors: Sequence[HarnessError]) -> Exit:
+        """Return the check's exit code, given why some suites were not collected.
+
+        An unverified pattern fails the check only if the user can mend one of those errors. A
+        lint job has no GPU, so a suite that the machine can't collect is no failure.
+        """
+        can_mend = any(not isinstance(error, MachineError) for error in collection_errors)
+        return Exit.INPUT if self.findings or (self.unverified and can_mend) else Exit.OK
 
 
 def check_ledger(
     ledger: Ledger, matrix: Matrix, runs: Sequence[Run], root: Path, today: datetime.date
-) -> Checked:
-    """Each of the runs names all the tests of its suite."""
+) -> CheckResult:
+    """Check each entry against the locks, the tests and the other entries.
+
+    Each of the runs must name all the tests of its suite. For a suite without a run, the files
+    under `root` are the only evidence.
+    """
     findings = [
         Finding(index, *found)
         for index, entry in enumerate(ledger.entries)
-        for found in _faults(entry, matrix, today)
+        for found in _own_faults(entry, matrix, today)
     ]
     elsewhere = (test for run in runs if run.shard for test in run.shard.elsewhere)
-    collection = Collection(
+    collected = CollectedTests(
         [
             *(result for run in runs for result in run.tests),
             *(Result(test, Outcome.NOT_RUN, Verdict.MISSING) for test in elsewhere),
         ]
     )
     unverified = []
-    for count, (index, pattern) in enumerate(collection.unmatched(dict(enumerate(ledger.entries)))):
+    unmatched = collected.unmatched(dict(enumerate(ledger.entries)))
+    for count, (index, pattern) in enumerate(unmatched):
         entry = ledger.entries[index]
-        if _was_collected(entry, pattern, matrix, runs) or _is_gone(pattern, root, collection):
-            meant = collection.nearest(pattern) if count < _MAX_SUGGESTIONS else None
+        if _was_collected(entry, pattern, matrix, runs) or _is_gone(pattern, root, collected):
+            meant = collected.nearest(pattern) if count < _MAX_SUGGESTIONS else None
             findings.append(Finding(index, f"{pattern} matches no test", _remedy(pattern, meant)))
         else:
             unverified.append((index, pattern))
     findings += _overlaps(ledger, matrix, runs)
-    return Checked(tuple(sorted(findings, key=lambda one: one.index)), tuple(unverified))
+    return CheckResult(tuple(sorted(findings, key=lambda one: one.index)), tuple(unverified))
 
 
-def _faults(entry: Entry, matrix: Matrix, today: datetime.date) -> Iterator[tuple[str, str]]:
+def _own_faults(entry: Entry, matrix: Matrix, today: datetime.date) -> Iterator[tuple[str, str]]:
+    """Yield a message and a fix for each fault of an entry that shows without any test."""
     if entry.has_expired(today):
         yield f"this entry expired on {entry.expires}", "fix the bug, or move the date"
-    deaths = [name for name in each(entry.raises) if re.match("SIG[A-Z]+$|CUDA_ERROR_", name)]
-    if deaths and all(outcome in ORDINARY for outcome in entry.outcomes):
-        yield f"{deaths[0]} is a crash, which this entry does not cover", "add 'outcome: crashed'"
+    crashes = [name for name in as_tuple(entry.raises) if re.match("SIG[A-Z]+$|CUDA_ERROR_", name)]
+    if crashes and all(outcome in ORDINARY_OUTCOMES for outcome in entry.outcomes):
+        yield f"{crashes[0]} is a crash, which this entry does not cover", "add 'outcome: crashed'"
     if not (when := entry.when):
         return
-    if unknown := [name for name in each(when.suite) if name not in matrix.paths]:
+    if unknown := [name for name in as_tuple(when.suite) if name not in matrix.paths]:
         yield f"there is no suite '{unknown[0]}'", choose_from(unknown[0], matrix.paths)
     elif not matrix.locks_for(when):
         message = f"this entry can never apply: no lock meets {when_text(when)}"
-        strangers = (name for name in when.packages if normalise(name) not in matrix.packages)
-        meant = next(filter(None, (closest(name, matrix.packages) for name in strangers)), None)
-        yield (
-            message,
-            f"did you mean '{meant}'?" if meant else "correct 'when', or remove the entry",
-        )
+        unlocked = (name for name in when.packages if normalise(name) not in matrix.packages)
+        meant = next(filter(None, (closest(name, matrix.packages) for name in unlocked)), None)
+        fix = f"did you mean '{meant}'?" if meant else "correct 'when', or remove the entry"
+        yield message, fix
 
 
 def _was_collected(entry: Entry, pattern: str, matrix: Matrix, runs: Sequence[Run]) -> bool:
-    """Whether each suite that the pattern could be for was collected under a lock that fits."""
+    """Say whether each suite that a pattern could be for was collected under a lock that fits."""
     locks = [one for one in matrix.locks_for(entry.when) if matrix.collects(one.suite, pattern)]
     seen = {
         run.environment.suite
@@ -98,22 +115,25 @@ def _was_collected(entry: Entry, pattern: str, matrix: Matrix, runs: Sequence[Ru
     return seen == {lock.suite for lock in locks}
 
 
-def _is_gone(pattern: str, root: Path, collection: Collection) -> bool:
-    """What the files alone show, for a suite that this machine can't collect."""
-    head, *wild = pieces(function_of(pattern))
-    path, _, inside = head.partition("::")
-    if not head.isascii() or "\\" in head or (wild and not inside):
+def _is_gone(pattern: str, root: Path, collected: CollectedTests) -> bool:
+    """Say whether the files alone show that a pattern's test does not exist.
+
+    This serves for a suite that this machine can't collect. In any doubt, the answer is no.
+    """
+    head, *after_wildcards = split_wildcards(test_ids.function_of(pattern))
+    path, inside = test_ids.split(head)
+    if not head.isascii() or "\\" in head or (after_wildcards and not inside):
         return False
     try:
         if not (root / path).exists():
             return True
-        if wild or not inside or collection.has_function(head):
+        if after_wildcards or not inside or collected.has_function(head):
             return False
         source = (root / path).read_text(errors="replace")
     except OSError:
         return False
-    names = inside.split("::")
-    if collection.has_file(path):
+    names = test_ids.names_of(head)
+    if collected.has_file(path):
         return names[-1] not in source
     if re.search(r"import \*|globals\(\)|setattr\(", source) or not path.endswith(".py"):
         return False
@@ -131,17 +151,18 @@ def _remedy(pattern: str, meant: str | None) -> str:
 
 
 def _overlaps(ledger: Ledger, matrix: Matrix, runs: Sequence[Run]) -> Iterator[Finding]:
+    """Yield a finding for each entry that may cover the same failure as an earlier one."""
     entries = ledger.entries
     patterns = [(one, index) for index, entry in enumerate(entries) for one in entry.patterns]
-    tree = Index(patterns)
+    pattern_index = PatternIndex(patterns)
     # A pattern is a test of its own, so that overlaps also show in suites that weren't collected.
-    samples = [*known_ids(runs), *("*".join(pieces(pattern)) for pattern, _ in patterns)]
+    samples = [*known_ids(runs), *("*".join(split_wildcards(pattern)) for pattern, _ in patterns)]
     examples: dict[tuple[int, ...], str] = {}
     for test in samples:
-        examples.setdefault(tuple(sorted(set(tree.find(test)))), test)
+        examples.setdefault(tuple(sorted(set(pattern_index.find(test)))), test)
     reported = set()
-    for listing, test in examples.items():
-        for first, second in combinations(listing, 2):
+    for indexes, test in examples.items():
+        for first, second in combinations(indexes, 2):
             if second not in reported and _may_coincide(entries[first], entries[second], matrix):
                 reported.add(second)
                 message = f"this entry overlaps the one on line {ledger.lines[first]}: both cover"
@@ -150,13 +171,16 @@ def _overlaps(ledger: Ledger, matrix: Matrix, runs: Sequence[Run]) -> Iterator[F
 
 
 def _may_coincide(one: Entry, other: Entry, matrix: Matrix) -> bool:
-    """Whether one failure could be covered by both. Values that differ are taken as disjoint."""
-    whens = [entry.when or When() for entry in (one, other)]
+    """Say whether two entries could cover one failure. Values that differ count as disjoint."""
+    first, second = one.when or ANYWHERE, other.when or ANYWHERE
     pairs = [(one.outcomes, other.outcomes), (one.raises, other.raises), (one.match, other.match)]
-    pairs += [(getattr(whens[0], key), getattr(whens[1], key)) for key in _MACHINE_KEYS]
-    if any(mine and theirs and set(each(mine)).isdisjoint(each(theirs)) for mine, theirs in pairs):
-        return False
-    shared = [lock for lock in matrix.locks_for(whens[0]) if lock in matrix.locks_for(whens[1])]
+    pairs += [(getattr(first, key), getattr(second, key)) for key in _MACHINE_KEYS]
+    for mine, theirs in pairs:
+        if mine and theirs and set(as_tuple(mine)).isdisjoint(as_tuple(theirs)):
+            return False
+    shared = [lock for lock in matrix.locks_for(first) if lock in matrix.locks_for(second)]
     # Without a written lock, bounds on a package can't be weighed against each other.
-    doubtful = any(whens[1].packages.get(name, b) != b for name, b in whens[0].packages.items())
-    return any(lock.lock or not doubtful for lock in shared)
+    bounds_differ = any(
+        second.packages.get(name, bounds) != bounds for name, bounds in first.packages.items()
+    )
+    return any(lock.lock or not bounds_differ for lock in shared)

@@ -1,7 +1,7 @@
 """`harness broken prune`: take out of the ledger what runs show to be fixed, and no more.
 
-For each listed test, the runs in which it passed are set against the places where its entry is
-still needed: runs in which it failed or was skipped, and locks that no run speaks for.
+For each listed test, the runs in which it passed are set against the environments that still need
+its entry: runs in which it failed or was skipped, and locks that no run speaks for.
 """
 
 from collections import defaultdict
@@ -10,251 +10,288 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from harness.ledger.commands.evidence import is_whole, known_ids, trusted
-from harness.ledger.editing.conditions import ANYWHERE, both, describe, differs, narrowed
-from harness.ledger.editing.draft import one_or_more
+from harness.ledger.commands.evidence import is_whole, known_ids, trusted_runs
+from harness.ledger.editing.conditions import (
+    can_tell_apart,
+    describe_lock,
+    intersect,
+    machines_without_a_run,
+    narrowed_whens,
+)
 from harness.ledger.editing.file import Changes
-from harness.ledger.editing.shortest_patterns import Tree
+from harness.ledger.editing.shortest_patterns import CollectionTree
 from harness.ledger.entry import Entry, Ledger
 from harness.ledger.judge import Judge, failures_of
 from harness.ledger.matrix import Matrix
-from harness.ledger.pattern import Index, literal, pieces, scopes
-from harness.ledger.unmatched import Collection, may_lie_in
+from harness.ledger.pattern import PatternIndex, pattern_for, scopes, split_wildcards
+from harness.ledger.unmatched import CollectedTests, may_lie_in
 from harness.ledger.versions import parse_version
-from harness.ledger.when import PLATFORMS, When, each, installed
-from harness.model import Environment, Gpu, LockId, Result, Run, Verdict
-from harness.model.test_ids import function_of
-
-#: Where an entry is to list a test from now on: nowhere, if it is empty.
-Places = list[When]
+from harness.ledger.when import ANYWHERE, When, installed_version, one_or_more
+from harness.model import Environment, LockId, Result, Run, Verdict, test_ids
 
 
 @dataclass
-class _Seen:
-    """The runs, by number, that hold one listed test."""
+class _TestRuns:
+    """The numbers of the runs that hold one listed test. A run's number is its index."""
 
     fixed: set[int] = field(default_factory=set)
+    #: Those in which it failed in the way that the entry lists, if only before a retry.
     failing: set[int] = field(default_factory=set)
+    #: Those that name it at all, whatever became of it.
     present: set[int] = field(default_factory=set)
 
 
 def plan_prune(
     ledger: Ledger, runs: Sequence[Run], matrix: Matrix, *, everywhere: bool = False
 ) -> Changes:
-    """With `everywhere`, the runs speak for the locks that they were not made under, too."""
-    sound, notes = trusted(runs)
+    """Return the changes that remove or narrow each entry that the runs show to be fixed.
+
+    With `everywhere`, the runs also speak for the locks and machines that they were not made on.
+    """
+    sound, notes = trusted_runs(runs)
     evidence = _Evidence(ledger, sound)
     replaced = {}
-    for index, seen in sorted(evidence.seen.items()):
-        if any(one.fixed for one in seen.values()):
-            pruner = _Pruner(ledger.entries[index], seen, evidence, matrix, everywhere)
+    for index, runs_of in sorted(evidence.runs_of.items()):
+        if any(one.fixed for one in runs_of.values()):
+            pruner = _EntryPruner(ledger.entries[index], runs_of, evidence, matrix, everywhere)
             if (entries := pruner.entries()) != (ledger.entries[index],):
                 replaced[index] = entries
             notes += [f"{ledger.where(index)}: {note}" for note in pruner.notes]
-    notes += [f"{test} passes a strict xfail mark: remove the mark" for test in evidence.marked]
+    notes += [
+        f"{test} passes a strict xfail mark: remove the mark" for test in evidence.strict_xpasses
+    ]
     return Changes(replaced, notes=tuple(notes))
 
 
 class _Evidence:
+    """What the runs show about each test that the ledger lists."""
+
     def __init__(self, ledger: Ledger, runs: list[Run]) -> None:
         self.runs, self._entries = runs, ledger.entries
-        self.tree = Tree(known_ids(runs))
-        self.closed = [Collection(run.tests).closed for run in runs]
-        self.marked: dict[str, None] = {}
-        #: By entry, then by test.
-        self.seen: dict[int, dict[str, _Seen]] = defaultdict(lambda: defaultdict(_Seen))
+        self.tree = CollectionTree(known_ids(runs))
+        #: For each run, the modules and classes that did not load.
+        self.unloaded = [CollectedTests(run.tests).unloaded for run in runs]
+        self.strict_xpasses: dict[str, None] = {}
+        #: The runs of each listed test, by the entry's index and then by the test.
+        self.runs_of: dict[int, dict[str, _TestRuns]] = defaultdict(lambda: defaultdict(_TestRuns))
         for number, run in enumerate(runs):
             judge = Judge(ledger, run.environment)
             for result in run.tests:
                 self._record(number, judge, result)
             for test in run.shard.elsewhere if run.shard else ():
-                for index in judge.listing(test):
-                    self.seen[index][test].present.add(number)
+                for index in judge.entries_for(test):
+                    self.runs_of[index][test].present.add(number)
         self._link_modules()
 
     def _record(self, number: int, judge: Judge, result: Result) -> None:
         if result.xpass_strict:
-            self.marked[result.id] = None
-        for index in judge.listing(result.id):
-            seen = self.seen[index][result.id]
-            seen.present.add(number)
+            self.strict_xpasses[result.id] = None
+        for index in judge.entries_for(result.id):
+            runs = self.runs_of[index][result.id]
+            runs.present.add(number)
             if any(map(self._entries[index].covers, (*failures_of(result), *result.retried))):
-                seen.failing.add(number)
+                runs.failing.add(number)
             elif judge(replace(result, xpass_strict=False)).verdict is Verdict.FIXED:
-                seen.fixed.add(number)
+                runs.fixed.add(number)
 
     def _link_modules(self) -> None:
-        """A module that did not load in one run is fixed in a run where a test in it passed."""
-        closed = set().union(*self.closed)
-        for tests in self.seen.values() if closed else ():
-            for test, seen in tests.items():
-                for scope in closed.intersection(scopes(test)[:-1]) & tests.keys():
-                    tests[scope].fixed |= seen.fixed
+        """Count a module that did not load in one run as fixed where a test in it is fixed."""
+        unloaded = set().union(*self.unloaded)
+        for tests in self.runs_of.values() if unloaded else ():
+            for test, runs in tests.items():
+                for scope in unloaded.intersection(scopes(test)[:-1]) & tests.keys():
+                    tests[scope].fixed |= runs.fixed
 
     def shows_absent(self, number: int, test: str) -> bool:
-        return is_whole(self.runs[number]) and self.closed[number].isdisjoint(scopes(test))
+        """Say whether a run that does not name a test shows that its suite lacks the test."""
+        return is_whole(self.runs[number]) and self.unloaded[number].isdisjoint(scopes(test))
 
 
-class _Pruner:
+class _EntryPruner:
+    """Works out what takes the place of one entry, some of whose tests are fixed.
+
+    It takes the entry's patterns one at a time, and finds for each test under a pattern the `when`s
+    that the test still needs. If all its tests need the same ones, the pattern stays as it is.
+    Otherwise it is split into narrower patterns. Last, the patterns are gathered into one entry for
+    each `when`.
+    """
+
     def __init__(
         self,
         entry: Entry,
-        seen: dict[str, _Seen],
+        runs_of: dict[str, _TestRuns],
         evidence: _Evidence,
         matrix: Matrix,
         everywhere: bool,
     ) -> None:
-        self._entry, self._seen, self._evidence, self._matrix = entry, seen, evidence, matrix
+        self._entry, self._runs_of, self._evidence, self._matrix = entry, runs_of, evidence, matrix
         self._when = entry.when or ANYWHERE
         self._environments = [run.environment for run in evidence.runs]
+        #: The numbers of the runs in which the entry applies.
         self._applying = [n for n, env in enumerate(self._environments) if entry.applies(env)]
         self._locks = [] if everywhere else matrix.locks_for(entry.when)
         self._everywhere = everywhere
-        self._keys = tuple(dict.fromkeys([*self._when.packages, *matrix.key_packages]))
-        self._known: dict[object, Places] = {}
+        self._key_packages = tuple(dict.fromkeys([*self._when.packages, *matrix.key_packages]))
+        self._cache: dict[object, list[When]] = {}
         self._kept_for: dict[str, None] = {}
         self.notes: dict[str, None] = {}
 
     def entries(self) -> tuple[Entry, ...]:
+        """Return the entries that take the place of this one. There are none if all is fixed."""
         covered = defaultdict(list)
-        index = Index((pattern, pattern) for pattern in set(self._entry.patterns))
-        for test in self._seen:
+        index = PatternIndex((pattern, pattern) for pattern in set(self._entry.patterns))
+        for test in self._runs_of:
             for pattern in index.find(test):
                 covered[pattern].append(test)
         groups: dict[str, tuple[When, dict[str, None]]] = {repr(self._when): (self._when, {})}
         for old in self._entry.patterns:
-            for when, patterns in self._narrow(old, covered[old]):
+            for when, patterns in self._narrow_pattern(old, covered[old]):
                 groups.setdefault(repr(when), (when, {}))[1].update(dict.fromkeys(patterns))
         if names := list(self._kept_for):
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             note = f"kept for {'; '.join(names[:3])}{more}, which no run speaks for"
             self.notes[f"{note}: add their runs, or use --everywhere"] = None
-        return tuple(self._variant(when, list(found)) for when, found in groups.values() if found)
+        return tuple(
+            self._changed_entry(when, list(found)) for when, found in groups.values() if found
+        )
 
-    def _variant(self, when: When, patterns: list[str]) -> Entry:
+    def _changed_entry(self, when: When, patterns: list[str]) -> Entry:
         entry = self._entry if when == self._when else replace(self._entry, when=when)
         if set(patterns) == set(entry.patterns):
             return entry
         return replace(entry, test=one_or_more(patterns))
 
-    def _narrow(self, pattern: str, tests: list[str]) -> Iterator[tuple[When, list[str]]]:
-        fixed_in = {number for test in tests for number in self._seen[test].fixed}
-        if not fixed_in or not self._knows_all(pattern, tests, fixed_in):
+    def _narrow_pattern(self, pattern: str, tests: list[str]) -> Iterator[tuple[When, list[str]]]:
+        """Yield each `when` that the tests under a pattern still need, with its patterns."""
+        fixed_in = {number for test in tests for number in self._runs_of[test].fixed}
+        if not fixed_in or not self._knows_all_tests(pattern, tests, fixed_in):
             yield self._when, [pattern]
             return
-        places = [self._places(test) for test in tests]
-        if all(one == places[0] for one in places):
-            yield from ((when, [pattern]) for when in places[0])
+        whens_by_test = [self._whens_for(test) for test in tests]
+        if all(one == whens_by_test[0] for one in whens_by_test):
+            yield from ((when, [pattern]) for when in whens_by_test[0])
             return
         # Another suite may collect other tests under the pattern, so there it has to stay whole.
         suites = {lock.suite for lock in self._locks if self._matrix.collects(lock.suite, pattern)}
-        if unseen := sorted(suites - self._whole_suites()):
-            yield both(self._when, When(suite=one_or_more(unseen))), [pattern]
-            places = [self._places(test, self._whole_suites()) for test in tests]
+        if other_suites := sorted(suites - self._whole_suites()):
+            yield intersect(self._when, When(suite=one_or_more(other_suites))), [pattern]
+            whens_by_test = [self._whens_for(test, self._whole_suites()) for test in tests]
         groups: dict[str, tuple[When, list[str]]] = {}
-        for test, whens in zip(tests, places, strict=True):
+        for test, whens in zip(tests, whens_by_test, strict=True):
             for when in whens:
                 groups.setdefault(repr(when), (when, []))[1].append(test)
-        wild = len(pieces(pattern)) > 1
-        for when, wanted in groups.values():
-            same = len(wanted) == len(tests)
-            yield (
-                when,
-                [pattern] if same else self._evidence.tree.patterns(wanted, up_to_function=wild),
-            )
+        has_wildcard = len(split_wildcards(pattern)) > 1
+        for when, still_listed in groups.values():
+            if len(still_listed) == len(tests):
+                yield when, [pattern]
+            else:
+                yield when, self._evidence.tree.patterns(still_listed, up_to_function=has_wildcard)
 
     def _whole_suites(self) -> frozenset[str]:
+        """Return the suites that have a whole run in which the entry applies."""
         runs = (self._evidence.runs[number] for number in self._applying)
         return frozenset(run.environment.suite for run in runs if is_whole(run))
 
-    def _knows_all(self, pattern: str, tests: list[str], fixed_in: Iterable[int]) -> bool:
-        """Whether the pattern can cover no tests but these."""
+    def _knows_all_tests(self, pattern: str, tests: list[str], fixed_in: Iterable[int]) -> bool:
+        """Say whether these are surely all the tests under a pattern, and leave a note if not."""
         [test, *others] = tests
-        if not others and pieces(pattern) == pieces(literal(test)) and "::" in test:
+        is_spelt_out = split_wildcards(pattern) == split_wildcards(pattern_for(test))
+        if not others and is_spelt_out and not test_ids.is_path(test):
             return True
         if not {self._environments[number].suite for number in fixed_in} <= self._whole_suites():
             self.notes[f"kept {pattern}: only a run of the whole suite shows all its tests"] = None
             return False
         whole = [n for n in self._applying if is_whole(self._evidence.runs[n])]
-        for scope in sorted(set.intersection(*(self._evidence.closed[n] for n in whole))):
+        for scope in sorted(set.intersection(*(self._evidence.unloaded[n] for n in whole))):
             if scope not in tests and may_lie_in(pattern, scope):
                 note = f"kept {pattern}: it may cover tests in {scope}, which did not load"
                 self.notes[note] = None
                 return False
         return True
 
-    def _places(self, test: str, suites: frozenset[str] | None = None) -> Places:
-        seen = self._seen[test]
+    def _whens_for(self, test: str, suites: frozenset[str] | None = None) -> list[When]:
+        """Return the `when`s under which a test must stay listed, within `suites` if given.
+
+        There are none if it is fixed everywhere. Tests with the same evidence share one answer.
+        """
+        runs = self._runs_of[test]
         undecided = [
             number
             for number in self._applying
-            if number not in seen.fixed | seen.failing
-            and (number in seen.present or not self._evidence.shows_absent(number, test))
+            if number not in runs.fixed | runs.failing
+            and (number in runs.present or not self._evidence.shows_absent(number, test))
         ]
-        function = literal(function_of(test))
+        function = pattern_for(test_ids.function_of(test))
         collecting = [name for name in self._matrix.paths if self._matrix.collects(name, function)]
-        key = repr((sorted(seen.fixed), sorted(seen.failing), undecided, collecting, suites))
-        if key not in self._known:
+        key = repr((sorted(runs.fixed), sorted(runs.failing), undecided, collecting, suites))
+        if key not in self._cache:
             fixed, failing, unsure = (
                 [self._environments[number] for number in sorted(numbers)]
-                for numbers in (seen.fixed, seen.failing, undecided)
+                for numbers in (runs.fixed, runs.failing, undecided)
             )
-            base, unseen = self._when, self._unseen(fixed, collecting)
+            base, not_run = self._when, self._without_a_run(fixed, collecting)
             if suites:
-                base = both(base, When(suite=one_or_more(sorted(suites))))
-                fixed, failing, unsure, unseen = (
+                base = intersect(base, When(suite=one_or_more(sorted(suites))))
+                fixed, failing, unsure, not_run = (
                     [one for one in group if one.suite in suites]
-                    for group in (fixed, failing, unsure, unseen)
+                    for group in (fixed, failing, unsure, not_run)
                 )
-            self._known[key] = self._settle(test, base, fixed, failing, unsure, unseen)
-        return self._known[key]
+            self._cache[key] = self._narrow_when(test, base, fixed, failing, unsure, not_run)
+        return self._cache[key]
 
-    def _settle(
+    def _narrow_when(
         self,
         test: str,
         base: When,
         fixed: list[Environment],
         failing: list[Environment],
         unsure: list[Environment],
-        unseen: list[Environment],
-    ) -> Places:
-        for twin in [one for one in fixed if not all(differs(k, one, self._keys) for k in failing)]:
-            note = f"{test} both passes and fails in {describe(twin)}: if that is so, mark it flaky"
-            self.notes[note] = None
-            fixed = [one for one in fixed if one is not twin]
+        not_run: list[Environment],
+    ) -> list[When]:
+        """Narrow `base` so that it leaves out where a test is fixed, and keeps the rest.
+
+        `unsure` are the runs that say nothing of the test, as when it was skipped. A pass counts
+        for those and for the environments that were `not_run` if no condition tells them from it.
+        It does not count at all if no condition tells it from a failure.
+        """
+        for passed in list(fixed):
+            if not all(can_tell_apart(one, passed, self._key_packages) for one in failing):
+                where = describe_lock(passed)
+                note = f"{test} both passes and fails in {where}: if that is so, mark it flaky"
+                self.notes[note] = None
+                fixed = [one for one in fixed if one is not passed]
         if not fixed:
             return [base]
-        unsure, unseen = (
-            [one for one in group if all(differs(one, gone, self._keys) for gone in fixed)]
-            for group in (unsure, unseen)
-        )
-        self._kept_for.update(dict.fromkeys(map(describe, unseen)))
-        return narrowed(base, [*failing, *unsure, *unseen], fixed, self._keys)
 
-    def _unseen(self, fixed: list[Environment], suites: list[str]) -> list[Environment]:
-        """The locks, and the machines that the entry names, that none of the runs stands for."""
+        def is_distinct(environment: Environment) -> bool:
+            return all(can_tell_apart(environment, one, self._key_packages) for one in fixed)
+
+        unsure, not_run = list(filter(is_distinct, unsure)), list(filter(is_distinct, not_run))
+        self._kept_for.update(dict.fromkeys(map(describe_lock, not_run)))
+        return narrowed_whens(base, [*failing, *unsure, *not_run], fixed, self._key_packages)
+
+    def _without_a_run(self, fixed: list[Environment], suites: list[str]) -> list[Environment]:
+        """Return the locks, and the machines that the entry names, that no run stands for."""
         ran = [self._environments[number] for number in self._applying]
-        unseen = [
+        not_run = [
             lock
             for lock in self._locks
             if lock.suite in suites and not any(self._stands_for(one, lock) for one in ran)
         ]
-        for key in ("gpu", "platform", "arch") if fixed and not self._everywhere else ():
-            for name in each(getattr(self._when, key)):
-                if not any(map(When(**{key: name}).holds, ran)):
-                    unseen.append(_on_machine(fixed[0], key, name))
-        return unseen
+        if fixed and not self._everywhere:
+            not_run += machines_without_a_run(self._when, ran, fixed[0])
+        return not_run
 
     def _stands_for(self, ran: Environment, lock: Environment) -> bool:
-        """Not if the run had a newer package, which may be what fixed the bug."""
-        for name in self._keys:
-            had, locked = (parse_version(installed(one.packages, name)) for one in (ran, lock))
+        """Say whether a run speaks for a lock.
+
+        It must have been made under that lock, and with no newer key package, since that may be
+        what fixed the bug.
+        """
+        for name in self._key_packages:
+            had, locked = (
+                parse_version(installed_version(one.packages, name)) for one in (ran, lock)
+            )
             if had and locked and parse_version(had.public) != locked and had > locked:
                 return False
         return LockId.of(ran) == LockId.of(lock)
-
-
-def _on_machine(environment: Environment, key: str, name: str) -> Environment:
-    if key == "gpu":
-        return replace(environment, gpus=(Gpu("", name, "", 0, 0),))
-    return replace(environment, **{key: PLATFORMS[name.lower()] if key == "platform" else name})

@@ -15,80 +15,101 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass
-class Part:
-    """A scalar, an alias or a collection. A mapping's children are its keys and values in turn."""
+class Value:
+    """A scalar, an alias or a collection, and the offsets in the text at which it starts and ends.
+
+    The children of a mapping are its keys and values in turn.
+    """
 
     event: yaml.NodeEvent
     start: int
     end: int
-    children: list["Part"] = field(default_factory=list)
+    children: list["Value"] = field(default_factory=list)
 
     @property
     def is_list(self) -> bool:
+        """Say whether it is a list."""
         return isinstance(self.event, yaml.SequenceStartEvent)
 
     @property
     def is_mapping(self) -> bool:
+        """Say whether it is a mapping."""
         return isinstance(self.event, yaml.MappingStartEvent)
 
     @property
     def in_brackets(self) -> bool:
+        """Say whether it is a collection in `[]` or `{}`, which YAML calls flow style."""
         return bool(getattr(self.event, "flow_style", False))
 
-    def pairs(self) -> dict[str, tuple["Part", "Part"]]:
+    def pairs(self) -> dict[str, tuple["Value", "Value"]]:
+        """Return each key of a mapping with its value, by the key's text."""
         keys, values = self.children[::2], self.children[1::2]
         return {getattr(k.event, "value", ""): (k, v) for k, v in zip(keys, values, strict=True)}
 
-    def names(self, *, aliases: bool) -> Iterator[str]:
-        """The anchors that are used in it, or else those that are defined in it."""
-        if self.event.anchor and isinstance(self.event, yaml.AliasEvent) == aliases:
+    def anchors(self) -> Iterator[str]:
+        """Yield the name of each anchor that is defined in this value."""
+        if self.event.anchor and not isinstance(self.event, yaml.AliasEvent):
             yield self.event.anchor
         for child in self.children:
-            yield from child.names(aliases=aliases)
+            yield from child.anchors()
+
+    def aliases(self) -> Iterator[str]:
+        """Yield the name of each anchor that this value refers to."""
+        if self.event.anchor and isinstance(self.event, yaml.AliasEvent):
+            yield self.event.anchor
+        for child in self.children:
+            yield from child.aliases()
 
 
 class Layout:
+    """A YAML text, and the tree of its values. The text is valid and ends with a newline."""
+
     def __init__(self, text: str) -> None:
-        """`text` is valid YAML that ends with a newline."""
         self.text = text
-        self.root: Part | None = None
-        #: Before the `...` that closes the document, if there is one.
+        self.root: Value | None = None
+        #: Where the document ends, which is before its `...` if it has one.
         self.end = len(text)
-        self._lines = [0, *(found.end() for found in re.finditer("[\n\x85\u2028\u2029]", text))]
+        self._line_starts = [
+            0,
+            *(found.end() for found in re.finditer("[\n\x85\u2028\u2029]", text)),
+        ]
         self._read()
 
     def _read(self) -> None:
-        open_parts: list[Part] = []
+        unclosed: list[Value] = []
         for event in yaml.parse(self.text, _Loader):
             start, end = self._offset(event.start_mark), self._offset(event.end_mark)
             if isinstance(event, yaml.NodeEvent):
                 # A folded or literal scalar takes in the empty lines after it.
-                part = Part(event, start, start + len(self.text[start:end].rstrip()))
-                if open_parts:
-                    open_parts[-1].children.append(part)
-                self.root = self.root or part
+                value = Value(event, start, start + len(self.text[start:end].rstrip()))
+                if unclosed:
+                    unclosed[-1].children.append(value)
+                self.root = self.root or value
                 if isinstance(event, yaml.CollectionStartEvent):
-                    open_parts.append(part)
+                    unclosed.append(value)
             elif isinstance(event, yaml.CollectionEndEvent):
-                part = open_parts.pop()
-                part.end = end if part.in_brackets else part.children[-1].end
+                value = unclosed.pop()
+                value.end = end if value.in_brackets else value.children[-1].end
             elif isinstance(event, yaml.DocumentEndEvent) and event.explicit:
                 self.end = start
 
     def _offset(self, mark: Any) -> int:
-        return self._lines[min(int(mark.line), len(self._lines) - 1)] + int(mark.column)
+        return self._line_starts[min(int(mark.line), len(self._line_starts) - 1)] + int(mark.column)
 
     def line_start(self, offset: int) -> int:
+        """Return the offset at which the line that holds `offset` starts."""
         return self.text.rfind("\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
+        """Return the offset just past the newline of the line that holds `offset`."""
         return self.text.index("\n", offset) + 1
 
     def indent(self, offset: int) -> str:
+        """Return the spaces that reach the column of `offset`."""
         return " " * (offset - self.line_start(offset))
 
-    def dash(self, item: Part) -> int:
-        """The `-` that opens an item of a list, which may be on a line of its own."""
+    def dash(self, item: Value) -> int:
+        """Return the offset of the `-` that opens a list's item, maybe on a line of its own."""
         end = item.start
         while True:
             start = self.line_start(end)
@@ -96,8 +117,11 @@ class Layout:
                 return start + found.end() - 1
             end = start - 1
 
-    def item_span(self, owner: Part, item: Part) -> tuple[int, int]:
-        """Without brackets: its whole lines, with the comments that are indented under it."""
+    def item_span(self, owner: Value, item: Value) -> tuple[int, int]:
+        """Return the start and end of the text that belongs to an item of a list.
+
+        In a list without brackets, that is its whole lines and the comments indented under it.
+        """
         if owner.in_brackets:
             return item.start, item.end
         dash, end = self.dash(item), self.line_end(item.end)
@@ -105,22 +129,26 @@ class Layout:
         return self.line_start(dash), under.end() if under else end
 
     def spliced(self, splices: Iterable[Splice], start: int = 0, end: int | None = None) -> str:
+        """Return the text from `start` to `end` with the splices made. They must not overlap."""
         parts = []
         for begin, stop, text in sorted(splices, key=lambda splice: splice[:2]):
             parts += [self.text[start:begin], text]
             start = stop
         return "".join([*parts, self.text[start:end]])
 
-    def refill(self, owner: Part, items: Sequence[Sequence[str]]) -> Splice:
-        """Replace each item of a list by any number of texts, shaped as `item_span` cuts them."""
+    def replace_items(self, owner: Value, items: Sequence[Sequence[str]]) -> Splice:
+        """Return the splice that replaces each item of a list by any number of texts.
+
+        Each text has the shape of what `item_span` cuts out.
+        """
         spans = [self.item_span(owner, item) for item in owner.children]
-        gaps = [self.text[one[1] : other[0]] for one, other in pairwise(spans)]
-        if owner.in_brackets:
-            return spans[0][0], spans[-1][1], _join_in_brackets(items, gaps)
-        return spans[0][0], spans[-1][1], _join_lines(items, gaps)
+        gaps = [self.text[end:start] for (_, end), (start, _) in pairwise(spans)]
+        join = _join_in_brackets if owner.in_brackets else _join_lines
+        return spans[0][0], spans[-1][1], join(items, gaps)
 
 
 def _join_in_brackets(items: Sequence[Sequence[str]], gaps: list[str]) -> str:
+    """Join items with the gaps that followed them. A last gap stays only if it has a comment."""
     text, pending = "", ""
     for texts, gap in zip(items, [*gaps, ""], strict=True):
         if texts:
@@ -129,7 +157,10 @@ def _join_in_brackets(items: Sequence[Sequence[str]], gaps: list[str]) -> str:
 
 
 def _join_lines(items: Sequence[Sequence[str]], gaps: list[str]) -> str:
-    """Comments between items stay. An item that goes takes one stretch of empty lines along."""
+    """Join items with the gaps between them, keeping every comment.
+
+    An item that is removed takes one stretch of empty lines with it.
+    """
     spacing = "\n" if any(gap.startswith("\n") for gap in gaps) else ""
     parts, pending = [], ""
     for texts, gap in zip(items, [*gaps, None], strict=True):

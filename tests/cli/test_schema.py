@@ -6,7 +6,7 @@ from jsonschema import Draft7Validator
 
 from harness.base import yamlfile
 from harness.base.errors import InputError
-from harness.ledger.schema import SHAPES, schema_text
+from harness.cli.project.schema import SHAPES, schema_text
 from tests.support.project import REPO
 
 ENTRY = "- test: a.py\n  reason: x\n  "

@@ -5,7 +5,7 @@ import pytest
 
 from harness.base.errors import InputError
 from harness.ledger import Ledger, When
-from harness.ledger.commands.import_ import Source, plan_import
+from harness.ledger.commands.import_ import ImportRequest, plan_import
 from harness.reports import junit
 from tests.support import runs
 from tests.support.ledger import after, failing, ledger, run, verdicts
@@ -29,7 +29,7 @@ t\test_b.py::TestB
 def imported(tmp_path, content, known=None, **options):
     path = tmp_path / "list.txt"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return plan_import(known or Ledger(), Source(path, tmp_path, **options)).added
+    return plan_import(known or Ledger(), ImportRequest(path, tmp_path, **options)).added
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -50,7 +50,7 @@ def test_comments_become_the_reasons_of_the_lines_below_them(tmp_path, encoding)
 @pytest.mark.parametrize("when", [None, When(suite="gpu")])
 def test_a_second_import_changes_nothing(tmp_path, when):
     (tmp_path / "list.txt").write_text(LIST)
-    source = Source(tmp_path / "list.txt", tmp_path, when=when)
+    source = ImportRequest(tmp_path / "list.txt", tmp_path, when=when)
     once = after("", lambda known: plan_import(known, source))
     assert len(ledger(once).entries) == 4
     assert after(once, lambda known: plan_import(known, source)) == once

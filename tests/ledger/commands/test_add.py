@@ -2,17 +2,16 @@ import pytest
 import yaml
 
 from harness.base.errors import Exit, InputError
-from harness.ledger.commands.add import Request, plan_add
-from harness.ledger.editing.draft import entry_text
+from harness.ledger.commands.add import AddRequest, plan_add
 from harness.model import Gpu, Problem, Shard
-from tests.support.ledger import after, failing, failure, ledger, matrix, result, run, verdicts
+from tests.support.ledger import after, failing, failure, matrix, result, run
 
 F = "tests/a.py::f"
 
 
 def add(*runs, text="", locks=None, **request):
     locks = locks or matrix(key_packages=("cupy", "numpy"))
-    new = after(text, lambda known: plan_add(known, runs, Request("Known.", **request), locks))
+    new = after(text, lambda known: plan_add(known, runs, AddRequest("Known.", **request), locks))
     return yaml.safe_load(new) or []
 
 
@@ -113,11 +112,3 @@ def test_a_run_on_a_bad_machine_is_no_evidence():
 def test_only_the_named_failures_are_taken():
     [entry] = add(run(failing(F), failing(f"{F}2")), only=("*::f2",), issue="https://t.example/1")
     assert (entry["test"], entry["issue"]) == (f"{F}2", "https://t.example/1")
-
-
-@pytest.mark.parametrize("odd", ["a*b", r"5 \xb5m", "a: b #c", "'\"", "é\x1b\n", "{[,]}", " "])
-def test_an_entry_to_paste_keeps_any_id_and_message(odd):
-    failed = run(failing(f"{F}[{odd}]", failure(message=f"bad {odd} here")), failing(f"{F}[a+b]"))
-    known = ledger(entry_text(failed.tests[:1], f"why {odd}"))
-    assert list(verdicts(known, failed).values()) == ["broken", "regression"]
-    assert known.entries[0].reason == f"why {odd}"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.ledger import Judge
-from harness.ledger.commands.add import Request, plan_add
+from harness.ledger.commands.add import AddRequest, plan_add
 from harness.ledger.commands.prune import plan_prune
 from harness.model import Gpu
 from tests.support.ledger import after, failing, failure, ledger, matrix, result, run, verdicts
@@ -71,7 +71,7 @@ def random_runs(draw, distinct):
 
 
 def added(runs):
-    return after(HEAD, lambda known: plan_add(known, runs, Request("Known."), LOCKS))
+    return after(HEAD, lambda known: plan_add(known, runs, AddRequest("Known."), LOCKS))
 
 
 @settings(max_examples=150)
@@ -92,7 +92,7 @@ def test_after_add_the_runs_are_green_and_any_new_failure_is_red(drawn):
             passes = one.outcome == "passed" and judge(one).verdict != "flaky"
             if passes or ever_failed.isdisjoint([one.id, one.id.partition("::")[0]]):
                 assert {judge(failing(one.id, cause)).verdict for cause in CAUSES} == {"regression"}
-    assert not plan_add(known, runs, Request("Again."), LOCKS).added
+    assert not plan_add(known, runs, AddRequest("Again."), LOCKS).added
 
 
 @settings(max_examples=200)
