@@ -35,7 +35,7 @@ def pytest_sessionfinish():
 
 
 def timed(command, **variables):
-    """Seconds by the clock, and of CPU."""
+    """Run a command, and return the seconds that it took by the clock and of CPU."""
 
     def now():
         return time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -46,6 +46,7 @@ def timed(command, **variables):
 
 
 def in_pytests_words(test):
+    """Return the outcome of a test in our report as pytest would name it."""
     if any(failure.get("xfail") for failure in test.get("failures", ())):
         return "xfail"
     return "failed" if test["outcome"] == "error" else test["outcome"]

@@ -1,4 +1,4 @@
-"""A first `harness.yaml`, and its locks."""
+"""The first `harness.yaml` of a project, and its locks."""
 
 import json
 import re
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from harness.base import yamlfile
@@ -15,76 +14,103 @@ from harness.base.errors import InputError
 from harness.base.files import read_text
 from harness.config import CONFIG_NAME, OLDEST_MINOR, Config, Project
 from harness.envs.project.sources import Sources
-from harness.init import existing_locks, gpu, poetry, stages, tests
-from harness.init.needs import Needs
+from harness.init import gpu
+from harness.init.dependencies import find_dependencies, unread_options
+from harness.init.other_tools.gitlab_stages import DEFAULT_STAGE, choose_stage, read_stages
+from harness.init.other_tools.project_managers import poetry_ranges, uv_sources
+from harness.init.other_tools.pytest_config import find_test_paths, required_plugins
+from harness.init.other_tools.translate import (
+    SuiteSettings,
+)
 from harness.locks import Lock, Pin, Unresolvable, plan_locks, suite_requirements
 from harness.locks.pyproject import Metadata
+from harness.locks.requirements import name_of
 from harness.machine.pythons import RUNNING
 from harness.model import LockId
 
 NEWEST_MINOR = 14
 _PYTHON_REQUIRES = re.compile(r"""python_requires *= *["']?([<>=!~][<>=!~\d.*, ]+)""")
 _BARE = re.compile(r"[A-Za-z_.][\w./-]*")
+#: Gives the pins that a lock should keep if it can.
 Seed = Callable[[LockId], Mapping[str, Pin]]
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A `harness.yaml` that is not written yet, and notes on how it came about."""
+
     root: Path
     pythons: tuple[str, ...]
     #: The keys of the suite `cpu`. `gpu` has them too, and `cuda`.
     suite: Mapping[str, Any]
+    #: Where CI installs the harness from.
     install: str
+    #: The requirements for each CUDA major. Without any, there is no suite `gpu`.
     cuda: Mapping[int, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    stage: str = stages.DEFAULT
+    stage: str = DEFAULT_STAGE
 
     @property
     def text(self) -> str:
-        keys = [f"    {key}: {_flow(value)}" for key, value in self.suite.items() if value]
-        lines = [f"pythons: {_flow(list(self.pythons))}", "suites:", "  cpu:", *keys]
+        """Return the file's text, without the keys that are empty."""
+        keys = [f"    {key}: {_inline_yaml(value)}" for key, value in self.suite.items() if value]
+        lines = [f"pythons: {_inline_yaml(list(self.pythons))}", "suites:", "  cpu:", *keys]
         if self.cuda:
             lines += ["  gpu:", *keys, "    cuda:"]
-            lines += [f"      {major}: {_flow(needs)}" for major, needs in self.cuda.items()]
-        lines += ["gitlab:", f"  install: {_flow(self.install)}"]
-        if self.stage != stages.DEFAULT:
-            lines.append(f"  stage: {_flow(self.stage)}")
+            lines += [
+                f"      {major}: {_inline_yaml(requires)}" for major, requires in self.cuda.items()
+            ]
+        lines += ["gitlab:", f"  install: {_inline_yaml(self.install)}"]
+        if self.stage != DEFAULT_STAGE:
+            lines.append(f"  stage: {_inline_yaml(self.stage)}")
         return "\n".join([*lines, ""])
 
     @property
     def project(self) -> Project:
+        """Return the project that this text would make."""
         return Project(self.root, yamlfile.parse(self.text, CONFIG_NAME, Config).value)
 
 
-def survey(sources: Sources, install: str) -> Draft:
-    metadata, needs = sources.metadata, tests.find_needs(sources.metadata)
-    under_test = _under_test(sources, needs)
-    base = ["requirements.txt"] * (metadata.folder / "requirements.txt").is_file()
-    files = [*([] if under_test and metadata.dependencies else base), *needs.files]
+def draft_config(sources: Sources, install: str) -> Draft:
+    """Draft a config from a project's files alone. Nothing is resolved yet."""
+    metadata, root = sources.metadata, sources.metadata.folder
+    settings = find_dependencies(metadata)
+    under_test = _under_test(sources, settings)
+    files = list(settings.files)
+    # A project that declares its dependencies has no need of a requirements.txt as well.
+    if (root / "requirements.txt").is_file() and not (under_test and metadata.dependencies):
+        files = list(dict.fromkeys(["requirements.txt", *files]))
     suite: dict[str, Any] = {
-        "paths": tests.find_paths(metadata, sources.files) or ["tests"],
+        "paths": find_test_paths(metadata, sources.files) or ["tests"],
         "project": under_test,
-        "requires-files": list(dict.fromkeys(files)),
-        "requires": list(needs.requires),
-        "env": dict(needs.env),
+        "requires-files": files,
+        "requires": list(settings.requires),
+        "env": dict(settings.env),
     }
-    stage = stages.choose(stages.stated(metadata.folder))
-    draft = Draft(metadata.folder, _pythons(metadata), suite, install, stage=stage)
+    draft = Draft(root, _pythons(metadata), suite, install, stage=choose_stage(read_stages(root)))
+
+    # The rest depends on which packages the draft asks for so far.
+    project = draft.project
     asked = [
-        t
-        for lock_id in draft.project.lock_ids()
-        for t in suite_requirements(draft.project, lock_id)
+        text for lock_id in project.lock_ids() for text in suite_requirements(project, lock_id)
     ]
-    names = {Requirement(text).name for text in asked}
-    requires, suite["indexes"], notes = existing_locks.uv_sources(metadata, names)
-    plugins = [text for text in tests.plugins(metadata) if Requirement(text).name not in names]
-    suite["requires"] += [*plugins, *requires]
-    notes += [*needs.notes, *tests.unread_options(metadata.folder, suite["requires-files"]).notes]
-    return replace(draft, cuda=gpu.cuda_table(metadata, asked, sources.files), notes=tuple(notes))
+    names = set(map(name_of, asked))
+    of_uv = uv_sources(metadata, names)
+    plugins = [text for text in required_plugins(metadata) if name_of(text) not in names]
+    requires = [*settings.requires, *plugins, *of_uv.requires]
+    return replace(
+        draft,
+        suite=suite | {"requires": requires, "indexes": list(of_uv.indexes)},
+        notes=(*of_uv.notes, *settings.notes, *unread_options(root, files).notes),
+        cuda=gpu.cuda_table(metadata, asked, sources.files),
+    )
 
 
-def settle(draft: Draft, seed: Seed) -> tuple[Draft, dict[LockId, Lock]]:
-    """Lock it, leaving out each Python and CUDA major that can't be resolved."""
+def lock_draft(draft: Draft, seed: Seed) -> tuple[Draft, dict[LockId, Lock]]:
+    """Resolve a draft's locks, and return them with the draft as it had to be changed.
+
+    Each Python and CUDA major that can't be resolved is left out, with a note.
+    """
     if draft.cuda and (major := _bundled_cuda(draft, seed)):
         # Any other major would drag PyTorch back to a release for it, in every suite.
         fitting = draft.cuda.get(major, ["torch"] if _only_torch(draft) else None)
@@ -94,7 +120,7 @@ def settle(draft: Draft, seed: Seed) -> tuple[Draft, dict[LockId, Lock]]:
     try:
         return draft, plan_locks(draft.project, seed=seed)
     except Unresolvable:
-        draft = _resolvable(draft, seed)
+        draft = _without_unresolvable(draft, seed)
         return draft, plan_locks(draft.project, seed=seed)
 
 
@@ -103,6 +129,7 @@ def _only_torch(draft: Draft) -> bool:
 
 
 def _bundled_cuda(draft: Draft, seed: Seed) -> int | None:
+    """Resolve one lock, to learn which CUDA major its packages bring along, if any."""
     python = RUNNING if RUNNING in draft.pythons else draft.pythons[-1]
     lock_id = LockId("gpu", python, *draft.cuda) if _only_torch(draft) else LockId("cpu", python)
     try:
@@ -111,7 +138,11 @@ def _bundled_cuda(draft: Draft, seed: Seed) -> int | None:
         return None
 
 
-def _resolvable(draft: Draft, seed: Seed) -> Draft:
+def _without_unresolvable(draft: Draft, seed: Seed) -> Draft:
+    """Try each lock alone, and leave out the Pythons and CUDA majors that fail.
+
+    If no Python is left, it raises the error of the running one, or else of the first.
+    """
     project, failed = draft.project, {}
     for lock_id in project.lock_ids():
         try:
@@ -122,33 +153,55 @@ def _resolvable(draft: Draft, seed: Seed) -> Draft:
     if not pythons:
         raise failed.get(LockId("cpu", RUNNING)) or next(iter(failed.values()))
     # The Python in use is worth more than a CUDA major.
-    key = RUNNING if RUNNING in pythons else pythons[-1]
-    cuda = {m: needs for m, needs in draft.cuda.items() if LockId("gpu", key, m) not in failed}
-    pythons = [p for p in pythons if not any(LockId("gpu", p, major) in failed for major in cuda)]
-    causes = {
-        f"Python {t.python}" if t.cuda is None or t.cuda in cuda else f"CUDA {t.cuda}": error
-        for t, error in reversed(failed.items())
+    main = RUNNING if RUNNING in pythons else pythons[-1]
+    cuda = {
+        major: requires
+        for major, requires in draft.cuda.items()
+        if LockId("gpu", main, major) not in failed
     }
+    pythons = [
+        python
+        for python in pythons
+        if not any(LockId("gpu", python, major) in failed for major in cuda)
+    ]
+    causes: dict[str, Unresolvable] = {}
+    for lock_id, cause in failed.items():
+        lost_major = lock_id.cuda is not None and lock_id.cuda not in cuda
+        what = f"CUDA {lock_id.cuda}" if lost_major else f"Python {lock_id.python}"
+        causes.setdefault(what, cause)
     notes = [f"{what} was left out, since {causes[what].message}" for what in sorted(causes)]
     return replace(draft, pythons=tuple(pythons), cuda=cuda, notes=(*draft.notes, *notes))
 
 
-def _under_test(sources: Sources, needs: Needs) -> str | dict[str, Any] | None:
+def _under_test(sources: Sources, settings: SuiteSettings) -> str | dict[str, Any] | None:
+    """Return the suite's `project` key, or None if the folder is not a Python project.
+
+    A project that can't be built, or says that it is no package, gets `install: false`.
+    """
     metadata = sources.metadata
-    script = (metadata.folder / "setup.py").is_file()
+    has_setup_py = (metadata.folder / "setup.py").is_file()
     of_poetry = metadata.table("tool", "poetry")
-    legacy = (metadata.folder / "setup.cfg").is_file() and metadata.table("build-system")
-    if not (script or of_poetry or legacy or metadata.table("project") or needs.groups):
+    has_setup_cfg = (metadata.folder / "setup.cfg").is_file() and metadata.table("build-system")
+    if not (
+        has_setup_py or of_poetry or has_setup_cfg or metadata.table("project") or settings.groups
+    ):
         return None
-    obvious = len(sources.packages()) == 1 or (metadata.folder / "src").is_dir()
-    builds = script or metadata.table("build-system") or (obvious and metadata.table("project"))
-    refused = False in (metadata.table("tool", "uv").get("package"), of_poetry.get("package-mode"))
-    keys: dict[str, Any] = {"extras": list(needs.extras), "groups": list(needs.groups)}
+    has_plain_layout = len(sources.packages()) == 1 or (metadata.folder / "src").is_dir()
+    builds = (
+        has_setup_py
+        or metadata.table("build-system")
+        or (has_plain_layout and metadata.table("project"))
+    )
+    package_flags = metadata.table("tool", "uv").get("package"), of_poetry.get("package-mode")
+    keys: dict[str, Any] = {"extras": list(settings.extras), "groups": list(settings.groups)}
     keys = {key: value for key, value in keys.items() if value}
-    return keys | ({} if builds and not refused else {"install": False}) or "."
+    if not builds or False in package_flags:
+        keys["install"] = False
+    return keys or "."
 
 
 def _pythons(metadata: Metadata) -> tuple[str, ...]:
+    """Return each Python that the project allows, or the running one if it does not say."""
     stated = metadata.table("project").get("requires-python")
     for path in (metadata.folder / "setup.cfg", metadata.folder / "setup.py"):
         if not stated and path.is_file() and (match := _PYTHON_REQUIRES.search(read_text(path))):
@@ -158,15 +211,15 @@ def _pythons(metadata: Metadata) -> tuple[str, ...]:
     if not stated or of_poetry == "*":
         return (RUNNING,)
     try:
-        allowed = poetry.ranges(stated) if of_poetry else [SpecifierSet(str(stated))]
+        allowed = poetry_ranges(stated) if of_poetry else [SpecifierSet(str(stated))]
     except ValueError:
         message = f"{metadata.where}: requires-python is {stated!r}, which is no version range"
         raise InputError(message, 'write it like ">=3.10"') from None
     minors = range(OLDEST_MINOR, max(NEWEST_MINOR, int(RUNNING.partition(".")[2])) + 1)
     fit = [
-        f"3.{m}"
-        for m in minors
-        if any(f"3.{m}.{patch}" in one for one in allowed for patch in range(30))
+        f"3.{minor}"
+        for minor in minors
+        if any(f"3.{minor}.{patch}" in one for one in allowed for patch in range(30))
     ]
     if not fit:
         message = f"{metadata.where} requires Python {stated}, and harness tests 3.{OLDEST_MINOR}"
@@ -174,11 +227,11 @@ def _pythons(metadata: Metadata) -> tuple[str, ...]:
     return tuple(fit)
 
 
-def _flow(value: object) -> str:
-    """YAML on one line, with quotes only where they are needed."""
+def _inline_yaml(value: object) -> str:
+    """Return a value as YAML on one line, with quotes only where they are needed."""
     if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
+        return f"[{', '.join(map(_inline_yaml, value))}]"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_flow(item)}' for key, item in value.items())}}}"
+        return f"{{{', '.join(f'{key}: {_inline_yaml(item)}' for key, item in value.items())}}}"
     bare = isinstance(value, str) and value.lower() != "null" and _BARE.fullmatch(value)
     return str(value) if bare else json.dumps(value, ensure_ascii=False)

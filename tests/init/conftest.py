@@ -1,3 +1,4 @@
+from tests.init.drafts import drafted
 from tests.support.locks import locked
 
-__all__ = ["locked"]
+__all__ = ["drafted", "locked"]

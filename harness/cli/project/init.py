@@ -1,4 +1,4 @@
-"""`harness init`"""
+"""`harness init`: set the harness up in a project. `harness.init` plans the files."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import click
 
 from harness.base.files import write_all
 from harness.base.redact import redact
-from harness.init.files import plan_adoption
+from harness.init.adoption import plan_adoption
 
 
 @click.command()
@@ -28,4 +28,4 @@ def command() -> None:
         click.echo("everything is in place; nothing was changed")
     for note in adoption.notes:
         click.echo(redact(f"note: {note}"))
-    click.echo(f"next: {adoption.nox} -s {adoption.first}")
+    click.echo(f"next: {adoption.nox} -s {adoption.first_suite}")

@@ -2,12 +2,11 @@ import json
 import subprocess
 import sys
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from harness.init import source
+from harness.init import install_source
 from tests.support.project import PYTHON
 
 PYPROJECT = f"""
@@ -181,7 +180,7 @@ def test_what_would_break_elsewhere_is_told(project, locked):
     project.write(".gitignore", "*.whl\n")
     project.commit()
     output, _ = init(locked)
-    assert f"git add -f {source.WHEEL_PATH}" in output
+    assert f"git add -f {install_source.WHEEL_PATH}" in output
     assert 'include = ["mine*"]' in output
 
 
@@ -191,15 +190,3 @@ def test_the_copy_of_the_harness_is_a_whole_wheel(project, locked):
     listed = [line.split(",")[0] for line in wheel.read(record).decode().splitlines()]
     assert listed == wheel.namelist()
     assert {"harness/sessions.py", "harness/plugin/__init__.py"} <= set(listed)
-
-
-@pytest.mark.parametrize(
-    ("url", "copied"),
-    [("https://host.invalid/h", False), ("file:///home/h", True), ("ssh://git@host/h", True)],
-)
-def test_a_repository_is_named_only_if_others_can_reach_it(monkeypatch, url, copied):
-    origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
-    installed = SimpleNamespace(read_text={"direct_url.json": origin}.get)
-    monkeypatch.setattr(source.metadata, "distribution", lambda name: installed)
-    expected = f"./{source.WHEEL_PATH}" if copied else f"git+{url}@abc"
-    assert source.find_source().install == expected

@@ -7,18 +7,28 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.base.files import read_text
-from harness.init.needs import Needs, join, left_out, listed, requirement, variable
+from harness.init.other_tools.translate import (
+    SuiteSettings,
+    as_list,
+    from_requirement,
+    from_variable,
+    left_out,
+    merge,
+    optional_text,
+)
 from harness.locks.pyproject import Metadata, read_toml
 from harness.locks.requirements import read_requirements
 
 MAX_REFERENCES = 200
 
 _ROOT = r"\{(?:toxinidir|tox_root)\}"
+# This is a line that holds only in some environments, like `py{310,311}: numpy<2`.
 _CONDITION = re.compile(r"([\w{}.!,-]+(?:, +[\w{}.!,-]+)*) *:(?:\s+|$)(.*)")
 _PYTHON = re.compile(r"(!?)(?:py3\.?|3\.)(\d+)")
 _REFERENCE = re.compile(r"\{\[([^\]]+)\]([\w-]+)\}")
+# This command does nothing that a suite does not do anyway.
 _PLAIN_PYTEST = re.compile(r"(\S*python\S* -m )?py\.?test( +(-[vq]+|tests?/?|\{posargs[^-]*\}))*")
+#: The keys that are not carried over, each with the key of a suite that could take its place.
 _NOT_CARRIED = {
     "commands": "pytest-args",
     "commands_pre": "requires",
@@ -28,20 +38,20 @@ _NOT_CARRIED = {
 }
 
 
-def base_environment(metadata: Metadata) -> Needs:
-    """From the first of its files that has one, in tox's own order."""
+def base_environment(metadata: Metadata) -> SuiteSettings:
+    """Return the settings of the base environment, from the first of tox's files that has one."""
     root = metadata.folder
-    texts = {n: read_text(root / n) for n in ("tox.ini", "setup.cfg") if (root / n).is_file()}
+    texts = {name: optional_text(root / name) for name in ("tox.ini", "setup.cfg")}
     texts["[tool.tox]"] = str(metadata.table("tool", "tox").get("legacy_tox_ini", ""))
     for where, text in texts.items():
         if "[testenv" in text:
-            return _ini(text, where, root)
+            return _from_ini(text, where, root)
     if metadata.table("tool", "tox"):
-        return _toml(Metadata(root, metadata.table("tool", "tox")), "[tool.tox]")
-    return _toml(Metadata(root, read_toml(root / "tox.toml")), "tox.toml")
+        return _from_toml(Metadata(root, metadata.table("tool", "tox")), "[tool.tox]")
+    return _from_toml(Metadata(root, read_toml(root / "tox.toml")), "tox.toml")
 
 
-def _ini(text: str, where: str, root: Path) -> Needs:
+def _from_ini(text: str, where: str, root: Path) -> SuiteSettings:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
@@ -49,36 +59,43 @@ def _ini(text: str, where: str, root: Path) -> Needs:
         return left_out(where, "all of it, which is not valid INI,", "requires")
     base = parser["testenv"] if parser.has_section("testenv") else ()
     parts = [
-        _line(key, line, where, root) for key in base for line in _lines(parser, "testenv", key)
+        _from_line(key, line, where, root)
+        for key in base
+        for line in _lines(parser, "testenv", key)
     ]
-    names = [name.partition(":")[2] for name in parser if name.startswith("testenv:")]
-    return join([*parts, _others(names, where)])
+    names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
+    return merge([*parts, _note_other_environments(names, where)])
 
 
-def _toml(config: Metadata, where: str) -> Needs:
+def _from_toml(config: Metadata, where: str) -> SuiteSettings:
     base = config.table("env_run_base")
     parts = [
-        variable(*pair, where, _ROOT) for pair in config.table("env_run_base", "set_env").items()
+        from_variable(*pair, where, _ROOT)
+        for pair in config.table("env_run_base", "set_env").items()
     ]
     for key, value in base.items():
         if key != "set_env" or not isinstance(value, Mapping):
-            parts += [_line(key, _words(one), where, config.folder) for one in listed(value)]
-    return join([*parts, _others(list(config.table("env")), where)])
+            parts += [
+                _from_line(key, _as_line(one), where, config.folder) for one in as_list(value)
+            ]
+    return merge([*parts, _note_other_environments(list(config.table("env")), where)])
 
 
-def _words(value: object) -> str:
+def _as_line(value: object) -> str:
+    """Return a value from tox's TOML as the line that its INI would have."""
     if isinstance(value, dict) and value.get("replace") == "posargs":
         return "{posargs}"
-    return " ".join(map(_words, value)) if isinstance(value, list) else str(value)
+    return " ".join(map(_as_line, value)) if isinstance(value, list) else str(value)
 
 
-def _others(names: list[str], where: str) -> Needs:
+def _note_other_environments(names: list[str], where: str) -> SuiteSettings:
+    """Return a note on each of these environments whose name suggests that it runs tests."""
     tests = [name for name in names if re.search(r"test|unit|^py(\d|\{|$)|^3\.", name)]
-    return join(left_out(where, f"the environment {name}", "requires") for name in tests)
+    return merge(left_out(where, f"the environment {name}", "requires") for name in tests)
 
 
 def _lines(parser: configparser.ConfigParser, section: str, key: str) -> Iterator[str]:
-    """With each line like `{[base]deps}` replaced by what it stands for."""
+    """Yield the lines of a key, with each reference like `{[base]deps}` expanded."""
     pending, budget = parser[section][key].replace("\\\n", " ").splitlines(), MAX_REFERENCES
     while pending:
         line = re.sub(r"(^|\s)#.*", "", pending.pop(0)).strip()
@@ -89,39 +106,45 @@ def _lines(parser: configparser.ConfigParser, section: str, key: str) -> Iterato
             yield line
 
 
-def _line(key: str, line: str, where: str, root: Path) -> Needs:
+def _from_line(key: str, line: str, where: str, root: Path) -> SuiteSettings:
+    """Translate one line of a key of the base environment."""
     conditional = _CONDITION.fullmatch(line)
     marker, text = (_marker(conditional[1]), conditional[2]) if conditional else ("", line)
     if key == "deps":
         if marker == "" and (file := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", text)):
-            return _file(file[1], where, root)
+            return _from_file(file[1], where, root)
         if marker is not None and not text.startswith(("-r", "--r")):
-            return requirement(re.sub(_ROOT, ".", text), where, marker)
+            return from_requirement(re.sub(_ROOT, ".", text), where, marker)
         return left_out(where, f"`{line}`", "requires")
     if key in ("setenv", "set_env"):
         name, _, value = (part.strip() for part in text.partition("="))
-        return variable(name, value if marker == "" else None, where, _ROOT)
+        return from_variable(name, value if marker == "" else None, where, _ROOT)
     if key in ("extras", "dependency_groups"):
         if marker != "":
             return left_out(where, f"`{line}` of {key}", "project")
         names = tuple(filter(None, map(str.strip, text.split(","))))
-        return Needs(extras=names) if key == "extras" else Needs(groups=names)
+        return SuiteSettings(extras=names) if key == "extras" else SuiteSettings(groups=names)
     if key in _NOT_CARRIED and not _PLAIN_PYTEST.fullmatch(line):
         return left_out(where, f"`{line}` of {key}", _NOT_CARRIED[key])
-    return Needs()
+    return SuiteSettings()
 
 
-def _file(given: str, where: str, root: Path) -> Needs:
+def _from_file(given: str, where: str, root: Path) -> SuiteSettings:
+    """Translate a `-r FILE` among the `deps`, if the file can be read."""
     name = os.path.normpath(re.sub(_ROOT, ".", given).replace("{/}", "/"))
     try:
         list(read_requirements(root / name))
     except InputError as error:
         return left_out(where, f"`-r {given}` ({error.message})", "requires-files")
-    return Needs(files=(name,))
+    return SuiteSettings(files=(name,))
 
 
 def _marker(condition: str) -> str | None:
-    """Empty if it always holds, None if it needs a factor that is no Python version."""
+    """Return the environment marker for a line's condition.
+
+    It is empty if the condition always holds, and None if the condition needs a factor that is no
+    Python version.
+    """
     choices = []
     for choice in _expand(condition.replace(" ", "")):
         factors = [factor for factor in choice.split("-") if factor not in ("py", "py3")]
@@ -136,7 +159,7 @@ def _marker(condition: str) -> str | None:
 
 
 def _expand(condition: str) -> Iterator[str]:
-    """`py{39,310}-a,b` is py39-a, py310-a and b."""
+    """Yield the alternatives of a condition: `py{39,310}-a,b` gives py39-a, py310-a and b."""
     for choice in re.split(r",(?![^{]*\})", condition):
         if braces := re.search(r"\{([^{}]*)\}", choice):
             for part in braces[1].split(","):

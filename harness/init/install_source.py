@@ -1,4 +1,4 @@
-"""Where other machines get the harness, which is on no index."""
+"""Where other machines install the harness from, since it is on no index."""
 
 import base64
 import hashlib
@@ -15,20 +15,25 @@ from harness.base.errors import InputError
 
 DISTRIBUTION = "gpu-regression-harness"
 _STEM = f"{DISTRIBUTION.replace('-', '_')}-{harness.__version__}"
-#: Hidden, since setuptools would take a folder like `vendor` for a package.
+#: The folder is hidden, since setuptools would take a folder like `vendor` for a package.
 WHEEL_PATH = f".ci/{_STEM}-py3-none-any.whl"
 
 
 @dataclass(frozen=True)
-class Source:
+class InstallSource:
+    """A place to install the harness from."""
+
     #: What to hand to pip or uv in the project's root.
     install: str
     #: The wheel to commit at `WHEEL_PATH`, if that is the source.
     wheel: bytes | None = None
 
 
-def find_source(copy: bool = False) -> Source:
-    """The public repository that it was installed from, at that commit; or else a copy of it."""
+def find_install_source(*, as_wheel: bool = False) -> InstallSource:
+    """Return the public repository and commit that the harness was installed from.
+
+    If there is none, or with `as_wheel`, return a wheel of the running harness to commit.
+    """
     try:
         installed = metadata.distribution(DISTRIBUTION)
     except metadata.PackageNotFoundError:
@@ -40,13 +45,16 @@ def find_source(copy: bool = False) -> Source:
     vcs, url = origin.get("vcs_info", {}), origin.get("url", "")
     # A runner has neither this machine's files nor its user's SSH key.
     reachable = re.match(r"https://(?!localhost\b|127\.)[^/@]+/", url)
-    if vcs.get("vcs") == "git" and reachable and not copy and "subdirectory" not in origin:
-        return Source(f"git+{url}@{vcs['commit_id']}")
-    return Source(f"./{WHEEL_PATH}", _repacked(installed))
+    if vcs.get("vcs") == "git" and reachable and not as_wheel and "subdirectory" not in origin:
+        return InstallSource(f"git+{url}@{vcs['commit_id']}")
+    return InstallSource(f"./{WHEEL_PATH}", _pack_wheel(installed))
 
 
-def _repacked(installed: metadata.Distribution) -> bytes:
-    """The same bytes for the same code, however it was installed."""
+def _pack_wheel(installed: metadata.Distribution) -> bytes:
+    """Return a wheel of the running harness.
+
+    The same code gives the same bytes, however it was installed.
+    """
     package, info = Path(harness.__file__).parent, f"{_STEM}.dist-info"
     files = {
         f"harness/{path.relative_to(package).as_posix()}": path.read_bytes()

@@ -1,4 +1,4 @@
-"""The files that `harness init` adds. It never changes one that exists."""
+"""The plan of `harness init`: the files to add, and the notes for the user."""
 
 import json
 import shutil
@@ -6,22 +6,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.base import git
-from harness.base.files import read_text
+from harness.base.errors import InputError
 from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
 from harness.config import CONFIG_NAME, Project, load_project
 from harness.envs.project.sources import Sources
-from harness.init import existing_locks, gpu, stages
-from harness.init.draft import settle, survey
-from harness.init.source import WHEEL_PATH, find_source
-from harness.locks import Lock, Pin, plan_locks
+from harness.init import gpu
+from harness.init.draft import draft_config, lock_draft
+from harness.init.install_source import WHEEL_PATH, find_install_source
+from harness.init.other_tools.gitlab_stages import BUILT_IN_STAGES, DEFAULT_STAGE, read_stages
+from harness.init.other_tools.lock_files import find_lock_file, read_pins
+from harness.init.other_tools.translate import optional_text
+from harness.locks import Lock, Pin, parse_lock, plan_locks
 from harness.locks.pyproject import read_metadata
 from harness.model import LockId
 
 NOXFILE = "noxfile.py"
-#: Not a module's name, or setuptools would take it for one of the project's.
+#: The file for our sessions, if the project has a noxfile already. It can't be a module's name, or
+#: setuptools would take it for one of the project's modules.
 OWN_NOXFILE = "noxfile-harness.py"
 
-_NOX = '''\
+_NOXFILE_TEXT = '''\
 """A nox session for each suite of harness.yaml."""
 
 import site
@@ -46,7 +50,7 @@ from harness.sessions import register
 
 register(__file__)
 '''
-_LEDGER = """\
+_LEDGER_TEXT = """\
 # Tests that are known to fail, and how. `harness broken add --reason TEXT` lists those of the
 # last run. An entry looks like this:
 #
@@ -67,70 +71,80 @@ def test_the_environment_has_pytest():
 
 @dataclass
 class Adoption:
+    """All that `harness init` is going to write and say. The steps of the plan fill it in."""
+
     project: Project
-    #: By path from the root. None of them exists yet.
+    #: The content of each file to add, by its path from the root. None of them exists yet.
     files: dict[str, str | bytes] = field(default_factory=dict)
     #: What the user should know, or has to do by hand.
     notes: list[str] = field(default_factory=list)
-    #: How to run nox now.
+    #: The command that runs nox with our sessions.
     nox: str = "nox"
-    #: The suite to run first, and what that takes.
-    first: str = ""
+    #: The suite to run first, with a shell comment if it needs a GPU.
+    first_suite: str = ""
 
     def add(self, name: str, content: str | bytes) -> None:
+        """Plan a file, unless the project has one of that name already."""
         if not self.has(name):
             self.files[name] = content
 
     def has(self, name: str) -> bool:
+        """Say whether the project has this path on disk, if only as a broken link."""
         path = self.project.root / name
         return path.exists() or path.is_symlink()
 
     def text(self, name: str) -> str:
-        path = self.project.root / name
-        return read_text(path) if path.is_file() else ""
+        """Return the text of a file on disk, which is empty if there is no such file."""
+        return optional_text(self.project.root / name)
 
 
 def plan_adoption(root: Path) -> Adoption:
-    """Nothing is written. With a `harness.yaml` already there, only what is missing is planned."""
+    """Plan the files that the project in `root` lacks, and write nothing.
+
+    If it has a `harness.yaml` already, that is used as it is, and only what is missing is planned.
+    """
     sources = Sources(root, read_metadata(root))
-    lock_file = existing_locks.earlier_lock(root)
+    lock_file = find_lock_file(root)
 
     def seed(lock_id: LockId) -> dict[str, Pin]:
-        return existing_locks.earlier_pins(lock_file, lock_id.python) if lock_file else {}
+        return read_pins(lock_file, lock_id.python) if lock_file else {}
 
     if (root / CONFIG_NAME).exists():
         adoption = Adoption(load_project(root))
-        missing = [t for t in adoption.project.lock_ids() if not adoption.has(t.path)]
+        missing = [one for one in adoption.project.lock_ids() if not adoption.has(one.path)]
         locks = plan_locks(adoption.project, only=missing, seed=seed)
     else:
-        draft, locks = settle(survey(sources, find_source().install), seed)
+        draft, locks = lock_draft(draft_config(sources, find_install_source().install), seed)
         adoption = Adoption(draft.project, {CONFIG_NAME: draft.text}, list(draft.notes))
         if draft.suite["paths"] == ["tests"] and not any(root.glob("tests/**/*.py")):
             adoption.add("tests/test_first.py", _FIRST_TEST)
     for lock_id, lock in locks.items():
         adoption.add(lock_id.path, lock.text)
-        if lock_file and (moved := _moved(seed(lock_id), lock)):
+        if lock_file and (moved := _moved_pins(seed(lock_id), lock)):
             adoption.notes.append(f"{lock_id.path} could not keep {moved} of {lock_file.name}")
-    adoption.add(adoption.project.config.ledger, _LEDGER)
-    source = _add_source(adoption)
+    adoption.add(adoption.project.config.ledger, _LEDGER_TEXT)
+    source = _add_install_source(adoption)
     _add_sessions(adoption, source)
     _add_jobs(adoption)
     _check_stage(adoption)
-    _choose_first(adoption, sources)
-    _warn(adoption, sources)
+    _choose_first_suite(adoption, sources)
+    _check_package_discovery(adoption, sources)
+    _check_gitignore(adoption)
     return adoption
 
 
-def _moved(kept: dict[str, Pin], lock: Lock) -> str:
+def _moved_pins(kept: dict[str, Pin], lock: Lock) -> str:
+    """Name the pins of another tool's lock that the new lock has at another version."""
     pairs = [(kept[name], pin) for name, pin in lock.pins.items() if name in kept]
     return ", ".join(f"{old.name} {old.label}" for old, new in pairs if not old.same_release(new))
 
 
-def _add_source(adoption: Adoption) -> str:
+def _add_install_source(adoption: Adoption) -> str:
+    """Return where to install the harness from, and add its wheel if that is needed."""
     stated = adoption.project.config.gitlab.install
     if stated and (stated != f"./{WHEEL_PATH}" or adoption.has(WHEEL_PATH)):
         return stated
-    source = find_source(copy=bool(stated))
+    source = find_install_source(as_wheel=bool(stated))
     has_sessions = "harness.sessions" in adoption.text(NOXFILE) + adoption.text(OWN_NOXFILE)
     if source.wheel and (stated or not has_sessions):
         adoption.add(WHEEL_PATH, source.wheel)
@@ -138,7 +152,8 @@ def _add_source(adoption: Adoption) -> str:
 
 
 def _add_sessions(adoption: Adoption, source: str) -> None:
-    theirs, ours = adoption.text(NOXFILE), _NOX.format(source=json.dumps(source))
+    """Add the nox sessions: as the noxfile, or beside the project's own noxfile."""
+    theirs, ours = adoption.text(NOXFILE), _NOXFILE_TEXT.format(source=json.dumps(source))
     if not adoption.has(NOXFILE):
         adoption.add(NOXFILE, ours)
     elif "harness.sessions" not in theirs:
@@ -150,9 +165,11 @@ def _add_sessions(adoption: Adoption, source: str) -> None:
 
 
 def _add_jobs(adoption: Adoption) -> None:
+    """Add the CI jobs, and the CI file that includes them."""
     if not adoption.project.config.gitlab.install:
         fix = f"add 'gitlab: {{install: SOURCE}}' to {CONFIG_NAME} and run `harness ci`"
-        adoption.notes += [] if adoption.has(JOBS_FILE) else [f"for CI jobs, {fix}"]
+        if not adoption.has(JOBS_FILE):
+            adoption.notes.append(f"for CI jobs, {fix}")
         return
     adoption.add(JOBS_FILE, render_jobs(adoption.project))
     adoption.add(CI_FILE, INCLUDE)
@@ -161,44 +178,53 @@ def _add_jobs(adoption: Adoption) -> None:
 
 
 def _check_stage(adoption: Adoption) -> None:
-    settings, listed = adoption.project.config.gitlab, stages.stated(adoption.project.root)
+    """Tell the user if the pipeline lacks the jobs' stage, or if we chose an unusual one."""
+    settings, listed = adoption.project.config.gitlab, read_stages(adoption.project.root)
     if not settings.install or listed is None:
         return
-    if settings.stage not in [*listed, ".pre", ".post"]:
+    if settings.stage not in [*listed, *BUILT_IN_STAGES]:
         adoption.notes.append(
             f"GitLab will refuse the CI jobs: add '{settings.stage}' to the 'stages' of {CI_FILE}, "
             f"or set 'gitlab.stage' in {CONFIG_NAME} to one of them and run `harness ci`"
         )
-    elif settings.stage != stages.DEFAULT and CONFIG_NAME in adoption.files:
+    elif settings.stage != DEFAULT_STAGE and CONFIG_NAME in adoption.files:
         adoption.notes.append(
-            f"{CI_FILE} has no stage '{stages.DEFAULT}', so the CI jobs are in '{settings.stage}'; "
+            f"{CI_FILE} has no stage '{DEFAULT_STAGE}', so the CI jobs are in '{settings.stage}'; "
             f"for another, change 'gitlab.stage' in {CONFIG_NAME} and run `harness ci`"
         )
 
 
-def _choose_first(adoption: Adoption, sources: Sources) -> None:
+def _choose_first_suite(adoption: Adoption, sources: Sources) -> None:
+    """Suggest the first suite, or a GPU suite with the same tests if they seem to need a GPU."""
     project = adoption.project
     name, suite = next(iter(project.config.suites.items()))
-    adoption.first = name
-    twins = [n for n, s in project.config.suites.items() if s.needs_gpu and s.paths == suite.paths]
-    if suite.needs_gpu or not twins:
+    adoption.first_suite = name
+    gpu_suites = [
+        other_name
+        for other_name, other in project.config.suites.items()
+        if other.needs_gpu and other.paths == suite.paths
+    ]
+    if suite.needs_gpu or not gpu_suites:
         return
     path = next(lock_id.path for lock_id in project.lock_ids() if lock_id.suite == name)
     files = [f for f in sources.files if any(Path(f).is_relative_to(p) for p in suite.paths)]
-    if why := gpu.gpu_only(
-        project.root, files, str(adoption.files.get(path) or adoption.text(path))
-    ):
-        adoption.first = f"{twins[0]}  # on a machine with a GPU"
+    text = str(adoption.files.get(path) or adoption.text(path))
+    try:
+        lock = parse_lock(text, path)
+    except InputError:
+        return  # A run will say what is wrong with the lock.
+    if why := gpu.reason_to_need_gpu(project.root, files, lock):
+        adoption.first_suite = f"{gpu_suites[0]}  # on a machine with a GPU"
         adoption.notes.append(
-            f"{why}, and the suite '{name}' has the same tests as '{twins[0]}'. In {CONFIG_NAME}, "
-            f"narrow its 'paths' to the tests that need no GPU, or remove it and run `harness ci`. "
-            "Or mark the others with @pytest.mark.gpu, and import the library with "
-            "pytest.importorskip"
+            f"{why}, and the suite '{name}' has the same tests as '{gpu_suites[0]}'. "
+            f"In {CONFIG_NAME}, narrow its 'paths' to the tests that need no GPU, or remove it "
+            "and run `harness ci`. Or mark the others with @pytest.mark.gpu, and import the "
+            "library with pytest.importorskip"
         )
 
 
-def _warn(adoption: Adoption, sources: Sources) -> None:
-    """Of what works here and now, and would fail elsewhere."""
+def _check_package_discovery(adoption: Adoption, sources: Sources) -> None:
+    """Warn if setuptools would take `lockfiles/` for a package in the project's own builds."""
     if sources.discovers_packages and (tops := list(sources.packages())):
         if (sources.metadata.folder / f"{tops[0]}.py").exists():
             lines = f"[tool.setuptools]\npy-modules = {json.dumps(tops)}\n"
@@ -207,6 +233,10 @@ def _warn(adoption: Adoption, sources: Sources) -> None:
             lines = f"[tool.setuptools.packages.find]\ninclude = {patterns}\n"
         why = "so that setuptools does not take lockfiles/ for a package in your own builds"
         adoption.notes.append(_lines_to_add("pyproject.toml", why, lines))
+
+
+def _check_gitignore(adoption: Adoption) -> None:
+    """Warn of new files that git ignores, which would be missing on every other machine."""
     if adoption.files and shutil.which("git"):
         ignored = git.try_git(adoption.project.root, "check-ignore", "--", *adoption.files)
         if ignored.code == 0:

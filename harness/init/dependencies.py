@@ -1,0 +1,137 @@
+"""The choice of what a project's tests need, from all the places where projects list that."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from harness.base.files import read_text
+from harness.init.other_tools import project_managers, tox
+from harness.init.other_tools.translate import (
+    SuiteSettings,
+    ini_section,
+    left_out,
+    merge,
+    optional_text,
+)
+from harness.locks import normalise
+from harness.locks.pyproject import Metadata
+from harness.locks.requirements import is_index_option, logical_lines
+
+# These are the usual names of extras, groups, environments and requirements files.
+_FOR_TESTS = ("test", "tests", "testing")
+_FOR_DEVELOPMENT = ("dev", "develop", "development")
+_REQUIREMENTS_FILES = (
+    "requirements[-_.]{}.txt",
+    "{}[-_]requirements.txt",
+    "requirements/{}.txt",
+    "{}/requirements.txt",
+)
+
+
+def find_dependencies(metadata: Metadata) -> SuiteSettings:
+    """Return the packages and variables that a project's tests need.
+
+    The packages are those named for tests, or else those named for development, or else those that
+    tox installs. A note names the packages that only a later one of these has.
+    """
+    of_tox = tox.base_environment(metadata)
+    ranked = {
+        "for tests": _named_for_tests(metadata),
+        "for development": _named_for_development(metadata),
+        "for tox": of_tox,
+    }
+    # tox's variables are for the tests, wherever their packages are listed.
+    taken = [SuiteSettings(env=of_tox.env)]
+    notes = [SuiteSettings(notes=of_tox.notes)]
+    packages: tuple[str, ...] = ()
+    for purpose, given in ranked.items():
+        settings = _without_unknown_names(metadata, given)
+        if not packages:
+            taken.append(settings)
+            packages = settings.packages
+        elif unused := [one for one in settings.packages if one not in packages]:
+            notes.append(left_out(f"listed only {purpose}", ", ".join(unused), "requires"))
+    return merge([*taken, *notes, project_managers.poetry_sources(metadata)])
+
+
+def unread_options(root: Path, files: Iterable[str]) -> SuiteSettings:
+    """Return a note on each line of these requirements files that a lock does not heed."""
+    return merge(
+        left_out(
+            f"{name}:{number}", f"`{line}`", "indexes" if is_index_option(line) else "requires"
+        )
+        for name in files
+        for number, line in logical_lines(read_text(root / name))
+        if is_index_option(line) or line.startswith(("-c", "--constraint"))
+    )
+
+
+def _named_for_tests(metadata: Metadata) -> SuiteSettings:
+    return _named(metadata, _FOR_TESTS, hatch_environment=project_managers.HATCH_TEST)
+
+
+def _named_for_development(metadata: Metadata) -> SuiteSettings:
+    named = _named(metadata, _FOR_DEVELOPMENT, hatch_environment="default")
+    return merge([named, project_managers.uv_dev_dependencies(metadata)])
+
+
+def _named(metadata: Metadata, names: tuple[str, ...], hatch_environment: str) -> SuiteSettings:
+    """Return all that has one of these names, in the standard places and in any tool's tables.
+
+    `hatch_environment` is Hatch's own name for the same purpose.
+    """
+    parts = [
+        SuiteSettings(
+            extras=tuple(name for name in _extra_names(metadata) if name in names),
+            groups=tuple(g for g in metadata.table("dependency-groups") if normalise(g) in names),
+            files=tuple(_requirements_files(metadata.folder, names)),
+        ),
+        project_managers.hatch_environment(metadata, hatch_environment),
+    ]
+    for name in names:
+        parts += [
+            project_managers.hatch_environment(metadata, name),
+            project_managers.poetry_group(metadata, name),
+            project_managers.pdm_group(metadata, name),
+        ]
+    return merge(parts)
+
+
+def _without_unknown_names(metadata: Metadata, settings: SuiteSettings) -> SuiteSettings:
+    """Turn each extra or group that the project does not have into a note."""
+    extras, groups = (
+        _extra_names(metadata),
+        set(map(normalise, metadata.table("dependency-groups"))),
+    )
+    kept = replace(
+        settings,
+        extras=tuple(name for name in map(normalise, settings.extras) if name in extras),
+        groups=tuple(name for name in settings.groups if normalise(name) in groups),
+    )
+    absent = SuiteSettings(
+        extras=tuple(name for name in settings.extras if normalise(name) not in extras),
+        groups=tuple(name for name in settings.groups if name not in kept.groups),
+    )
+    return merge([kept, *(left_out("not found", one, "project") for one in absent.packages)])
+
+
+def _extra_names(metadata: Metadata) -> list[str]:
+    """Return the names of the project's extras, as far as they show without a build."""
+    if metadata.dependencies is not None:
+        return list(metadata.extras)
+    root = metadata.folder
+    names = [*metadata.extras, *metadata.table("tool", "poetry", "extras")]
+    names += metadata.table("tool", "setuptools", "dynamic", "optional-dependencies")
+    names += ini_section(root / "setup.cfg", "options.extras_require")
+    names += re.findall(r"^Provides-Extra: (\S+)", optional_text(root / "PKG-INFO"), re.MULTILINE)
+    script = optional_text(root / "setup.py")
+    if "extras_require" in script:
+        names += re.findall(r"""["']([\w-]+)["']\s*:\s*[\[(a-zA-Z]""", script)
+    return list(dict.fromkeys(map(normalise, names)))
+
+
+def _requirements_files(root: Path, names: Iterable[str]) -> Iterator[str]:
+    for pattern in _REQUIREMENTS_FILES:
+        for name in names:
+            yield from (p.relative_to(root).as_posix() for p in root.glob(pattern.format(name)))
