@@ -14,6 +14,7 @@ RATES = [(0.3, 0.3), (0.5, 0.5), (0.3, 0.7), (0.3, 1), (0, 0.3), (0, 0.7)]
 
 
 def wrong_culprits(count: int, rates: tuple[float, float], sign: str) -> int:
+    """Count the worlds in which a test that fails at these rates gets a wrong culprit."""
     wrong = 0
     for seed in range(count):
         world = World(seed)

@@ -45,6 +45,7 @@ def test_the_first_element_is_doubled():
 
 
 def build(folder: Path, name: str, version: str, source: str, requires: str = "") -> None:
+    """Write the wheel of one release into `folder`."""
     info = f"{name}-{version}.dist-info"
     needs = f"Requires-Dist: {requires}\n" if requires else ""
     files = {

@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness.model import test_ids
+
 CASES = Path(__file__).with_name("bisect_cases")
 # Only the package index is contacted: git would ask each culprit's repository for its tags.
 OFFLINE_GIT = {"GIT_ALLOW_PROTOCOL": "file"}
@@ -34,6 +36,7 @@ def bisect_arguments(case: Path, root: Path) -> list[str]:
 
 
 def bisect(case: Path, root: Path) -> tuple[dict, float]:
+    """Bisect a case, and return its `bisect.json` and the seconds that it took."""
     began = time.monotonic()
     command = [sys.executable, "-m", "harness", *bisect_arguments(case, root)]
     subprocess.run(command, cwd=root, env=os.environ | OFFLINE_GIT, stdout=sys.stderr)
@@ -41,8 +44,10 @@ def bisect(case: Path, root: Path) -> tuple[dict, float]:
 
 
 def answers(culprits: list[dict]) -> list[tuple]:
+    """Return what is compared of some culprits, with each test by its bare name."""
+
     def bare(test: str) -> str:
-        return test.rpartition("::")[2] if "::" in test else Path(test).stem
+        return Path(test).stem if test_ids.is_path(test) else test_ids.names_of(test)[-1]
 
     keys = ("package", "last_good", "first_bad", "untestable")
     return sorted((*map(one.get, keys), sorted(map(bare, one["tests"]))) for one in culprits)

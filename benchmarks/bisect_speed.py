@@ -24,6 +24,7 @@ from harness.trials.workspace import Workspace
 
 
 def record_trials(case: Path, root: Path) -> list[tuple[str, tuple[str, ...]]]:
+    """Bisect a case, and return the lock's text and the tests of each trial."""
     make_project(case, root)
     with (
         contextlib.chdir(root),
@@ -35,6 +36,7 @@ def record_trials(case: Path, root: Path) -> list[tuple[str, tuple[str, ...]]]:
 
 
 def with_pip(root: Path, trials: list[tuple[str, tuple[str, ...]]]) -> None:
+    """Replay each trial in a fresh venv that pip fills."""
     for pins, tests in trials:
         with tempfile.TemporaryDirectory() as folder:
             python, lock = Path(folder, "bin/python"), Path(folder, "pins.txt")
@@ -46,6 +48,7 @@ def with_pip(root: Path, trials: list[tuple[str, tuple[str, ...]]]) -> None:
 
 
 def warm_pip(trials: list[tuple[str, tuple[str, ...]]], root: Path) -> None:
+    """Install every pin of the trials once, so that pip's cache has them all."""
     waiting = sorted({line for pins, _ in trials for line in pins.split()})
     while waiting:
         one_of_each = {line.partition("==")[0]: line for line in waiting}.values()
@@ -54,6 +57,8 @@ def warm_pip(trials: list[tuple[str, tuple[str, ...]]], root: Path) -> None:
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Return the seconds that some work takes: by the clock, and of its processes' CPU time."""
+
     def clocks() -> tuple[float, float]:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.monotonic(), usage.ru_utime + usage.ru_stime

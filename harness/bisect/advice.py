@@ -1,83 +1,78 @@
-"""What to do about a culprit: commands, a ledger entry, and things to know."""
+"""What to do about a culprit: commands that show it, a ledger entry, a hold, and notes."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import msgspec
+import yaml
 from packaging.version import InvalidVersion, Version
 
 from harness.base.errors import InputError
 from harness.base.files import shown
 from harness.base.text import gist
 from harness.base.yamlfile import Invalid
-from harness.bisect.oracles.oracles import WORKING_TREE
-from harness.bisect.oracles.symptom import WHOLE_RUN, Symptom, scope_of
-from harness.bisect.request import Settings
+from harness.bisect import render_culprit
+from harness.bisect.oracles.commit_oracle import WORKING_TREE
+from harness.bisect.oracles.symptom import Symptom
+from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Kind
 from harness.bisect.search.causes import Finding
 from harness.config import Project
 from harness.ledger import When
 from harness.ledger.editing.draft import entry_text
 from harness.ledger.when import package_name
-from harness.locks.holds import Hold, load_holds, render_holds
+from harness.locks.holds import Hold, load_holds
 from harness.model import Result, Verdict
 from harness.runner.pytest_args import names_paths
 from harness.runs.commands import selectors
+from harness.trials.trial import WHOLE_RUN, scope_of
 from harness.trials.workspace import Workspace
 
-LACKS_COMMIT = "The test needs this commit, which the bad end lacks."
 _TESTS_IN_COMMAND = 3
 _SITE = re.compile(r"(?<![^\s'\"(])[^\s'\"(]*/(?:site|dist)-packages/")
 _FOLDERS = re.compile(r"(?<![^\s'\"(])/(?:tmp|home|root|Users|builds|var|private)/(?:[^\s'\"/]+/)+")
 
 
-def error_of(result: Result) -> tuple[str, str]:
-    """In one line, and in full."""
+def error_line(result: Result) -> str:
+    """Return why a result is red, in one line."""
     if not result.failures:
-        return "it passes, although it is listed or marked as broken", ""
+        return "it passes, although it is listed or marked as broken"
     failure = result.failures[0]
-    parts = [failure.raises or failure.outcome, gist(portable(failure.message))]
-    return ": ".join(filter(None, parts)), portable(failure.details)
+    parts = [failure.raises or failure.outcome, gist(_portable(failure.message))]
+    return ": ".join(filter(None, parts))
 
 
-def portable(text: str) -> str:
-    """Without the folders of this machine, since it will be committed or posted."""
-    return _FOLDERS.sub("", _SITE.sub("", text))
+def error_details(result: Result) -> str:
+    """Return the traceback of a result's first failure, if it has one."""
+    return _portable(result.failures[0].details) if result.failures else ""
 
 
 def ledger_entry(culprit: Culprit, results: Sequence[Result]) -> str:
-    failing = [r for r in results if r.verdict is Verdict.REGRESSION and r.id != WHOLE_RUN]
-    bound = _bad_releases(culprit)
-    when = When(packages={package_name(culprit.package): bound}) if bound else None
-    return entry_text(failing, f"Broken by {culprit.headline}.", when)
+    """Return the ledger text that accepts these failures wherever the culprit is installed."""
+    failing = [one for one in results if one.verdict is Verdict.REGRESSION and one.id != WHOLE_RUN]
+    releases = _bad_releases(culprit)
+    when = When(packages={package_name(culprit.package): releases}) if releases else None
+    return entry_text(failing, render_culprit.as_ledger_reason(culprit), when)
 
 
-def hold_entry(project: Project, culprit: Culprit, good: str) -> str:
-    """With the file's first key, unless the file has holds already."""
-    reason = f"{culprit.headline} turns tests red: {culprit.error}"
+def hold_entry(project: Project, culprit: Culprit, tests: tuple[str, ...]) -> str:
+    """Return the text to add to the holds file, or nothing if no valid hold can be added.
+
+    It starts with the key `holds`, unless the file has holds already.
+    """
+    reason = render_culprit.as_hold_reason(culprit)
     try:
-        hold = Hold(culprit.package, good, reason, culprit.first_bad or "", culprit.tests)
+        hold = Hold(culprit.package, culprit.hold_at, reason, culprit.first_bad or "", tests)
         has_holds = bool(load_holds(project))
     except (Invalid, InputError):
         return ""
-    entry = render_holds([hold]).partition("\nholds:\n")[2]
-    return entry if has_holds else f"holds:\n{entry}"
+    document = msgspec.to_builtins([hold] if has_holds else {"holds": [hold]})
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _bad_releases(culprit: Culprit) -> str:
-    if culprit.kind is not Kind.RELEASE:
-        return "*" if culprit.kind is Kind.ADDED else ""
-    try:
-        good, bad = Version(culprit.last_good or ""), Version(culprit.first_bad or "")
-    except InvalidVersion:
-        return ""
-    if bad.local and bad.public == good.public:
-        return f"=={bad}"
-    return f"{'>=' if bad > good else '<='}{bad.public}"
-
-
-def notes(culprit: Culprit, symptom: Symptom, finding: Finding, lost: str) -> Iterator[str]:
-    yield from culprit.notes
+def notes(culprit: Culprit, symptom: Symptom, finding: Finding) -> Iterator[str]:
+    """Yield what the user should know about a package's culprit before acting on it."""
     if symptom.result.verdict is Verdict.FIXED:
         yield "This change mends the test. Narrow or remove its ledger entry."
     if symptom.may_not_run:
@@ -89,46 +84,76 @@ def notes(culprit: Culprit, symptom: Symptom, finding: Finding, lost: str) -> It
         )
     if culprit.kind is Kind.REMOVED:
         yield f"No pin needs {culprit.package} any more. Add it to the suite's 'requires'."
-    if lost:
-        yield f"No commit can be named: {lost}."
 
 
-def trial_command(
-    workspace: Workspace,
-    settings: Settings,
-    file: str,
-    code: list[str],
-    symptoms: Sequence[Symptom],
-) -> list[str]:
-    lock = shown(settings.folder.absolute() / file)
-    return ["harness", "bisect", "--trial", lock, *code, *_flags(workspace, settings, symptoms)]
-
-
-def commit_command(
-    workspace: Workspace, settings: Settings, commit: str, symptoms: Sequence[Symptom]
-) -> list[str]:
-    what = workspace.lock_id.path if commit == WORKING_TREE else commit[:12]
-    return ["harness", "bisect", "--trial", what, *_flags(workspace, settings, symptoms)]
-
-
-def run_flags(workspace: Workspace) -> list[str]:
+def trial_command(workspace: Workspace, trial: str, bad: str | None = None) -> list[str]:
+    """Return the `harness bisect --trial` command that runs as this workspace does."""
     lock_id, request = workspace.lock_id, workspace.request
     python = request.python if request.use_installed and request.python else lock_id.python
-    words = ["--suite", lock_id.suite, "--python", python]
-    words += ["--cuda", str(lock_id.cuda)] if lock_id.cuda else []
-    words += ["--use-installed"] if request.use_installed else []
-    words += ["--seed", str(request.seed)] if request.seed else []
+    words = ["harness", "bisect", "--trial", trial]
+    if bad:
+        words += ["--bad", bad]
+    words += ["--suite", lock_id.suite, "--python", python]
+    if lock_id.cuda:
+        words += ["--cuda", str(lock_id.cuda)]
+    if request.use_installed:
+        words.append("--use-installed")
+    if request.seed:
+        words += ["--seed", str(request.seed)]
     if request.timeout not in (None, workspace.project.suite(lock_id.suite).timeout):
         words += ["--timeout", f"{request.timeout:g}"]
     return words
 
 
-def _flags(workspace: Workspace, settings: Settings, symptoms: Sequence[Symptom]) -> list[str]:
+def pins_command(
+    workspace: Workspace,
+    request: BisectRequest,
+    file: str,
+    commit: str | None,
+    symptoms: Sequence[Symptom],
+) -> list[str]:
+    """Return the command that runs some tests on a saved file of pins, with a commit's code."""
+    pins = shown(request.folder.absolute() / file)
+    command = trial_command(workspace, pins, commit[:12] if commit else None)
+    return [*command, *_pytest_args(request, symptoms)]
+
+
+def commit_command(
+    workspace: Workspace, request: BisectRequest, commit: str, symptoms: Sequence[Symptom]
+) -> list[str]:
+    """Return the command that runs some tests at one of the project's commits, on its own lock."""
+    trial = workspace.lock_id.path if commit == WORKING_TREE else commit[:12]
+    return [*trial_command(workspace, trial), *_pytest_args(request, symptoms)]
+
+
+def _pytest_args(request: BisectRequest, symptoms: Sequence[Symptom]) -> list[str]:
+    """Return `--` and the user's pytest arguments, with a few red tests in place of their paths."""
     tests = selectors(scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND])
-    args = list(workspace.request.pytest_args)
-    if tests and not settings.whole_suite:
-        root = workspace.project.root
-        pairs = pairwise(["", *args])
-        args = [arg for last, arg in pairs if last.startswith("-") or not names_paths([arg], root)]
+    args = list(request.run.pytest_args)
+    if tests and not request.whole_suite:
+        root = request.run.project.root
+        args = [
+            arg
+            for previous, arg in pairwise(["", *args])
+            if previous.startswith("-") or not names_paths([arg], root)
+        ]
         args += tests
-    return [*run_flags(workspace), *(["--", *args] if args else [])]
+    return ["--", *args] if args else []
+
+
+def _bad_releases(culprit: Culprit) -> str:
+    """Return the range of versions on a culprit's bad side, or nothing if no range can say it."""
+    if culprit.kind is not Kind.RELEASE:
+        return "*" if culprit.kind is Kind.ADDED else ""
+    try:
+        good, bad = Version(culprit.last_good or ""), Version(culprit.first_bad or "")
+    except InvalidVersion:
+        return ""
+    if bad.local and bad.public == good.public:
+        return f"=={bad}"
+    return f"{'>=' if bad > good else '<='}{bad.public}"
+
+
+def _portable(text: str) -> str:
+    """Remove the folders of this machine from a text that will be committed or posted."""
+    return _FOLDERS.sub("", _SITE.sub("", text))

@@ -1,4 +1,4 @@
-"""The two ends of a bisection, from a lockfile, a git revision or a date."""
+"""The two ends of a bisection: reading them, and completing them so that they can be installed."""
 
 import os
 import re
@@ -26,13 +26,17 @@ from harness.locks import (
 from harness.locks import resolve as resolve_lock
 from harness.locks.requirements import name_of
 from harness.model import LockId
+from harness.trials.workspace import Workspace
 
-#: How far back a bare bisection looks for a lock that differs.
-_LOCK_COMMITS = 50
+#: Without `--good`, this many changes of the lock are looked through for one that differs.
+_MAX_LOCK_COMMITS = 50
 
 
 @dataclass(frozen=True)
 class End:
+    """The pins at one end of a bisection, and the code that goes with them."""
+
+    #: What messages call it, such as the path or the revision that the user gave.
     label: str
     lock: Lock
     #: The commit that it names. None stands for the working tree's code.
@@ -42,17 +46,24 @@ class End:
 def read_ends(
     project: Project, lock_id: LockId, good: str | None, bad: str | None
 ) -> tuple[End, End]:
-    worse = (
-        read_end(project, lock_id, bad, "--bad") if bad is not None else _present(project, lock_id)
-    )
-    if good is not None:
-        return read_end(project, lock_id, good, "--good"), worse
-    return _last_committed(project, lock_id, worse), worse
+    """Return the good and the bad end for `--good` and `--bad`.
+
+    By default the bad end is the present lock, and the good end is the last committed lock that
+    differs from the bad end.
+    """
+    if bad is None:
+        bad_end = _present(project, lock_id)
+    else:
+        bad_end = read_end(project, lock_id, bad, "--bad")
+    if good is None:
+        return _last_committed(project, lock_id, bad_end), bad_end
+    return read_end(project, lock_id, good, "--good"), bad_end
 
 
 def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
-    """A file wins over a date, and a date over a revision."""
-    if os.path.exists(given) and not os.path.isdir(given):  # noqa: PTH110, PTH112 (too long a name)
+    """Read the value of a flag as a lockfile, a date or a git revision, in that order."""
+    # Unlike those of `Path`, these two calls don't raise for a name that is too long.
+    if os.path.exists(given) and not os.path.isdir(given):  # noqa: PTH110, PTH112
         return _checked(End(shown(Path(given)), read_lock(Path(given), lock_id.python)))
     if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given):
         asked = suite_requirements(project, lock_id)
@@ -71,14 +82,71 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
 
 
 def lock_at(project: Project, lock_id: LockId, commit: str) -> Lock | None:
-    shown_file = try_git(project.root, "show", f"{commit}:./{lock_id.path}")
+    """Return a lock as it was at a commit, or None if the commit has no such file."""
+    file = try_git(project.root, "show", f"{commit}:./{lock_id.path}")
     name = f"{lock_id.path} of {commit[:12]}"
-    return None if shown_file.code else parse_lock(shown_file.stdout, name, lock_id.python)
+    return None if file.code else parse_lock(file.stdout, name, lock_id.python)
 
 
-def code_of(project: Project, end: End) -> str | None:
-    """The commit to check out for an end; None if the working tree is that already."""
+def commit_to_check_out(project: Project, end: End) -> str | None:
+    """Return the commit of an end, or None if the working tree has that code already."""
     return None if checkout_state(project.root) == (end.commit, False) else end.commit
+
+
+def installable(workspace: Workspace, commit: str | None, good: End, bad: End) -> tuple[End, End]:
+    """Return the ends with just the pins that a trial installs, for the code of `commit`.
+
+    A plain file of pins may leave out pytest, the suite's requirements or their dependencies, so
+    those are added. With `--use-installed`, only the pins that differ between the ends are kept.
+    """
+    if overlay := workspace.overlay:
+        names = [move.name for move in moves(good.lock, bad.lock)]
+        good = replace(good, lock=overlay.only(good.lock, names))
+        return good, replace(bad, lock=overlay.only(bad.lock, names))
+    project, lock_id = workspace.project_at(commit), workspace.lock_id
+    unpinned = unpinned_requirements(project, lock_id, good.lock, bad.lock)
+
+    def whole(end: End, other: End) -> End:
+        needed = unpinned if "pytest" in end.lock.pins else [*unpinned, "pytest"]
+        if end.lock.inputs and not needed:  # `harness lock` wrote it, so it lacks no dependency.
+            return end
+        return completed(project, lock_id, end, needed, prefer=other.lock)
+
+    bad = whole(bad, good)
+    return whole(good, bad), bad
+
+
+def completed(
+    project: Project, lock_id: LockId, end: End, requirements: Collection[str], prefer: Lock
+) -> End:
+    """Return an end with pins added for these requirements, and for whatever its own pins need.
+
+    An added package gets its release in `prefer` if it can, so that it is no suspect.
+    """
+    exact = [pin.requirement for pin in end.lock.pins.values()]
+    known: dict[str, Pin] = {**prefer.pins, **end.lock.pins}
+    try:
+        full = resolve_lock(project, lock_id, [*exact, *requirements], prefer=known, hashes=False)
+    except Unresolvable as error:
+        raise InputError(
+            f"the pins of {end.label} make no environment: {error.refusal}",
+            "give pins that can be installed together",
+        ) from None
+
+    def with_hashes(pin: Pin) -> Pin:
+        old = known.get(pin.name)
+        return replace(pin, hashes=old.hashes) if old and old.same_release(pin) else pin
+
+    return replace(end, lock=make_lock(map(with_hashes, full.pins.values())))
+
+
+def unpinned_requirements(project: Project, lock_id: LockId, *locks: Lock) -> list[str]:
+    """Return the suite's requirements that none of the locks has a pin for."""
+    return [
+        text
+        for text in suite_requirements(project, lock_id)
+        if all(name_of(text) not in lock.pins for lock in locks)
+    ]
 
 
 def _present(project: Project, lock_id: LockId) -> End:
@@ -88,9 +156,12 @@ def _present(project: Project, lock_id: LockId) -> End:
 
 
 def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
-    """If the bump is committed already, that is the lock before it."""
+    """Return the newest committed lock that differs from the bad end.
+
+    If the upgrade is committed already, that is the lock from before it.
+    """
     if start := bad.commit or resolve(project.root, "HEAD"):
-        walk = ["rev-list", "--first-parent", f"-{_LOCK_COMMITS}", start, "--", lock_id.path]
+        walk = ["rev-list", "--first-parent", f"-{_MAX_LOCK_COMMITS}", start, "--", lock_id.path]
         changes = git(project.root, *walk).split()
         for revision in [start, *(f"{commit}^" for commit in changes)]:
             commit = resolve(project.root, revision)
@@ -105,6 +176,7 @@ def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
 
 
 def _checked(end: End) -> End:
+    """Return the end, or raise an `InputError` if a pin's version is not valid."""
     for pin in end.lock.pins.values():
         try:
             Version(pin.version or "0")
@@ -112,31 +184,3 @@ def _checked(end: End) -> End:
             message = f"{end.label}: {pin.version!r} is no version of {pin.name}"
             raise InputError(message, "correct the pin, or remove it") from None
     return end
-
-
-def completed(
-    project: Project, lock_id: LockId, lock: Lock, more: Collection[str], prefer: Lock, name: str
-) -> Lock:
-    """A lock with these further requirements, and whatever its own pins need."""
-    exact = [pin.requirement for pin in lock.pins.values()]
-    known: dict[str, Pin] = {**prefer.pins, **lock.pins}
-    try:
-        full = resolve_lock(project, lock_id, [*exact, *more], prefer=known, hashes=False)
-    except Unresolvable as error:
-        raise InputError(
-            f"the pins of {name} make no environment: {error.refusal}",
-            "give pins that can be installed together",
-        ) from None
-    return make_lock(
-        replace(pin, hashes=old.hashes) if (old := known.get(n)) and old.same_release(pin) else pin
-        for n, pin in full.pins.items()
-    )
-
-
-def lacking(project: Project, lock_id: LockId, *locks: Lock) -> list[str]:
-    """The suite's requirements that none of the locks has a pin for."""
-    return [
-        text
-        for text in suite_requirements(project, lock_id)
-        if all(name_of(text) not in lock.pins for lock in locks)
-    ]

@@ -1,22 +1,251 @@
-"""How a culprit is shown, wherever it is shown."""
+"""The words for a culprit, wherever one is shown. No other module words a culprit.
 
-from harness.base.text import gist, some
-from harness.bisect.result import BriefCulprit
-from harness.reports.markdown import code
+`headline` names it in a few words, and `_facts` lists what is known about it. The terminal,
+`bisect.md`, the upstream report, `bump.md` and the bot's comment each lay those out in their own
+way. All Markdown from here is safe to post as a comment.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from harness.base.files import shown
+from harness.base.redact import Redactor
+from harness.base.text import count, excerpt, gist, label, shorten, some
+from harness.bisect.result import Bisection, BriefCulprit, Culprit, Kind, Side
+from harness.locks.holds import HOLDS_PATH
+from harness.reports import markdown
+from harness.reports.screen import Piece, Screen
+
+#: A list of tests or releases names this many, and counts the rest.
+_MAX_NAMED = 10
+_TO_REPRODUCE = "To see it pass, and fail:"
+#: Only an address of this form becomes a link. It comes from a package, so it is not trusted.
+_PLAIN_URL = re.compile(r"https://[\w./%+-]+")
 
 
-def as_line(culprit: BriefCulprit) -> str:
-    def name(words: str | None) -> str:
-        return code(gist(words or "absent"))
+@dataclass(frozen=True)
+class _Fact:
+    """One row in the description of a culprit."""
 
-    said = [
-        f"{name(culprit.package)}: last good {name(culprit.last_good)}, "
-        f"first bad {name(culprit.first_bad)}"
-    ]
-    if culprit.commit:
-        said.append(f"commit {name(culprit.commit)}")
+    name: str
+    values: Sequence[str]
+    limit: int = _MAX_NAMED
+    is_link: bool = False
+    remark: str = ""
+
+    @property
+    def text(self) -> str:
+        """The values and the remark, as plain text."""
+        values = some(self.values, self.limit)
+        return f"{values} {self.remark}" if self.remark else values
+
+
+def _facts(culprit: Culprit) -> Iterator[_Fact]:
+    """Yield what is known about a culprit, in the order in which it is shown."""
+    yield _Fact("Last good", [_release(culprit, culprit.last_good)])
     if culprit.untestable:
-        said.append(f"untestable {some(list(map(name, culprit.untestable)))}")
+        yield _Fact("Untestable", [_release(culprit, one) for one in culprit.untestable])
+    yield _Fact("First bad", [_release(culprit, culprit.first_bad)])
+    if culprit.together_with:
+        yield _Fact("Only with", culprit.together_with, limit=len(culprit.together_with))
+    if culprit.moved_with:
+        yield _Fact("Moves along", culprit.moved_with)
+    if culprit.commit:
+        yield _Fact("Commit", [f"{culprit.commit} {culprit.commit_subject}"])
+    if culprit.untestable_commits and culprit.untestable_commits != culprit.untestable:
+        yield _Fact("Or one of", [commit[:12] for commit in culprit.untestable_commits])
+    if culprit.compare:
+        remark = "(the tags' names are a guess)" if culprit.compare_is_guess else ""
+        yield _Fact("Compare", [culprit.compare], is_link=True, remark=remark)
+
+
+def _to_paste(culprit: Culprit) -> Iterator[tuple[str, str]]:
+    """Yield each piece of YAML that the user may paste, after the words that introduce it."""
+    if culprit.hold:
+        yield f"To hold it back, add to {HOLDS_PATH} and run `harness lock`:", culprit.hold
+    elif culprit.constraint and culprit.bad.url:
+        # A second requirement would conflict with one that names a URL.
+        yield "To hold it back, replace its requirement with:", f'"{culprit.constraint}"'
+    elif culprit.constraint:
+        verb = "keep it" if culprit.kind is Kind.REMOVED else "hold it back"
+        yield f"To {verb}, add to the suite's requires:", f'- "{culprit.constraint}"'
+    if culprit.ledger_entry:
+        yield "To accept the failure, add to the ledger:", culprit.ledger_entry
+
+
+def _release(culprit: Culprit, release: str | None) -> str:
+    """Spell one of a culprit's releases or commits."""
+    if not release:
+        return "absent"
+    if culprit.kind in (Kind.COMMIT, Kind.PROJECT):
+        return release[:12]
+    return f"{release} (yanked)" if release in culprit.yanked else release
+
+
+def _named_tests(tests: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the tests that a list names, and a last line that counts the others, if any."""
+    more = [f"and {len(tests) - _MAX_NAMED:,} more"] if len(tests) > _MAX_NAMED else []
+    return [shorten(test, 300) for test in tests[:_MAX_NAMED]], more
+
+
+# In a sentence
+
+
+def headline(culprit: Culprit) -> str:
+    """Name a culprit in a few words, like "numpy 2.0.0" or "removing six 1.16.0"."""
+    package, first_bad = culprit.package, culprit.first_bad
+    if culprit.kind is Kind.PROJECT:
+        return f"commit {culprit.commit[:12]}" if culprit.commit else "the uncommitted changes"
+    if culprit.kind in (Kind.ADDED, Kind.REMOVED):
+        verb = "adding" if culprit.kind is Kind.ADDED else "removing"
+        return f"{verb} {package} {_release(culprit, first_bad or culprit.last_good)}"
+    if culprit.kind is Kind.COMMIT:
+        return f"{package} commit {_release(culprit, culprit.commit or first_bad)}"
+    first = f"{culprit.untestable[0]} to " if culprit.untestable else ""
+    return f"{package} {first}{_release(culprit, first_bad)}"
+
+
+def as_clauses(culprits: Sequence[Culprit]) -> list[str]:
+    """Return a clause like "numpy 2.0.0 broke 3 tests" for each cause, for a summary."""
+    causes: dict[tuple[frozenset[str], tuple[str, ...]], list[str]] = {}
+    for culprit in culprits:
+        packages = frozenset({culprit.package, *culprit.together_with})
+        causes.setdefault((packages, culprit.tests), []).append(headline(culprit))
+    return [
+        f"{' together with '.join(headlines)} broke {count(len(tests), 'test')}"
+        for (_, tests), headlines in causes.items()
+    ]
+
+
+def as_ledger_reason(culprit: Culprit) -> str:
+    """Return the reason for a ledger entry that accepts what a culprit breaks."""
+    return f"Broken by {headline(culprit)}."
+
+
+def as_hold_reason(culprit: Culprit, *, name_partner: bool = False) -> str:
+    """Return the reason for a hold that keeps a culprit out."""
+    subject = headline(culprit)
+    if name_partner and culprit.together_with:
+        subject += f", together with {culprit.together_with[0]},"
+    return f"{subject} turns tests red: {culprit.error}"
+
+
+# In a terminal
+
+
+def show(screen: Screen, culprit: Culprit, folder: Path) -> None:
+    """Print a culprit, and what to do about it. `folder` holds the bisection's files."""
+    redact = Redactor()
+    screen.section(f"Culprit: {headline(culprit)}", "red")
+    for fact in _facts(culprit):
+        show_row(screen, fact.name, redact(label(fact.text)))
+    show_tests(screen, culprit.tests)
+    show_row(screen, "Error", culprit.error)
+    for note in culprit.notes:
+        show_row(screen, "Note", (redact(note), "yellow"))
+    screen.line()
+    screen.line(f"  {_TO_REPRODUCE}")
+    for side in (culprit.good, culprit.bad):
+        screen.line("    ", (redact(side.command), "cyan"))
+    for lead, text in _to_paste(culprit):
+        screen.line(f"  {lead}")
+        screen.block(redact(text).rstrip(), "    ")
+    if culprit.kind is not Kind.PROJECT:
+        screen.line(f"  To report it upstream: {shown(folder / culprit.upstream_file)}")
+
+
+def show_tests(screen: Screen, tests: Sequence[str]) -> None:
+    """Print the row "Tests", with one test on each line."""
+    named, more = _named_tests(tests)
+    for number, test in enumerate([*named, *more]):
+        show_row(screen, "" if number else "Tests", label(test))
+
+
+def show_row(screen: Screen, name: str, value: Piece) -> None:
+    """Print a name and its value in the two columns that a culprit's facts use."""
+    screen.line(f"  {name:<14}", value)
+
+
+# In Markdown
+
+
+def as_section(culprit: Culprit) -> Iterator[str]:
+    """Yield the paragraphs for `bisect.md`: the evidence, and what to do."""
+    yield f"### {markdown.text(headline(culprit))}"
+    yield from _evidence(culprit)
+    yield _TO_REPRODUCE
+    yield markdown.block(f"{culprit.good.command}\n{culprit.bad.command}", "sh")
+    for lead, text in _to_paste(culprit):
+        yield lead
+        yield markdown.block(excerpt(text, 100, 20), "yaml")
+
+
+def as_bump_section(culprit: Culprit) -> Iterator[str]:
+    """Yield the paragraphs for `bump.md`. They have no advice, since a bump acts for itself."""
+    yield f"### Culprit: {markdown.text(headline(culprit))}"
+    yield from _evidence(culprit)
+
+
+def as_upstream_report(culprit: Culprit, found: Bisection) -> str:
+    """Return a bug report for the tracker of the culprit's package."""
+    good = markdown.code(_release(culprit, culprit.last_good))
+    bad = markdown.code(_release(culprit, culprit.first_bad))
+    cuda = f", CUDA {found.cuda}" if found.cuda else ""
+    paragraphs = [
+        f"# Regression: {markdown.text(headline(culprit))}",
+        f"The tests below pass with {markdown.code(culprit.package)} {good} and fail with {bad}, "
+        f"on Python {found.python} ({markdown.text(found.machine)}{cuda}). "
+        "This was found by bisection, and both sides were run again to confirm it.",
+        *_evidence(culprit),
+        _folded("The pins that fail", "\n".join(culprit.bad.pins)),
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def as_line(brief: BriefCulprit) -> str:
+    """Return the main facts in one line, for the bot's comment.
+
+    The culprit comes from a job's artifact, so each value is cut short and quoted on its own.
+    """
+
+    def quoted(values: Sequence[str]) -> str:
+        return some([markdown.code(gist(value or "absent")) for value in values])
+
+    no_side = Side((), "")
+    culprit = Culprit(**asdict(brief), kind=Kind.RELEASE, good=no_side, bad=no_side)
+    facts = {fact.name: f"{fact.name.lower()} {quoted(fact.values)}" for fact in _facts(culprit)}
+    clauses = [f"{quoted([culprit.package])}: {facts['Last good']}, {facts['First bad']}"]
+    clauses += [facts[name] for name in ("Commit", "Untestable") if name in facts]
     if culprit.tests:
-        said.append(f"breaks {some(list(map(name, culprit.tests)))}")
-    return "; ".join(said)
+        clauses.append(f"breaks {quoted(culprit.tests)}")
+    return "; ".join(clauses)
+
+
+def tests_as_list(tests: Sequence[str]) -> str:
+    """Return some tests as a Markdown list."""
+    named, more = _named_tests(tests)
+    return "\n".join(f"- {item}" for item in [*map(markdown.code, named), *more])
+
+
+def _evidence(culprit: Culprit) -> Iterator[str]:
+    """Yield the paragraphs with a culprit's facts, tests, traceback and notes."""
+    yield "\n".join(f"- {fact.name}: {_as_markdown(fact)}" for fact in _facts(culprit))
+    yield f"It breaks {count(len(culprit.tests), 'test')}, with {markdown.code(culprit.error)}:"
+    yield tests_as_list(culprit.tests)
+    if culprit.details:
+        yield _folded("Traceback", excerpt(culprit.details, 5, 25))
+    yield from map(markdown.text, culprit.notes)
+
+
+def _as_markdown(fact: _Fact) -> str:
+    if fact.is_link and _PLAIN_URL.fullmatch(fact.values[0]):
+        return f"<{fact.values[0]}> {markdown.text(fact.remark)}".rstrip()
+    return markdown.code(fact.text)
+
+
+def _folded(summary: str, text: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{markdown.block(text)}\n\n</details>"

@@ -1,4 +1,4 @@
-"""What to bisect: the user's wishes, completed from the last red run."""
+"""What to bisect: the user's flags, completed from the last red run."""
 
 import contextlib
 import os
@@ -13,27 +13,40 @@ from harness.locks import moves, parse_lock
 from harness.model import LockId, Run, Verdict, minor
 from harness.runner import RunRequest, choose_env
 from harness.runs import store
+from harness.trials.trial import red_tests
 
 _RUNS_TO_LOOK_AT = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class BisectRequest:
+    """All that one bisection is asked to do."""
+
+    #: The suite, and how each trial runs it.
+    run: RunRequest
+    good: End
+    bad: End
     #: Where the pins of each culprit's two sides will be saved.
     folder: Path
+
     #: The tests that are known to be red. Without any, the whole suite is run to find them.
     tests: tuple[str, ...] = ()
-    repeat: int = 1
-    commits: bool = False
-    repositories: Mapping[str, str] = field(default_factory=dict)
-    whole_suite: bool = False
-    fresh: bool = False
-    #: For `tests`, being skipped or not collected is the failure.
+    #: Count it as a failure if one of `tests` is skipped or not collected.
     must_run: bool = False
+    #: Run all tests in each trial, for a failure that needs the others.
+    whole_suite: bool = False
+    #: Pins are good only if this many runs pass.
+    repeat: int = 1
+    #: Follow a release into the commits of its repository.
+    commits: bool = False
+    #: The addresses of repositories, by package. They outrank what a package's metadata names.
+    repositories: Mapping[str, str] = field(default_factory=dict)
+    #: Forget the trials of an interrupted bisection.
+    fresh: bool = False
 
 
-def choose_request(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | None]:
-    """Choose among requests that differ only in their suite, and return the red run behind that.
+def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | None]:
+    """Choose among requests that differ only in their suite. Also return the red run behind that.
 
     The last red run says which suite, Python and CUDA major. Without one, the first suite that can
     run on this machine is taken.
@@ -51,6 +64,23 @@ def choose_request(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | 
     return candidates[-1], None
 
 
+def with_defaults_from(red_run: Run | None, request: BisectRequest) -> BisectRequest:
+    """Return the request with the red tests of a run, and with that run's way of running them.
+
+    The run is ignored unless it was a whole run of the bad end, and the user has chosen no tests.
+    """
+    if red_run is None or request.run.pytest_args or not _is_whole_run_of(red_run, request.bad):
+        return request
+    run = replace(
+        request.run,
+        pytest_args=red_run.pytest_args,
+        seed=request.run.seed or red_run.environment.seed,
+        timeout=red_run.timeout if request.run.timeout is None else request.run.timeout,
+    )
+    whole_suite = request.whole_suite or any(result.depends_on_order for result in red_run.tests)
+    return replace(request, run=run, tests=red_tests(red_run.tests), whole_suite=whole_suite)
+
+
 def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
     """Of the latest run of each lock that fits a request, return the newest that is red."""
     asked, seen = candidates[0], set()
@@ -59,7 +89,7 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
     for run in islice(store.stored_runs(asked.project), _RUNS_TO_LOOK_AT):
         env, lock_id = run.environment, LockId.of(run.environment)
         if asked.use_installed:
-            same_python = _may_be_on(run, asked.python)
+            same_python = _may_have_used(run, asked.python)
         else:
             same_python = (
                 asked.python in (None, lock_id.python) and lock_id.python in config.pythons
@@ -70,48 +100,26 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
             and asked.cuda in (None, env.cuda)
             and env.use_installed == asked.use_installed
         )
-        if fits and (lock_id, env.interpreter) not in seen and red_tests(run):
+        if fits and (lock_id, env.interpreter) not in seen and red_tests(run.tests):
             return run
         seen.add((lock_id, env.interpreter))
     return None
 
 
-def _may_be_on(run: Run, python: str | None) -> bool:
+def _may_have_used(run: Run, python: str | None) -> bool:
+    """Say whether a run may have used this `--python`. Only two differing paths rule that out."""
     env = run.environment
     if python and os.sep in python:
         return not env.interpreter or Path(env.interpreter) == Path(python).absolute()
     return True
 
 
-def take_over(
-    run: Run | None, bad: End, request: RunRequest, settings: Settings
-) -> tuple[RunRequest, Settings]:
-    """A red run of the bad end's pins says which tests to run, and how."""
-    if run is None or request.pytest_args or not _ran_on(run, bad):
-        return request, settings
-    timeout = run.timeout if request.timeout is None else request.timeout
-    seed = request.seed or run.environment.seed
-    in_company = any(result.depends_on_order for result in run.tests)
-    return (
-        replace(request, pytest_args=run.pytest_args, seed=seed, timeout=timeout),
-        replace(settings, tests=red_tests(run), whole_suite=settings.whole_suite or in_company),
-    )
-
-
-def _ran_on(run: Run, end: End) -> bool:
+def _is_whole_run_of(run: Run, end: End) -> bool:
     env = run.environment
     try:
-        same = not moves(parse_lock(env.lock_text, "the last run's lock"), end.lock)
+        same_pins = not moves(parse_lock(env.lock_text, "the last run's lock"), end.lock)
     except InputError:
         return False
     # A shard, or a run that was cut short, has seen only some of the regressions.
     is_whole = not (run.shard or run.problems or run.counts[Verdict.MISSING])
-    return same and is_whole and end.commit in (None, env.commit)
-
-
-def red_tests(run: Run) -> tuple[str, ...]:
-    """The regressions; without any, the listed tests that now pass."""
-    for verdict in (Verdict.REGRESSION, Verdict.FIXED):
-        if tests := tuple(result.id for result in run.tests if result.verdict is verdict):
-            return tests
-    return ()
+    return same_pins and is_whole and end.commit in (None, env.commit)

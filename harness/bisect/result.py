@@ -10,24 +10,33 @@ FORMAT = 1
 
 
 class Kind(StrEnum):
+    """The kind of change that a culprit is."""
+
     RELEASE = "release"
     #: A git pin. `last_good` and `first_bad` are commits, as they are for `PROJECT`.
     COMMIT = "commit"
     ADDED = "added"
     REMOVED = "removed"
+    #: A commit of the project itself, or its uncommitted changes.
     PROJECT = "project"
 
 
 class Side(Struct, frozen=True):
     """One side of a culprit, as it was confirmed."""
 
+    #: The whole environment, as requirements. It is empty for a commit of the project.
     pins: tuple[str, ...]
+    #: The command that runs the tests on this side.
     command: str
     #: The name of the file that holds these pins, beside `bisect.json`.
     file: str = ""
+    #: The URL that the culprit's own package is pinned to on this side, if it is not a version.
+    url: str = ""
 
 
 class Culprit(Struct, frozen=True, kw_only=True):
+    """One change that breaks some tests, with the evidence and the advice."""
+
     package: str
     kind: Kind
     #: None for a package that was added; `first_bad` is None for one that was removed.
@@ -46,6 +55,7 @@ class Culprit(Struct, frozen=True, kw_only=True):
     commit_subject: str = ""
     #: Commits just before `commit` that gave no answer.
     untestable_commits: tuple[str, ...] = ()
+    #: The address of a page that shows the changes between the two releases.
     compare: str = ""
     #: The repository could not be asked for the names of its tags.
     compare_is_guess: bool = False
@@ -54,28 +64,22 @@ class Culprit(Struct, frozen=True, kw_only=True):
     details: str = ""
     good: Side
     bad: Side
+    #: The requirement that keeps the first bad release out, or keeps a removed package in.
     constraint: str = ""
-    #: For a git pin, which no second requirement can move: the text for the holds file.
+    #: The text for the holds file. Only a git pin has it, since no second requirement can move one.
     hold: str = ""
     ledger_entry: str = ""
     notes: tuple[str, ...] = ()
 
-    def label(self, release: str | None) -> str:
-        if release and self.kind in (Kind.COMMIT, Kind.PROJECT):
-            return release[:12]
-        return f"{release} (yanked)" if release in self.yanked else release or "absent"
+    @property
+    def hold_at(self) -> str:
+        """The last good release as a hold spells it, which for a git pin is the whole URL."""
+        return self.good.url or self.last_good or ""
 
     @property
-    def headline(self) -> str:
-        if self.kind is Kind.PROJECT:
-            return f"commit {self.commit[:12]}" if self.commit else "the uncommitted changes"
-        if self.kind in (Kind.ADDED, Kind.REMOVED):
-            verb = "adding" if self.kind is Kind.ADDED else "removing"
-            return f"{verb} {self.package} {self.label(self.first_bad or self.last_good)}"
-        if self.kind is Kind.COMMIT:
-            return f"{self.package} commit {self.label(self.commit or self.first_bad)}"
-        first = f"{self.untestable[0]} to " if self.untestable else ""
-        return f"{self.package} {first}{self.label(self.first_bad)}"
+    def upstream_file(self) -> str:
+        """The name of the file with the upstream report. It is named like those of the sides."""
+        return self.bad.file.removesuffix("bad.txt") + "upstream.md"
 
 
 class Unexplained(Struct, frozen=True):
@@ -86,9 +90,13 @@ class Unexplained(Struct, frozen=True):
     fix: str = ""
     #: The pins that the failure comes with, where they could not be told apart.
     packages: tuple[str, ...] = ()
+    #: The good end is red too, so the remedy is another good end.
+    good_end_fails: bool = False
 
 
 class Bisection(Struct, frozen=True, kw_only=True):
+    """The result of one bisection."""
+
     format: int = FORMAT
     summary: str
     suite: str
@@ -96,6 +104,7 @@ class Bisection(Struct, frozen=True, kw_only=True):
     python: str
     cuda: int | None = None
     machine: str = ""
+    #: The labels of the two ends.
     good: str
     bad: str
     #: How many pins differ between the ends.
@@ -108,10 +117,13 @@ class Bisection(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> Exit:
+        """The exit code, which is 0 if any culprit is named."""
         return Exit.OK if self.culprits else Exit.CODE
 
 
 class BriefCulprit(Struct, frozen=True):
+    """The fields of a `Culprit` that the bot's comment shows."""
+
     package: str
     last_good: str | None = None
     first_bad: str | None = None
@@ -121,6 +133,8 @@ class BriefCulprit(Struct, frozen=True):
 
 
 class BriefBisection(Struct, frozen=True):
+    """The fields of a `Bisection` that the bot reads from a job, whichever release wrote them."""
+
     trials: int
     culprits: tuple[BriefCulprit, ...]
     summary: str = ""

@@ -1,56 +1,133 @@
-"""What an upgrade is measured against: the lock before it, and the tests that passed there."""
+"""What a bump starts from: the locks that can run here, and how they were before the upgrade."""
 
+import platform
+import sys
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from harness.base.errors import InputError, MachineError
 from harness.base.git import resolve
 from harness.bisect.ends import End, lock_at
-from harness.bisect.oracles.symptom import Trial
-from harness.bump.result import Lost
+from harness.bump.result import Lost, Skipped
 from harness.config import Project
+from harness.envs import choose_python, find_python
 from harness.envs.env import Say
-from harness.locks import Lock, Uninstallable, moves
+from harness.locks import Lock, Uninstallable, current_lock, moves, stored_lock
 from harness.model import LockId, Outcome, Run, test_ids
-from harness.runner import RunRequest
+from harness.runner import RunRequest, choose_env
+from harness.trials.trial import Trial
 from harness.trials.workspace import open_workspace
 
 
-def committed(project: Project, lock_id: LockId, present: Lock) -> End | None:
-    """The lock of HEAD, if the present one has other pins for the same requirements."""
-    try:
-        head = resolve(project.root, "HEAD")
-        lock = lock_at(project, lock_id, head) if head else None
-    except (InputError, MachineError):  # it can't be read, or there is no git
-        return None
-    if lock and lock.inputs == present.inputs and moves(lock, present):
-        return End("the committed lock", lock)
-    return None
+def choose_locks(
+    project: Project, suites: Collection[str], pythons: Collection[str]
+) -> tuple[list[LockId], tuple[Skipped, ...]]:
+    """Return the locks that this machine can test, and the others with the reason why not.
 
-
-def passing(project: Project, lock_id: LockId, end: End, say: Say) -> frozenset[str]:
-    say(f"{lock_id.path}: running the suite on {end.label}, to see which tests pass there")
-    with open_workspace(RunRequest.for_lock(project, lock_id), say) as workspace:
+    `suites` and `pythons` limit the choice, unless they are empty.
+    """
+    for name in suites:
+        project.suite(name)  # This refuses an unknown name.
+    minors = [choose_python(project, python) for python in pythons]
+    chosen, skipped = [], []
+    for lock_id in project.lock_ids():
+        if (suites and lock_id.suite not in suites) or (minors and lock_id.python not in minors):
+            continue
         try:
-            run = workspace.run(None, end.lock)
-        except Uninstallable:
-            say(f"{lock_id.path}: {end.label} can't be installed, so new skips go unnoticed")
-            return frozenset()
-    return frozenset(result.id for result in run.tests if result.outcome is Outcome.PASSED)
+            _check_platform(project.suite(lock_id.suite).platform)
+            find_python(lock_id.python)
+            choose_env(RunRequest.for_lock(project, lock_id))
+            chosen.append(lock_id)
+        except MachineError as error:
+            reason = error.message
+            if (lock := stored_lock(project, lock_id)) and _committed(project, lock_id, lock):
+                reason += "; its uncommitted changes are untested"
+            skipped.append(Skipped(lock_id.path, reason))
+    return chosen, tuple(skipped)
 
 
-def lost(passed: Collection[str], run: Run) -> tuple[Lost, ...]:
-    """Those that no longer run. A case whose id has changed is made up for by its new one."""
-    trial, found = Trial.of(run, ()), []
-    new = Counter(
+class Baseline:
+    """The locks that an upgrade is measured against, and the tests that pass on them.
+
+    A lock's baseline is usually the file as it is. But an upgrade that is not committed yet has not
+    been proven, so it counts as part of this one, and the baseline is then the committed lock.
+    """
+
+    def __init__(self, project: Project, chosen: Sequence[LockId], say: Say) -> None:
+        self._project, self._say = project, say
+        #: The baseline of every lock that exists, including those that were not chosen.
+        self.locks = {
+            lock_id: lock
+            for lock_id in project.lock_ids()
+            if (lock := stored_lock(project, lock_id))
+        }
+        #: Each chosen lock as it is in the working tree.
+        self.present = {lock_id: current_lock(project, lock_id) for lock_id in chosen}
+        self._ends: dict[LockId, list[End]] = {}
+        for lock_id, lock in self.present.items():
+            ends = self._ends[lock_id] = [End("the present lock", lock)]
+            if committed := _committed(project, lock_id, lock):
+                ends.insert(0, End("the committed lock", committed))
+            self.locks[lock_id] = ends[0].lock
+        self._passing: dict[LockId, frozenset[str]] = {}
+
+    def good_ends(self, lock_id: LockId) -> Sequence[End]:
+        """Return the ends to bisect from, in order: the baseline, then any uncommitted lock.
+
+        The uncommitted lock may be the one that mends the committed one.
+        """
+        return self._ends[lock_id]
+
+    def passing(self, lock_id: LockId) -> frozenset[str]:
+        """Return the tests that pass on a lock's baseline. The first call runs the suite."""
+        if lock_id not in self._passing:
+            self._passing[lock_id] = self._run(lock_id, self._ends[lock_id][0])
+        return self._passing[lock_id]
+
+    def _run(self, lock_id: LockId, end: End) -> frozenset[str]:
+        say = self._say
+        say(f"{lock_id.path}: running the suite on {end.label}, to see which tests pass there")
+        with open_workspace(RunRequest.for_lock(self._project, lock_id), say) as workspace:
+            try:
+                run = workspace.run(None, end.lock)
+            except Uninstallable:
+                say(f"{lock_id.path}: {end.label} can't be installed, so new skips go unnoticed")
+                return frozenset()
+        return frozenset(result.id for result in run.tests if result.outcome is Outcome.PASSED)
+
+
+def lost_tests(passed: Collection[str], run: Run) -> tuple[Lost, ...]:
+    """Return the tests that `passed` before, and that a run skipped or did not collect.
+
+    A parameter's id may change with an upgrade. So each new case of a function that passes makes
+    up for one case of it that is gone.
+    """
+    trial, lost = Trial.of(run), []
+    new_cases = Counter(
         test_ids.function_of(result.id)
         for result in run.tests
         if result.outcome is Outcome.PASSED and result.id not in passed
     )
     for test in sorted(passed):
         function = test_ids.function_of(test)
-        if test not in trial.results and new[function]:
-            new[function] -= 1
-        elif (reason := trial.silence_of(test)) is not None:
-            found.append(Lost(test, reason))
-    return tuple(found)
+        if test not in trial.results and new_cases[function]:
+            new_cases[function] -= 1
+        elif (reason := trial.why_not_run(test)) is not None:
+            lost.append(Lost(test, reason))
+    return tuple(lost)
+
+
+def _committed(project: Project, lock_id: LockId, present: Lock) -> Lock | None:
+    """Return the lock of HEAD, if the present one has other pins for the same requirements."""
+    try:
+        head = resolve(project.root, "HEAD")
+        lock = lock_at(project, lock_id, head) if head else None
+    except (InputError, MachineError):  # The lock can't be read, or there is no git.
+        return None
+    return lock if lock and lock.inputs == present.inputs and moves(lock, present) else None
+
+
+def _check_platform(locked_for: str) -> None:
+    arch = platform.machine().replace("arm64", "aarch64")
+    if not locked_for.startswith(arch) or ("darwin" in locked_for) != (sys.platform == "darwin"):
+        raise MachineError(f"it is locked for {locked_for}, and this machine is not that")

@@ -10,6 +10,8 @@ FORMAT = 1
 
 
 class Moved(Struct, frozen=True):
+    """One pin that an upgrade changed."""
+
     package: str
     #: None for a package that was added; `new` is None for one that was removed.
     old: str | None
@@ -24,13 +26,16 @@ class Lost(Struct, frozen=True):
 
 
 class Upgraded(Struct, frozen=True):
+    """A lock that was run and is green, and how its pins changed."""
+
+    #: The lock's path from the project's root.
     lock: str
     moves: tuple[Moved, ...]
     #: The tests of the run that proved it green.
     tests: int
     #: How many of those were skipped.
     skips: int = 0
-    #: Empty without `--allow-skips`.
+    #: The tests that no longer run. There can be some only with `--allow-skips`.
     lost: tuple[Lost, ...] = ()
 
 
@@ -49,9 +54,11 @@ class Stuck(Struct, frozen=True):
 
 
 class Bump(Struct, frozen=True, kw_only=True):
+    """The result of one bump."""
+
     format: int = FORMAT
     summary: str
-    #: Whether any file was written. None is unless `green`.
+    #: Whether a lock or the holds were written, which happens only if `green`.
     changed: bool
     #: Each of `locks` was run, and is green. That says nothing of those under `skipped`.
     green: bool
@@ -66,4 +73,5 @@ class Bump(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> Exit:
+        """The exit code, which is 0 if every lock that was run is green."""
         return Exit.OK if self.green else Exit.CODE

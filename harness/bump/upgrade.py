@@ -1,8 +1,7 @@
-"""A bump: upgrade, run, bisect and hold until every lock is green, and only then write."""
+"""The loop of a bump: upgrade, run, bisect and hold until every lock is green, then write."""
 
 import signal
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,36 +10,32 @@ from harness import uv
 from harness.base.errors import MachineError
 from harness.base.files import write_all
 from harness.base.text import count, gist
+from harness.bisect import render_culprit
 from harness.bisect.bisection import bisect
 from harness.bisect.ends import End
-from harness.bisect.oracles.symptom import WHOLE_RUN
-from harness.bisect.request import Settings, red_tests
+from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Unexplained
-from harness.bump import baseline, holding, lift, wording
+from harness.bump import holds, render
+from harness.bump.baseline import Baseline, choose_locks, lost_tests
 from harness.bump.result import Bump, Lost, Moved, Stuck, Upgraded
-from harness.bump.runnable import runnable
 from harness.config import Project
 from harness.envs.env import Say
-from harness.locks import (
-    Lock,
-    PinError,
-    Uninstallable,
-    Unresolvable,
-    current_lock,
-    moves,
-    plan_locks,
-    stored_lock,
-)
+from harness.locks import Lock, PinError, Uninstallable, Unresolvable, moves, plan_locks
 from harness.locks.holds import Hold, constraints_of, holds_path, load_holds, render_holds
 from harness.model import LockId, Run, Verdict
 from harness.runner import RunRequest
+from harness.trials.trial import WHOLE_RUN, red_tests
 from harness.trials.workspace import open_workspace
 
-#: Rounds of holding back, for one Python.
+#: The most rounds of planning, running and holding back, for one Python.
 MAX_ROUNDS = 12
 
+_ALLOW_SKIPS = "if the tests are meant not to run, use `harness bump --allow-skips`"
 
-class _NoWayOut(Exception):
+
+class _StillRed(Exception):
+    """No hold makes a lock green."""
+
     def __init__(self, lock_id: LockId, *unexplained: Unexplained) -> None:
         super().__init__()
         self.stuck = Stuck(lock_id.path, unexplained)
@@ -53,244 +48,253 @@ def bump(
     say: Say,
     allow_skips: bool = False,
 ) -> Bump:
-    chosen, skipped = runnable(project, suites, pythons)
+    """Upgrade the locks of some suites and Pythons, or of all, and hold back what breaks tests.
+
+    If one lock can't be made green, no file is changed.
+    """
+    chosen, skipped = choose_locks(project, suites, pythons)
     for one in skipped:
         say(f"{one.lock} stays as it is: {one.reason}")
     if not chosen:
         raise MachineError("no suite can run on this machine", "run `harness doctor`")
-    state = _Bumping(project, chosen, say, allow_skips)
+    upgrader = _Upgrader(project, chosen, say, allow_skips)
     try:
         for python in dict.fromkeys(lock_id.python for lock_id in chosen):
-            state.upgrade(python)
-    except _NoWayOut as error:
-        summary = f"No lock was changed, since {error.stuck.lock} can't be made green"
-        found = tuple(state.culprits.values())
+            upgrader.upgrade(python)
+    except _StillRed as error:
         return Bump(
-            summary=summary,
+            summary=f"No lock was changed, since {error.stuck.lock} can't be made green",
             changed=False,
             green=False,
-            culprits=found,
+            culprits=upgrader.culprits,
             skipped=skipped,
             stuck=error.stuck,
         )
-    return replace(state.finish(), skipped=skipped)
+    return replace(upgrader.write(), skipped=skipped)
 
 
-class _Bumping:
+class _Upgrader:
+    """Upgrades locks in memory, one Python at a time, and at the end writes them all.
+
+    A round plans the newest locks of one Python under the holds so far, and runs their suites in
+    turn. The first lock that is red, or does not build, leads to a new hold. That may change the
+    other locks too, so a new round starts. A lock that was green and has not changed is not rerun.
+    """
+
     def __init__(
         self, project: Project, chosen: Sequence[LockId], say: Say, allow_skips: bool
     ) -> None:
         self._project, self._chosen, self._say = project, chosen, say
         self._pythons, self._allow_skips = project.config.pythons, allow_skips
-        self._old = {t: lock for t in project.lock_ids() if (lock := stored_lock(project, t))}
-        self._present = {t: End("the present lock", current_lock(project, t)) for t in chosen}
-        # An upgrade that is not committed yet has not been proven, so it is part of this one.
-        self._start = {
-            t: baseline.committed(project, t, end.lock) or end for t, end in self._present.items()
-        }
-        self._old |= {lock_id: end.lock for lock_id, end in self._start.items()}
-        self._passing = cache(lambda t: baseline.passing(project, t, self._start[t], say))
-        self._before = load_holds(project)
-        self._holds = list(self._before)
-        self._lifted: list[Hold] = []
-        self._added: list[Hold] = []
-        self._proven: dict[LockId, tuple[Lock, Upgraded]] = {}
-        self.culprits: dict[str, Culprit] = {}
+        self._baseline = Baseline(project, chosen, say)
+        self._holds = holds.HoldChanges(
+            load_holds(project), self._pythons, self._baseline.locks, say
+        )
+        #: The pins on which each lock was last green, and the record of that run.
+        self._green: dict[LockId, tuple[Lock, Upgraded]] = {}
+        #: By headline, so that a culprit which several locks share is reported once.
+        self._culprits: dict[str, Culprit] = {}
+
+    @property
+    def culprits(self) -> tuple[Culprit, ...]:
+        """What the bisections have found so far."""
+        return tuple(self._culprits.values())
 
     def upgrade(self, python: str) -> None:
-        group = [lock_id for lock_id in self._chosen if lock_id.python == python]
-        for hold in list(self._holds):
+        """Make the chosen locks of one Python green, or raise `_StillRed`."""
+        lock_ids = [lock_id for lock_id in self._chosen if lock_id.python == python]
+        for hold in list(self._holds.current):
             self._review(hold, python)
         for _ in range(MAX_ROUNDS):
             try:
-                planned = self._plan(group, self._holds)
+                planned = self._plan(lock_ids, self._holds.current)
             except Unresolvable as error:
                 if not isinstance(error.refusal, uv.PackageFailed):
                     raise
-                self._hold_unbuildable(error.lock_id or group[0], None, error)
+                self._hold_unbuildable(error.lock_id or lock_ids[0], None, error)
                 continue
-            if all(self._prove(lock_id, planned[lock_id]) for lock_id in group):
+            if all(self._run_or_hold(lock_id, planned[lock_id]) for lock_id in lock_ids):
                 return
         reason = f"it is still red after {MAX_ROUNDS} rounds of holding back"
-        raise _NoWayOut(group[0], Unexplained((), reason, "use `harness lock --upgrade PACKAGE`"))
+        fix = "use `harness lock --upgrade PACKAGE`"
+        raise _StillRed(lock_ids[0], Unexplained((), reason, fix))
 
-    def _plan(
-        self, group: Sequence[LockId], holds: Sequence[Hold], more: Sequence[str] = ()
-    ) -> dict[LockId, Lock]:
-        def limits(lock_id: LockId) -> list[str]:
-            return [*constraints_of(holds, lock_id), *more]
-
-        return plan_locks(self._project, only=group, upgrade=True, constraints=limits)
-
-    def _review(self, hold: Hold, python: str) -> None:
-        """Only the suite that a hold was made for can lift it: a CPU says nothing of a GPU."""
-        covered = [
-            t
-            for t, lock in self._old.items()
-            if t.python == python and hold.covers(t) and hold.name in lock.pins
-        ]
-        judges = [lock_id for lock_id in covered if lock_id.stem == hold.found_in] or covered
-        if not (hold.tests and judges and set(judges) <= set(self._chosen)):
-            return
-        others = holding.without(self._holds, hold, python, self._pythons)
-
-        def plan(lock_id: LockId, more: Sequence[str]) -> Lock:
-            return self._plan([lock_id], others, more)[lock_id]
-
-        def passing(lock_id: LockId) -> Collection[str]:
-            return () if self._allow_skips else self._passing(lock_id)
-
-        now = lift.reviewed(self._project, hold, judges, passing, plan, self._say)
-        if now is None:
-            self._holds = others
-            self._lifted.append(replace(hold, pythons=(python,)))
-        elif now != hold:
-            self._holds = others
-            self._add(replace(now, pythons=(python,)))
-
-    def _prove(self, lock_id: LockId, lock: Lock) -> bool:
-        """False if it took a new hold, after which the locks have to be planned again."""
-        if not moves(self._present[lock_id].lock, lock):
-            lock = self._present[lock_id].lock
-        if lock_id in self._proven and self._proven[lock_id][0].text == lock.text:
-            return True
-        moved = _moved(self._old[lock_id], lock)
-        self._say(f"{lock_id.path}: running the suite with {count(len(moved), 'pin')} moved")
-        try:
-            with open_workspace(
-                RunRequest.for_lock(self._project, lock_id), self._say
-            ) as workspace:
-                run = workspace.run(None, lock, diagnose=True)
-        except Uninstallable as error:
-            self._hold_unbuildable(lock_id, lock, error)
-            return False
-        lost = baseline.lost(self._passing(lock_id), run) if moved and not run.exit_code else ()
-        if run.exit_code or (lost and not self._allow_skips):
-            self._hold_culprits(lock_id, lock, run, lost)
-            return False
-        proven = Upgraded(lock_id.path, moved, len(run.tests), run.counts[Verdict.SKIP], lost)
-        self._say(wording.verdict(proven))
-        self._proven[lock_id] = lock, proven
-        return True
-
-    def _hold_culprits(self, lock_id: LockId, lock: Lock, run: Run, lost: Sequence[Lost]) -> None:
-        silent = tuple(one.test for one in lost)
-        if silent:
-            self._say(f"{lock_id.path}: {wording.no_longer_run(lost)}")
-        red = {result.id for result in run.tests if not result.verdict.is_green}
-        if self._borrow_holds(lock_id, lock, red.union(silent)):
-            return
-        settings = Settings(
-            folder=self._project.state_dir() / "bisect" / "bump",
-            tests=silent or (() if run.problems else red_tests(run)),
-            whole_suite=any(result.depends_on_order for result in run.tests),
-            must_run=bool(silent),
-        )
-        reason = "the suite is red, and the upgrade moves no pin"
-        stuck = [Unexplained(red_tests(run), reason, wording.red_already(lock_id))]
-        # The uncommitted lock may be the one that mends the committed one.
-        for good in {
-            end.label: end for end in (self._start[lock_id], self._present[lock_id])
-        }.values():
-            if not moves(good.lock, lock):
-                continue
-            with open_workspace(
-                RunRequest.for_lock(self._project, lock_id), self._say
-            ) as workspace:
-                found = bisect(workspace, good, End("the upgrade", lock), settings, self._say)
-            self._say(found.summary)
-            self.culprits |= {culprit.headline: culprit for culprit in found.culprits}
-            holds = list(holding.holds_for(found, good.lock, lock))
-            if silent:
-                holds = [replace(h, reason=f"{h.reason} ({wording.ALLOW_SKIPS})") for h in holds]
-            if self._add_all(lock_id, holds):
-                return
-            stubborn = Unexplained(settings.tests, "no hold keeps the culprit out")
-            stuck = [wording.for_bump(item, lock_id) for item in found.unexplained or [stubborn]]
-        if silent:
-            stuck = [Unexplained(silent, wording.no_longer_run(lost), wording.ALLOW_SKIPS)]
-        raise _NoWayOut(lock_id, *stuck)
-
-    def _borrow_holds(self, lock_id: LockId, lock: Lock, red: set[str]) -> bool:
-        """What another Python has just found for the same tests most likely holds here too."""
-        old = self._old[lock_id]
-        borrowed = [
-            hold
-            for hold in self._added
-            if hold.found_in == lock_id.stem
-            and red.issuperset(hold.tests)
-            and holding.allows(hold, old)
-            and not holding.allows(hold, lock)
-        ]
-        return self._add_all(lock_id, borrowed)
-
-    def _hold_unbuildable(self, lock_id: LockId, lock: Lock | None, error: PinError) -> None:
-        if isinstance(error.refusal, uv.GitFailed):  # that is no release's fault
-            raise error
-        cause = gist(error.cause.partition("\n")[0])
-        old = self._old[lock_id]
-        names = (
-            {error.package}
-            if error.package in old.pins or not lock
-            else holding.bringers(error.package, lock, old, lock)
-        )
-        if not self._add_all(
-            lock_id, list(holding.as_before(names, old, lock, cause, [WHOLE_RUN]))
-        ):
-            raise error
-
-    def _add_all(self, lock_id: LockId, holds: Sequence[Hold]) -> bool:
-        """Whether any of them is new."""
-        before = constraints_of(self._holds, lock_id)
-        for hold in holds:
-            if hold.constraint not in constraints_of(self._holds, lock_id):
-                self._add(holding.scoped(hold, lock_id, self._old))
-        return constraints_of(self._holds, lock_id) != before
-
-    def _add(self, hold: Hold) -> None:
-        """It takes the place of a looser one that this bump made."""
-        same = hold.name, hold.pythons, hold.suites
-        looser = [one for one in self._added if (one.name, one.pythons, one.suites) == same]
-        self._holds = [*(one for one in self._holds if one not in looser), hold]
-        self._added = [*(one for one in self._added if one not in looser), hold]
-        self._say(f"holding {hold.constraint} on Python {hold.pythons[0]}")
-
-    def finish(self) -> Bump:
+    def write(self) -> Bump:
+        """Write the locks and the holds that have changed, and return what was done."""
+        changes, path = self._holds, holds_path(self._project)
         files = {
             self._project.root / lock_id.path: lock.text
-            for lock_id, (lock, _) in self._proven.items()
-            if lock is not self._present[lock_id].lock
+            for lock_id, (lock, _) in self._green.items()
+            if lock is not self._baseline.present[lock_id]
         }
-        if self._added or self._lifted:
-            files[holds_path(self._project)] = render_holds(
-                holding.merged(self._holds, self._pythons)
-            )
+        if changes.added or changes.lifted:
+            files[path] = render_holds(holds.merged(changes.current, self._pythons))
         _write_uninterrupted(files)
-        if self._lifted and not self._holds:
-            holds_path(self._project).unlink()
-        locks = tuple(proven for _, proven in self._proven.values())
-        held = holding.merged(self._added, self._pythons)
-        lifted = holding.merged(self._lifted, self._pythons)
+        if changes.lifted and not changes.current:
+            path.unlink()
+        locks = tuple(upgraded for _, upgraded in self._green.values())
+        held = holds.merged(changes.added, self._pythons)
+        lifted = holds.merged(changes.lifted, self._pythons)
         return Bump(
-            summary=wording.summary(locks, held, lifted),
+            summary=render.summary(locks, held, lifted),
             changed=bool(files),
             green=True,
             locks=locks,
             held=held,
             lifted=lifted,
-            kept=tuple(hold for hold in self._holds if hold not in self._added),
-            culprits=tuple(self.culprits.values()),
+            kept=tuple(hold for hold in changes.current if hold not in changes.added),
+            culprits=self.culprits,
         )
+
+    def _plan(
+        self, lock_ids: Sequence[LockId], under: Sequence[Hold], more: Sequence[str] = ()
+    ) -> dict[LockId, Lock]:
+        """Return the newest locks under some holds and `more` constraints."""
+
+        def constraints(lock_id: LockId) -> list[str]:
+            return [*constraints_of(under, lock_id), *more]
+
+        return plan_locks(self._project, only=lock_ids, upgrade=True, constraints=constraints)
+
+    def _review(self, hold: Hold, python: str) -> None:
+        """Lift a hold for one Python, or move it to a newer release, if its tests pass there.
+
+        Only the suite that the hold was made for can decide that, since a run on a CPU says
+        nothing about a GPU. If the hold names no such suite, all that it covers must pass.
+        """
+        covered = [
+            lock_id
+            for lock_id, lock in self._baseline.locks.items()
+            if lock_id.python == python and hold.covers(lock_id) and hold.name in lock.pins
+        ]
+        deciding = [lock_id for lock_id in covered if lock_id.stem == hold.found_in] or covered
+        if not (hold.tests and deciding and set(deciding) <= set(self._chosen)):
+            return
+        others = holds.without(self._holds.current, hold, python, self._pythons)
+
+        def plan(lock_id: LockId, more: Sequence[str]) -> Lock:
+            return self._plan([lock_id], others, more)[lock_id]
+
+        def must_run(lock_id: LockId) -> Collection[str]:
+            return () if self._allow_skips else self._baseline.passing(lock_id)
+
+        reviewed = holds.review(self._project, hold, deciding, plan, must_run, self._say)
+        if reviewed is None:
+            self._holds.lift(hold, python)
+        elif reviewed != hold:
+            self._holds.move(hold, python, reviewed)
+
+    def _run_or_hold(self, lock_id: LockId, lock: Lock) -> bool:
+        """Run a planned lock, and say whether it is green. If not, a hold has been added."""
+        if not moves(self._baseline.present[lock_id], lock):
+            lock = self._baseline.present[lock_id]
+        if lock_id in self._green and self._green[lock_id][0].text == lock.text:
+            return True
+        moved = _moved(self._baseline.locks[lock_id], lock)
+        self._say(f"{lock_id.path}: running the suite with {count(len(moved), 'pin')} moved")
+        request = RunRequest.for_lock(self._project, lock_id)
+        try:
+            with open_workspace(request, self._say) as workspace:
+                run = workspace.run(None, lock, diagnose=True)
+        except Uninstallable as error:
+            self._hold_unbuildable(lock_id, lock, error)
+            return False
+        lost: tuple[Lost, ...] = ()
+        if moved and not run.exit_code:
+            lost = lost_tests(self._baseline.passing(lock_id), run)
+        if run.exit_code or (lost and not self._allow_skips):
+            self._hold_culprits(lock_id, lock, run, lost)
+            return False
+        upgraded = Upgraded(lock_id.path, moved, len(run.tests), run.counts[Verdict.SKIP], lost)
+        self._say(render.lock_line(upgraded))
+        self._green[lock_id] = lock, upgraded
+        return True
+
+    def _hold_culprits(self, lock_id: LockId, lock: Lock, run: Run, lost: Sequence[Lost]) -> None:
+        """Add holds for whatever made a run red or `lost` tests, or raise `_StillRed`."""
+        lost_ids = tuple(one.test for one in lost)
+        if lost:
+            self._say(f"{lock_id.path}: {render.no_longer_run(lost)}")
+        not_green = {result.id for result in run.tests if not result.verdict.is_green}
+        if self._holds.add_from_other_pythons(lock_id, lock, not_green.union(lost_ids)):
+            return
+        red = red_tests(run.tests)
+        reason = "the suite is red, and the upgrade moves no pin"
+        unexplained = [Unexplained(red, reason, _fix_for_red_baseline(lock_id))]
+        for good in self._baseline.good_ends(lock_id):
+            if not moves(good.lock, lock):
+                continue
+            request = BisectRequest(
+                run=RunRequest.for_lock(self._project, lock_id),
+                good=good,
+                bad=End("the upgrade", lock),
+                folder=self._project.state_dir() / "bisect" / "bump",
+                tests=lost_ids or (() if run.problems else red),
+                must_run=bool(lost),
+                whole_suite=any(result.depends_on_order for result in run.tests),
+            )
+            found = bisect(request, self._say)
+            self._say(found.summary)
+            self._culprits |= {render_culprit.headline(one): one for one in found.culprits}
+            new = list(holds.holds_for(found, good.lock, lock))
+            if lost:
+                new = [replace(hold, reason=f"{hold.reason} ({_ALLOW_SKIPS})") for hold in new]
+            if self._holds.add(lock_id, new):
+                return
+            no_hold = Unexplained(request.tests, "no hold keeps the culprit out")
+            unexplained = [_with_own_fix(item, lock_id) for item in found.unexplained or [no_hold]]
+        if lost:
+            unexplained = [Unexplained(lost_ids, render.no_longer_run(lost), _ALLOW_SKIPS)]
+        raise _StillRed(lock_id, *unexplained)
+
+    def _hold_unbuildable(self, lock_id: LockId, lock: Lock | None, error: PinError) -> None:
+        """Hold a package that does not build, or else raise the error.
+
+        For a package that is new, those that brought it in are held. `lock` is None if the error
+        kept the lock from being planned.
+        """
+        if isinstance(error.refusal, uv.GitFailed):  # That is no release's fault.
+            raise error
+        old = self._baseline.locks[lock_id]
+        if error.package in old.pins or not lock:
+            names = {error.package}
+        else:
+            names = holds.upgraded_dependents(error.package, lock, old, lock)
+        reason = gist(error.cause.partition("\n")[0])
+        new = holds.holds_at_old_releases(names, old, lock, reason, [WHOLE_RUN])
+        if not self._holds.add(lock_id, new):
+            raise error
+
+
+def _with_own_fix(item: Unexplained, lock_id: LockId) -> Unexplained:
+    """Adapt a bisection's advice, which names flags that `harness bump` does not have."""
+    if item.good_end_fails:
+        return replace(item, fix=_fix_for_red_baseline(lock_id))
+    by_hand = f"run `harness lock --upgrade`, then `{_bisect_command(lock_id)}`"
+    return replace(item, fix=f"{by_hand}; {item.fix}" if item.fix else by_hand)
+
+
+def _fix_for_red_baseline(lock_id: LockId) -> str:
+    return (
+        "make the suite green on the present lock first; "
+        f"`{_bisect_command(lock_id)} --good REVISION` finds what broke it"
+    )
+
+
+def _bisect_command(lock_id: LockId) -> str:
+    cuda = f" --cuda {lock_id.cuda}" if lock_id.cuda else ""
+    return f"harness bisect --suite {lock_id.suite} --python {lock_id.python}{cuda}"
 
 
 def _moved(old: Lock, new: Lock) -> tuple[Moved, ...]:
     return tuple(
-        Moved(move.name, *(pin.label if pin else None for pin in (move.old, move.new)))
+        Moved(move.name, move.old.label if move.old else None, move.new.label if move.new else None)
         for move in moves(old, new)
     )
 
 
 def _write_uninterrupted(files: Mapping[Path, str]) -> None:
+    """Write files with Ctrl-C and SIGTERM put off, so that locks and holds always agree."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         write_all(files)

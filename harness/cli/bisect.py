@@ -1,26 +1,24 @@
-"""`harness bisect`."""
+"""The command `harness bisect`."""
 
 import math
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import structs
 
 from harness.base.errors import InputError
 from harness.base.redact import redact
-from harness.bisect import advice, ends, render
+from harness.bisect import render
 from harness.bisect.bisection import bisect, single_trial
-from harness.bisect.request import Settings, choose_request, take_over
+from harness.bisect.ends import read_ends
+from harness.bisect.request import BisectRequest, choose_suite, with_defaults_from
 from harness.config import Project, find_project
 from harness.locks import normalise
 from harness.reports import terminal
 from harness.reports.screen import Screen
 from harness.runner import RunRequest, choose_env, pytest_args
-from harness.trials.workspace import open_workspace
 
 
 @click.command()
@@ -58,10 +56,14 @@ def command(
     good: str | None,
     bad: str | None,
     suite: str | None,
+    commits: bool,
     repository: tuple[str, ...],
+    repeat: int,
+    whole_suite: bool,
+    fresh: bool,
     trial: str | None,
     out: Path | None,
-    **flags: Any,
+    **run_flags: Any,
 ) -> int:
     """Name the package, release and commit that broke the tests.
 
@@ -73,33 +75,34 @@ def command(
       harness bisect --good HEAD~1 --bad HEAD -- -k fft
     """
     project = find_project()
-    candidates = _requests(project, suite, args, flags)
+    candidates = _run_requests(project, suite, args, run_flags)
     folder = out or project.state_dir() / "bisect" / "last"
-    settings = Settings(folder=folder, repositories=_repositories(repository), **flags)
-    if trial is None:
-        render.clear(folder, keep=[Path(end) for end in (good, bad) if end])
-    request, run = choose_request(candidates)
-    lock_id = choose_env(request).lock_id
-
+    repositories = _repositories(repository)
     if trial is not None:
-        pins = ends.read_end(project, lock_id, trial, "--trial")
-        code = ends.read_end(project, lock_id, bad, "--bad") if bad is not None else pins
-        with open_workspace(request, say) as workspace:
-            run = single_trial(workspace, replace(pins, commit=code.commit))
-        again = ["harness", "bisect", "--trial", trial, *(["--bad", bad] if bad else [])]
-        as_asked = structs.replace(run, pytest_args=request.pytest_args)
-        terminal.print_run(as_asked, None, [*again, *advice.run_flags(workspace)])
+        run, command_line = single_trial(choose_suite(candidates)[0], trial, bad, say)
+        terminal.print_run(run, None, command_line)
         return run.exit_code
 
-    better, worse = ends.read_ends(project, lock_id, good, bad)
-    request, settings = take_over(run, worse, request, settings)
-    with open_workspace(request, say) as workspace:
-        try:
-            found = bisect(workspace, better, worse, settings, say)
-        except KeyboardInterrupt:
-            same = "the same command without --fresh" if settings.fresh else "the same command"
-            say(f"the finished trials are kept: {same} goes on from here")
-            raise
+    render.clear(folder, keep=[Path(end) for end in (good, bad) if end])
+    run_request, red_run = choose_suite(candidates)
+    good_end, bad_end = read_ends(project, choose_env(run_request).lock_id, good, bad)
+    request = BisectRequest(
+        run=run_request,
+        good=good_end,
+        bad=bad_end,
+        folder=folder,
+        whole_suite=whole_suite,
+        repeat=repeat,
+        commits=commits,
+        repositories=repositories,
+        fresh=fresh,
+    )
+    try:
+        found = bisect(with_defaults_from(red_run, request), say)
+    except KeyboardInterrupt:
+        same = "the same command without --fresh" if fresh else "the same command"
+        say(f"the finished trials are kept: {same} goes on from here")
+        raise
     try:
         render.save(found, folder)
     finally:
@@ -108,26 +111,27 @@ def command(
 
 
 def say(text: str) -> None:
+    """Print a line of progress to stderr, without any secret that it may hold."""
     screen = Screen(sys.stderr)
     screen.line(redact(text))
     screen.flush()
 
 
-def _requests(
+def _run_requests(
     project: Project, suite: str | None, args: tuple[str, ...], flags: dict[str, Any]
 ) -> list[RunRequest]:
-    """Return a request for the named suite, or for each. The runner's flags leave `flags`."""
+    """Return a request for the named suite, or for each. `flags` are fields of `RunRequest`."""
     if not math.isfinite(flags["timeout"] or 0):
         raise InputError(f"--timeout can't be {flags['timeout']}", "give seconds, or 0 for none")
     if pytest_args.is_question(args) or pytest_args.wants_debugger(args):
         raise InputError("a bisection has to run the tests, unattended", "use `harness run`")
-    own = {name: flags.pop(name) for name in ("python", "cuda", "timeout", "seed", "use_installed")}
-    own["pytest_args"] = pytest_args.from_root(args, project.root)
+    args = pytest_args.from_root(args, project.root)
     names = project.config.suites if suite is None else [suite]
-    return [RunRequest(project=project, suite=name, **own) for name in names]
+    return [RunRequest(project=project, suite=name, pytest_args=args, **flags) for name in names]
 
 
 def _repositories(given: tuple[str, ...]) -> dict[str, str]:
+    """Read the values of `--repository` as an address for each package."""
     found = {}
     for text in given:
         name, _, address = text.partition("=")

@@ -1,4 +1,4 @@
-"""`harness bump`."""
+"""The command `harness bump`."""
 
 from pathlib import Path
 
@@ -34,7 +34,8 @@ def command(
     """
     project = find_project()
     folder = out or project.state_dir() / "bump"
-    folder.mkdir(parents=True, exist_ok=True)  # not to find out only after the locks have changed
+    # A folder that can't be made should stop the bump before it changes any lock.
+    folder.mkdir(parents=True, exist_ok=True)
     render.clear(folder)
     done = bump(project, suites, pythons, say, allow_skips)
     render.save(done, folder)

@@ -1,0 +1,19 @@
+"""Run these tests on that code with those pins, and remember the result.
+
+A *trial* is one such run. Every command that learns by experiment is a loop around this package.
+
+- `runner.py` runs each trial once, however often it is asked for, and counts and announces it.
+- `trial.py` is the result of a trial: a run, cut down to what a search needs.
+- `journal.py` keeps finished trials on disk, so that an interrupted search can go on.
+- `workspace.py` has the environments and the checkout in which trials run. Use it directly for a
+  whole `Run` that need not be remembered.
+- `checkout.py` checks the project out at a commit.
+
+What must always hold:
+
+- The user's working tree, repository, locks and usual environments are never changed.
+- A fault of the machine or an interruption is raised. It is never recorded as a trial.
+- A remembered trial is used only while the sources, the data, the machine and the settings are
+  the same.
+- Nothing here knows what a search is looking for. To call a trial good or bad is the caller's job.
+"""

@@ -1,12 +1,11 @@
-"""The trials of an unfinished bisection, kept on disk so that it can go on where it stopped."""
+"""The trials of an unfinished search, kept on disk so that it can go on where it stopped."""
 
 import contextlib
 import hashlib
 import os
 import platform
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -14,93 +13,121 @@ from msgspec import Struct
 
 from harness import __version__
 from harness.base.git import try_git
-from harness.bisect.oracles.symptom import Trial
-from harness.bisect.search.oracle import Pins, changed
 from harness.config import CONFIG_NAME, Project
 from harness.machine import probe_machine
 from harness.model import LockId, test_ids
 from harness.model.lock_id import LOCK_FOLDER
 from harness.runs.report_json import encode
+from harness.trials.trial import Trial
 
+#: A journal that has not been written to for this many seconds is deleted.
 MAX_AGE = 7 * 24 * 3600
 
-_SOURCES = {".py", ".pyi", ".pyx", ".pxd", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs"}
-_SOURCES |= {".toml", ".cfg", ".ini", ".yaml", ".yml"}
-_VARIABLES: tuple[str, ...] = (
-    "PYTHON",
-    "PYTEST_ADDOPTS",
-    "PYTEST_PLUGINS",
-    "LD_",
-    "CUDA_",
-    "CUPY_",
-    "NVIDIA_",
+#: A file with one of these suffixes is a source. Any other is data.
+_SOURCE_SUFFIXES = {
+    *(".py", ".pyi", ".pyx", ".pxd", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs"),
+    *(".toml", ".cfg", ".ini", ".yaml", ".yml"),
+}
+#: The environment variables that can change a test's result start with one of these.
+_VARIABLE_PREFIXES = (
+    *("PYTHON", "PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LD_", "CUDA_", "CUPY_", "NVIDIA_"),
+    *("JAX_", "XLA_", "TORCH_", "NPY_", "OMP_", "MKL_", "OPENBLAS_", "LANG", "LC_", "TZ"),
 )
-_VARIABLES += ("JAX_", "XLA_", "TORCH_", "NPY_", "OMP_", "MKL_", "OPENBLAS_", "LANG", "LC_", "TZ")
-_HASHED_WHOLE = 2**20
+#: A larger file is known by its size and its time of change, and not by its content.
+_MAX_HASHED_BYTES = 2**20
 
 
 class _Line(Struct, omit_defaults=True):
+    """One line of a journal's file, which holds one trial."""
+
     key: str
     trial: Trial
-    #: The first line has a digest of each file that is no source, as the bisection found it.
+    #: The first line has a digest of each data file, as it was when the search began.
     data: dict[str, str] = {}
-    #: Those that the tests themselves have written since, which are no input then.
+    #: The data files that the tests themselves have written since then.
     written: list[str] = []
 
 
 class Journal:
-    """Its name is a digest of the sources, the machine and the settings."""
+    """The finished trials of one search, in a file of JSON lines.
+
+    The file's name is a digest of the sources, the machine and the caller's settings, so a change
+    to any of them starts another journal. Data files can't be part of the name, since tests may
+    write to them. Their digests are in the first line instead, and the journal is discarded if one
+    has changed that the tests were not seen to write.
+    """
 
     def __init__(self, project: Project, lock_id: LockId, *settings: object) -> None:
-        self._inputs = partial(_inputs, project, lock_id)
-        files = self._inputs()
+        """Open the journal for these `settings`, which are compared by their `repr`."""
+        self._project, self._lock_id = project, lock_id
+        files = _input_digests(project, lock_id)
         sources = {name: digest for name, digest in files.items() if _is_source(name)}
-        facts = [__version__, lock_id, settings, _machine(project, lock_id), sources]
-        name = hashlib.sha256(ascii(facts).encode()).hexdigest()[:20]
-        self._path = project.state_dir() / "bisect" / "unfinished" / f"{name}.jsonl"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        for path in self._path.parent.iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                if time.time() - path.stat().st_mtime > MAX_AGE:
-                    path.unlink()
         self._data = {name: digest for name, digest in files.items() if name not in sources}
+
+        folder = project.state_dir() / "bisect" / "unfinished"
+        facts = [__version__, lock_id, settings, _machine_facts(project, lock_id), sources]
+        self._path = folder / f"{_short_digest(facts)}.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+        _delete_old_journals(folder)
+
         lines = list(self._read())
+        #: The trials by their `key`.
         self.trials = {line.key: line.trial for line in lines}
         written = {name for line in lines for name in line.written}
-        if lines and changed(lines[0].data, self._data) - written:
+        if lines and _changed_files(lines[0].data, self._data) - written:
             self.discard()
 
     @staticmethod
-    def key(commit: str | None, pins: Pins, attempt: int) -> str:
-        digest = hashlib.sha256(ascii(sorted(pins.items())).encode()).hexdigest()[:20]
-        return f"{commit or 'tree'} {digest} {attempt}"
+    def key(commit: str | None, pins: Mapping[str, str], attempt: int) -> str:
+        """Return the key of one run of a commit, or of the working tree, on some pins."""
+        return f"{commit or 'tree'} {_short_digest(sorted(pins.items()))} {attempt}"
 
     def add(self, key: str, trial: Trial) -> None:
+        """Record a trial, on disk and in `trials`."""
         line = _Line(key, trial, {} if self.trials else self._data)
-        if len(self.trials) < 2:  # the two ends show what passing and failing tests write
-            line.written = sorted(
-                n for n in changed(self._data, self._inputs()) if not _is_source(n)
-            )
+        # The first two trials are the ends, which show what passing and failing tests write.
+        if len(self.trials) < 2:
+            changed = _changed_files(self._data, _input_digests(self._project, self._lock_id))
+            line.written = sorted(name for name in changed if not _is_source(name))
         with self._path.open("ab") as file:
-            file.write(b"\n" + encode(line))  # the line before may have been cut off
+            file.write(b"\n" + encode(line))  # The line before may have been cut off.
         self.trials[key] = trial
 
     def discard(self) -> None:
+        """Forget every trial, and delete the file."""
         self._path.unlink(missing_ok=True)
         self.trials = {}
 
     def _read(self) -> Iterator[_Line]:
+        """Yield the lines of the file, passing over any that an interruption cut off."""
         for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
             with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
                 yield msgspec.json.decode(line, type=_Line)
 
 
+def _delete_old_journals(folder: Path) -> None:
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > MAX_AGE:
+                path.unlink()
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:20]
+
+
 def _is_source(name: str) -> bool:
-    return Path(name).suffix in _SOURCES
+    return Path(name).suffix in _SOURCE_SUFFIXES
 
 
-def _machine(project: Project, lock_id: LockId) -> list[object]:
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
+def _changed_files(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
+    return {name for name, _ in before.items() ^ after.items()}
+
+
+def _machine_facts(project: Project, lock_id: LockId) -> list[object]:
+    variables = sorted(
+        (name, value) for name, value in os.environ.items() if name.startswith(_VARIABLE_PREFIXES)
+    )
     facts: list[object] = [platform.node(), platform.platform(), variables]
     if project.suite(lock_id.suite).needs_gpu:
         machine = probe_machine()
@@ -108,25 +135,31 @@ def _machine(project: Project, lock_id: LockId) -> list[object]:
     return facts
 
 
-def _inputs(project: Project, lock_id: LockId) -> dict[str, str]:
-    """Tracked files, all that lies among the tests, and sources anywhere, but not logs."""
+def _input_digests(project: Project, lock_id: LockId) -> dict[str, str]:
+    """Return a digest of each file that may affect a trial, by its path.
+
+    These are the tracked files, all that lies among the tests, and untracked sources anywhere.
+    That leaves out a log in the project's root. Locks are left out since a trial has its own pins.
+    """
     root = project.root
     tests = [root / test_ids.path_of(path) for path in project.suite(lock_id.suite).paths]
     paths = {root / CONFIG_NAME, project.ledger_path}
-    paths.update(file for path in tests if path != root for file in _files(path))
+    paths.update(file for path in tests if path != root for file in _files_under(path))
     tracked = try_git(root, "ls-files", "-z", "--recurse-submodules")
     untracked = try_git(root, "ls-files", "-z", "--others", "--exclude-standard")
     paths.update(root / name for name in tracked.stdout.split("\0") if name)
     others = [root / name for name in untracked.stdout.split("\0")]
     paths.update(
         path
-        for path in (others if tracked.stdout else _files(root))
-        if path.suffix in _SOURCES or (root in tests and path.parent != root)
+        for path in (others if tracked.stdout else _files_under(root))
+        if path.suffix in _SOURCE_SUFFIXES or (root in tests and path.parent != root)
     )
-    return {str(p): _digest(p) for p in sorted(paths) if not p.is_relative_to(root / LOCK_FOLDER)}
+    locks = root / LOCK_FOLDER
+    return {str(path): _digest(path) for path in sorted(paths) if not path.is_relative_to(locks)}
 
 
-def _files(top: Path) -> Iterator[Path]:
+def _files_under(top: Path) -> Iterator[Path]:
+    """Yield the files at or below a path, but none in hidden folders, caches or a venv's own."""
     if top.is_file():
         yield top
     for parent, folders, names in os.walk(top):
@@ -138,7 +171,7 @@ def _files(top: Path) -> Iterator[Path]:
 def _digest(path: Path) -> str:
     try:
         status = path.stat()
-        if status.st_size > _HASHED_WHOLE or not path.is_file():
+        if status.st_size > _MAX_HASHED_BYTES or not path.is_file():
             return f"{status.st_size} {status.st_mtime_ns}"
         return hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError:

@@ -27,12 +27,12 @@ def open_workspace(request: RunRequest, say: Say) -> Iterator["Workspace"]:
     env = choose_env(request)
     home = request.project.state_dir() / "bisect" / env.lock_id.folder_name
     home.mkdir(parents=True, exist_ok=True)
-    with (home / "turn").open("a") as turn:
+    with (home / "turn").open("a") as mutex:
         try:
-            fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(mutex, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             say(f"waiting for another bisection of {env.lock_id.path}")
-            fcntl.flock(turn, fcntl.LOCK_EX)
+            fcntl.flock(mutex, fcntl.LOCK_EX)
         yield Workspace(request, env, home)
 
 
@@ -45,6 +45,7 @@ class Workspace:
     def __init__(self, request: RunRequest, usual: Env, home: Path) -> None:
         """`usual` is the environment that the request would get in a plain run."""
         self.request, self.project, self.lock_id = request, request.project, usual.lock_id
+        #: With `--use-installed`, this holds a trial's pins on top of the user's packages.
         self.overlay = Overlay(usual, home / "overlay") if isinstance(usual, InstalledEnv) else None
         self._home = home
         # Each environment would need a build of its own of the project under test.
@@ -56,9 +57,12 @@ class Workspace:
     def run(
         self, commit: str | None, lock: Lock, only: tuple[str, ...] = (), *, diagnose: bool = False
     ) -> Run:
-        """Run the tests in `only`, or all. A fault of the machine or an interruption is raised,
-        since neither is evidence about the pins or the code."""
-        project = self.code(commit)
+        """Run the tests in `only`, or all of them, on a commit's code and a lock's pins.
+
+        A fault of the machine or an interruption is raised, since neither is evidence about the
+        pins or the code. `diagnose` is as in `RunRequest`.
+        """
+        project = self.project_at(commit)
         run = run_suite(
             replace(
                 self.request,
@@ -81,16 +85,16 @@ class Workspace:
 
     def metadata(self, commit: str | None, lock: Lock) -> dict[str, str]:
         """Install a lock, and return the METADATA file of each of its pins."""
-        with self._env(self.code(commit), lock).open() as env:
+        with self._env(self.project_at(commit), lock).open() as env:
             found = packages.scan(env.sites)
             return {name: found[name].metadata() for name in lock.pins if name in found}
 
-    def code(self, commit: str | None) -> Project:
+    def project_at(self, commit: str | None) -> Project:
         """Return the project at a commit, which is checked out if it is not already."""
         if commit is None:
             return self.project
         if not self._checked_out or self._checked_out[0] != commit:
-            self._checked_out = None  # if the checkout fails halfway, it holds neither commit
+            self._checked_out = None  # If the checkout fails halfway, it holds neither commit.
             tree = cache_folder("checkouts", bytes(self._home))
             self._checked_out = commit, check_out_project(self.project.root, commit, tree)
         return load_project(self._checked_out[1])

@@ -14,6 +14,10 @@ def offline(project, index):
     project.env.update(index.env, GIT_ALLOW_PROTOCOL="file")
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def test_a_bare_bisect_after_a_red_bump_names_the_release_and_says_what_to_do(project, index):
     index.publish("alpha", "1.0", works("alpha"), requires=["core==1.0"])
     publish(index, "core", ["1.0", "1.1"])
@@ -136,7 +140,7 @@ def test_a_release_is_followed_to_its_commit_by_way_of_the_tags(project, index, 
     assert culprit["compare"] == ""  # a folder has no such page
 
 
-def test_when_the_locks_are_not_the_cause_the_commits_are_bisected(project, index):
+def test_when_the_locks_are_not_the_cause_the_commits_are_bisected_even_in_a_hook(project, index):
     publish(index, "alpha", ["1"])
     project.configure(requires=["alpha"])
     project.harness("lock")
@@ -150,12 +154,17 @@ def test_when_the_locks_are_not_the_cause_the_commits_are_bisected(project, inde
     project.harness("lock", "--upgrade")
     last = project.commit("Bump")
     project.write("tests/test_it.py", "def test_sum(): pass")
+    # git sets these for a hook, and they would point every git command at the user's repository.
+    repository = project.root / ".git"
+    in_a_hook = {"GIT_DIR": repository, "GIT_INDEX_FILE": repository / "index"}
+    before = contents(repository)
 
-    output, found = call(project, "bisect", "--good", first, "--bad", last)
+    output, found = call(project, "bisect", "--good", first, "--bad", last, env=in_a_hook)
 
     assert [(one["kind"], one["commit"]) for one in found["culprits"]] == [("project", guilty)]
     assert "The locks are not the cause" in output
     assert project.read("tests/test_it.py") == "def test_sum(): pass"
+    assert contents(repository) == before
 
 
 def test_with_use_installed_only_the_pins_that_differ_are_installed(project, index):

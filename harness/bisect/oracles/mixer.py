@@ -1,4 +1,4 @@
-"""Turning a wanted mix of pins into a consistent environment, with uv as the judge."""
+"""Turning a mix of two locks' pins into the nearest consistent environment."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -10,24 +10,34 @@ from packaging.version import Version
 
 from harness import uv
 from harness.bisect.oracles.upstream import as_pin
-from harness.bisect.search.oracle import Pins, PinsKey, changed, key_of
+from harness.bisect.search.pins import Pins, PinsKey, changed, key_of
 from harness.config import Project
 from harness.envs.dependencies import Declared
 from harness.locks import Lock, Unresolvable, make_lock, resolve, suite_requirements
 from harness.locks.inputs import under_test
-from harness.locks.pins import normalise, same_version
-from harness.locks.requirements import Declaration, marker_values, satisfies
+from harness.locks.pins import same_version
+from harness.locks.requirements import Declaration, marker_values, name_of, satisfies
 from harness.model import LockId
 
-#: How often the pins that had to move are offered their release at the other end.
+#: The most resolutions in which pins that had to move are offered their release at the other end.
 _ROUNDS = 3
 
 
 def pins_of(lock: Lock) -> Pins:
+    """Return a lock as the search sees it: each package's URL or normalised version."""
     return {name: pin.url or str(Version(pin.version or "")) for name, pin in lock.pins.items()}
 
 
 class Mixer:
+    """Makes consistent environments from the pins of two ends.
+
+    A mix is often inconsistent, as when a new release needs a newer dependency. The mixer first
+    tries to mend that from the two ends' own metadata, by moving further pins to their release at
+    the bad end, which needs no index. For a release that neither end has, uv checks only what that
+    release needs. If that fails, uv resolves the whole mix, under ever looser limits. Every answer
+    is remembered.
+    """
+
     def __init__(
         self,
         project: Project,
@@ -36,11 +46,15 @@ class Mixer:
         metadata: Callable[[Lock], Mapping[str, str]],
         given: Collection[str] = (),
     ) -> None:
-        """`given` are packages that every trial has from elsewhere, and that stay as they are."""
+        """`ends` are the good and the bad lock, and `metadata` gives a lock's METADATA files.
+
+        `given` are packages that every trial has from elsewhere, and that stay as they are.
+        """
         self._project, self._lock_id, self._given = project, lock_id, given
         self._locks, self._metadata = ends, metadata
         good, bad = ends
         self._ends = pins_of(good), pins_of(bad)
+        #: The ends' own pins, which have hashes, by name and release.
         self._known = {
             (name, pins_of_lock[name]): pin
             for lock, pins_of_lock in zip((good, bad), self._ends, strict=True)
@@ -52,6 +66,7 @@ class Mixer:
 
     @cached_property
     def _declared(self) -> Declared:
+        """What the releases at the two ends require. Reading it installs both ends."""
         known = {
             (name, pins[name]): declaration
             for lock, pins in zip(self._locks, self._ends, strict=True)
@@ -69,19 +84,25 @@ class Mixer:
 
     @cached_property
     def _needs(self) -> dict[str, set[str]]:
+        """The packages that each one depends on, at either end."""
         needs: dict[str, set[str]] = defaultdict(set)
-        for name, need in (pair for end in self._ends for pair in self._declared.needs(end)):
-            if name:
-                needs[name].add(normalise(need.name))
+        for end in self._ends:
+            for name, need in self._declared.needs(end):
+                if name:  # The suite's own requirements have none.
+                    needs[name].add(name_of(need))
         return dict(needs)
 
     def lock(self, pins: Pins) -> Lock:
-        """A pin of either end keeps its hashes."""
+        """Return the lock of some pins. A pin of either end keeps its hashes."""
         chosen = (self._known.get(item) or as_pin(*item) for item in pins.items())
         return make_lock(replace(pin, needs=()) for pin in chosen)
 
     def order(self, names: Collection[str]) -> list[str]:
-        """Dependents go first: it is old code on a new dependency that breaks undeclared."""
+        """Return the names, each before the packages that it depends on.
+
+        The search moves the first names first. That avoids old code on a new dependency, which is
+        the mix that breaks without any metadata saying so.
+        """
         done: dict[str, None] = {}
         entered: set[str] = set()
 
@@ -96,26 +117,30 @@ class Mixer:
             visit(name)
         return [name for name in reversed(done) if name in names]
 
-    def nearest(self, wanted: Pins, insist: Collection[str]) -> Pins | None:
-        if key_of(wanted) in self._consistent:
-            return wanted
-        key = key_of(wanted), frozenset(insist)
+    def nearest(self, pins: Pins, fixed: Collection[str]) -> Pins | None:
+        """Return the consistent environment nearest to `pins`, or None if there is none.
+
+        The packages in `fixed` stay as they are in `pins`.
+        """
+        if key_of(pins) in self._consistent:
+            return pins
+        key = key_of(pins), frozenset(fixed)
         if key not in self._found:
-            self._found[key] = found = self._nearest(wanted, insist)
+            self._found[key] = found = self._nearest(pins, fixed)
             if found is not None:
                 self._consistent.add(key_of(found))
         return self._found[key]
 
-    def _nearest(self, wanted: Pins, insist: Collection[str]) -> Pins | None:
-        near = self._declared.toward(wanted, self._ends[1], insist)
-        if near is not None and self._fit(near, self._declared.unknown(near)):
+    def _nearest(self, mixed: Pins, fixed: Collection[str]) -> Pins | None:
+        near = self._declared.toward(mixed, self._ends[1], fixed)
+        if near is not None and self._meets_needs_of(near, self._declared.unknown(near)):
             return near
-        return (
-            None if wanted.keys() <= set(insist) and near is None else self._search(wanted, insist)
-        )
+        if near is None and mixed.keys() <= set(fixed):  # They conflict, and none may move.
+            return None
+        return self._ask_resolver(mixed, fixed)
 
-    def _fit(self, pins: Pins, names: Collection[str]) -> bool:
-        """Whether the others are what the named pins need. uv then looks at those needs alone."""
+    def _meets_needs_of(self, pins: Pins, names: Collection[str]) -> bool:
+        """Ask uv whether the pins meet all that the named ones among them require."""
         extras = self._declared.extras(pins)
         roots = [f"{name}[{','.join(sorted(extras[name]))}]" for name in names]
         limits = [_exactly(name, release) for name, release in pins.items()]
@@ -124,52 +149,65 @@ class Mixer:
         except Unresolvable:
             return False
 
-    def _search(self, wanted: Pins, insist: Collection[str]) -> Pins | None:
-        """Move nothing; else stay between the ends; else move whatever it takes."""
-        firm = [_exactly(name, wanted.get(name)) for name in insist]
-        loose = [name for name in wanted if name not in insist]
-        lasting = [name for name in wanted if name in insist or all(name in e for e in self._ends)]
+    def _ask_resolver(self, mixed: Pins, fixed: Collection[str]) -> Pins | None:
+        """Resolve a mix, with ever more freedom for the pins that are not `fixed`.
+
+        First none may move. Then each may move between its releases at the two ends. Last, they may
+        move anywhere, and those that only one end has may go.
+        """
+        exact = [_exactly(name, mixed.get(name)) for name in fixed]
+        movable = [name for name in mixed if name not in fixed]
+        good, bad = self._ends
+        essential = [name for name in mixed if name in fixed or (name in good and name in bad)]
         attempts: list[tuple[Collection[str], list[str]]] = [
-            (wanted, [_exactly(name, wanted[name]) for name in loose]),
-            (wanted, [limit for name in loose if (limit := self._span(name, wanted[name]))]),
-            (lasting, []),
+            (mixed, [_exactly(name, mixed[name]) for name in movable]),
+            (
+                mixed,
+                [limit for name in movable if (limit := self._range_of_ends(name, mixed[name]))],
+            ),
+            (essential, []),
         ]
         for roots, limits in attempts:
             try:
-                found = self._settle(wanted, roots, [*firm, *limits])
+                found = self._resolve_near(mixed, roots, [*exact, *limits])
             except Unresolvable as error:
-                if error.package in insist and isinstance(error.refusal, uv.PackageFailed):
-                    return None  # it does not build, and would not on a second try
+                if error.package in fixed and isinstance(error.refusal, uv.PackageFailed):
+                    return None  # It does not build, and would not on a second try.
                 continue
-            if all(found.get(name) == wanted.get(name) for name in insist):
+            if all(found.get(name) == mixed.get(name) for name in fixed):
                 return found
         return None
 
-    def _settle(self, wanted: Pins, roots: Collection[str], limits: list[str]) -> Pins:
-        """uv takes the newest release for a pin that can't stay. That of an end is nearer."""
+    def _resolve_near(self, mixed: Pins, roots: Collection[str], limits: list[str]) -> Pins:
+        """Resolve a mix, and keep the pins that must move as near as they can stay.
+
+        For such a pin uv takes the newest release. If the other end's release is nearer, this
+        resolves again with that one preferred.
+        """
         good, bad = self._ends
-        prefer = {**good, **bad, **wanted}
+        prefer = {**good, **bad, **mixed}
         offered: set[str] = set()
         for _ in range(_ROUNDS):
-            found = self._resolve_all(wanted, roots, limits, prefer)
-            strays = {
+            found = self._resolve_with_suite(mixed, roots, limits, prefer)
+            overshot = {
                 name: other
-                for name in (changed(found, wanted) & found.keys()) - offered
+                for name in (changed(found, mixed) & found.keys()) - offered
                 if found[name] not in (good.get(name), bad.get(name))
                 and (other := (good if prefer.get(name) == bad.get(name) else bad).get(name))
                 and other != prefer[name]
                 and _is_nearer(other, found[name], prefer[name])
             }
-            if not strays:
+            if not overshot:
                 break
-            offered |= strays.keys()
-            prefer |= strays
+            offered |= overshot.keys()
+            prefer |= overshot
         return found
 
-    def _resolve_all(
-        self, wanted: Pins, roots: Collection[str], limits: list[str], prefer: Pins
+    def _resolve_with_suite(
+        self, mixed: Pins, roots: Collection[str], limits: list[str], prefer: Pins
     ) -> Pins:
-        urls = {name: pin for name in roots if (pin := as_pin(name, wanted[name])).url}
+        """Resolve `roots` with the suite's requirements on them, and with their URLs kept."""
+        urls = {name: pin for name in roots if (pin := as_pin(name, mixed[name])).url}
         asked = [text for name, text in self._asked if name in roots]
         limits = [*limits, *(pin.requirement for pin in urls.values())]
         try:
@@ -177,7 +215,8 @@ class Mixer:
         except Unresolvable as error:
             if not isinstance(error.refusal, uv.ConflictingUrls):
                 raise
-            # Another package asks for its branch, which only a pin that is no root overrides.
+            # Another package asks for a branch of a git pin. A constraint overrides that only if
+            # the pin is not a root as well.
             return self._resolve([*asked, *(n for n in roots if n not in urls)], limits, prefer)
 
     def _resolve(self, roots: list[str], limits: list[str], prefer: Pins) -> Pins:
@@ -196,32 +235,37 @@ class Mixer:
             for name, release in pins_of(lock).items()
         }
 
-    def _span(self, name: str, wanted: str) -> str:
-        releases = [wanted, *(end[name] for end in self._ends if name in end)]
+    def _range_of_ends(self, name: str, mixed: str) -> str:
+        """Return the constraint that spans a release and those of the ends. A URL gives none."""
+        releases = [mixed, *(end[name] for end in self._ends if name in end)]
         if any(as_pin(name, release).url for release in releases):
             return ""
         low, high = min(map(Version, releases)), max(map(Version, releases))
-        return _exactly(name, wanted) if low == high else f"{name}>={low.public},<={high.public}"
+        return _exactly(name, mixed) if low == high else f"{name}>={low.public},<={high.public}"
 
 
 def _is_nearer(one: str, other: str, origin: str) -> bool:
-    """Whether `one` lies on the way from `origin` to `other`."""
+    """Say whether `one` lies on the way from `origin` to `other`."""
     if any(as_pin("", release).url for release in (one, other, origin)):
         return False
     return sorted(map(Version, (one, other, origin)))[1] == Version(one)
 
 
 def _exactly(name: str, release: str | None) -> str:
+    """Return the constraint that allows only this release, or for None no release at all."""
     return as_pin(name, release).requirement if release else f"{name}<0"
 
 
 def _shared_requirements(
     project: Project, lock_id: LockId, *locks: Lock
 ) -> Iterator[tuple[str, str]]:
-    """What the suite asks for, as far as both ends grant it. A bump may have raised a bound."""
+    """Yield the name and text of each of the suite's requirements that every lock meets.
+
+    The others can't be asked of a mix. An upgrade may have raised a bound, for example.
+    """
     for text in suite_requirements(project, lock_id):
         requirement = Requirement(text)
-        name = normalise(requirement.name)
+        name = name_of(requirement)
         pins = [lock.pins.get(name) for lock in locks]
         if not requirement.url and all(pin and satisfies(pin, requirement) for pin in pins):
             yield name, text

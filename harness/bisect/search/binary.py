@@ -1,30 +1,30 @@
-"""Binary search along a line on which some points give no answer."""
+"""A binary search in which some points give no answer."""
 
 from collections.abc import Callable
 from itertools import pairwise
 
 from harness.bisect.search.oracle import Answer
 
-#: So many points of a gap that fail in another way are taken to speak for the rest of it.
+#: Once this many points of a gap have failed in another way, the rest of it is taken to do so too.
 SAMPLE = 6
 
 
-def find_edge(
-    low: int, high: int, ask: Callable[[int], Answer], patience: int | None = None
+def binary_search(
+    low: int, high: int, ask: Callable[[int], Answer], max_other: int | None = None
 ) -> tuple[int, int]:
-    """Close in from a good `low` and a bad `high`, neither of which is asked.
+    """Return the last good and the first bad point, given a good `low` and a bad `high`.
 
-    No point between the two that are returned gave an answer. The search gives up after
-    `patience` points that failed in another way.
+    Neither of the given points is asked. No point between the two that are returned gave an
+    answer. The search stops early after `max_other` points have failed in another way.
     """
-    silent: set[int] = set()
-    wasted: list[int] = []
-    while len(wasted) != patience:
-        walls = [low, *sorted(point for point in silent if low < point < high), high]
-        stretches = list(pairwise(walls))
-        if sum(low < point < high for point in wasted) >= SAMPLE:
-            del stretches[1:-1]
-        # Silent points come in runs, so the longest untried stretch is the best bet.
+    unanswered: set[int] = set()
+    failed_otherwise: list[int] = []
+    while len(failed_otherwise) != max_other:
+        tried = [low, *sorted(point for point in unanswered if low < point < high), high]
+        stretches = list(pairwise(tried))
+        if sum(low < point < high for point in failed_otherwise) >= SAMPLE:
+            del stretches[1:-1]  # Only the two borders of the gap are still worth a trial.
+        # Points without an answer come in runs, so the longest untried stretch is the best bet.
         start, end = max(stretches, key=lambda pair: pair[1] - pair[0])
         if end - start < 2:
             break
@@ -35,11 +35,12 @@ def find_edge(
         elif answer is Answer.BAD:
             high = point
         else:
-            silent.add(point)
-            wasted += [point] * (answer is Answer.OTHER)
+            unanswered.add(point)
+            if answer is Answer.OTHER:
+                failed_otherwise.append(point)
     return low, high
 
 
 def steps_for(count: int) -> int:
-    """⌈log2 count⌉: the answers that it takes to pick one of `count`."""
+    """Return ⌈log2 count⌉, the number of answers that it takes to pick one of `count`."""
     return max(count - 1, 0).bit_length()

@@ -1,162 +1,179 @@
-"""The whole search: every cause of every regressed test, confirmed."""
+"""The whole search: find every cause of every red test, and confirm it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
 from harness.bisect.search.binary import steps_for
-from harness.bisect.search.evidence import Unsteady, Witness
-from harness.bisect.search.oracle import Answer, Lab, Pins, mix
-from harness.bisect.search.packages import Sides
-from harness.bisect.search.releases import Edge, Inseparable, descend, locate
+from harness.bisect.search.evidence import Evidence, Flaky
+from harness.bisect.search.oracle import Answer, Oracle
+from harness.bisect.search.pins import Pins, Sides, mix
+from harness.bisect.search.releases import Boundary, Inseparable, find_boundary, find_commit
 
-#: Trials for one culprit besides its two binary searches: the ends, checks and confirmations.
-ALLOWANCE = 6
-#: Confirming runs of an edge, both sides together: at least, at most, and when no budget binds.
-FEWEST_RUNS, MOST_RUNS, AMPLE_RUNS = 2, 8, 6
-#: Searches of a rare failure. Each confirmation that fails corrects one answer for the next.
-ATTEMPTS = 4
+#: The trials that one culprit may take besides its two binary searches. They go to the ends, to
+#: the checks for a partner and for a further cause, and to confirmation.
+EXTRA_TRIALS = 6
+#: The runs that confirm a boundary, both sides together: at least, at most, and where the bound on
+#: trials does not apply.
+FEWEST_RUNS, MOST_RUNS, DEFAULT_RUNS = 2, 8, 6
+#: How often a rare failure is searched for. A confirmation that fails corrects one answer, so the
+#: next search takes another way.
+MAX_SEARCHES = 4
 
 
-class Doubt(Enum):
+class NoCulprit(Enum):
     """Why a test has no culprit."""
 
     BAD_END_PASSES = "bad end passes"
     GOOD_END_FAILS = "good end fails"
+    #: At the good end the test fails in another way, or gives no answer at all.
     GOOD_END_DIFFERS = "good end differs"
-    UNSTEADY = "unsteady"
+    FLAKY = "flaky"
     INSEPARABLE = "inseparable"
 
 
-@dataclass(frozen=True)
-class Suspect:
-    edge: Edge
-    #: The same edge, followed into the commits of the release or of a merge.
-    commit: Edge | None = None
+#: The packages that break a test only together. Most causes have just one.
+Cause = tuple[Boundary, ...]
 
 
-#: Packages that break a test only together. Most causes have just one.
-Cause = tuple[Suspect, ...]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
-    tests: tuple[str, ...]
-    #: Each of them breaks the tests without the others.
+    """What the search found for some tests that behave alike: their causes, or why it has none."""
+
+    tests: tuple[str, ...] = ()
+    #: Each cause breaks the tests without the others.
     causes: tuple[Cause, ...] = ()
-    doubt: Doubt | None = None
-    #: For `INSEPARABLE`: the pins that the search got down to.
-    names: tuple[str, ...] = ()
+    no_culprit: NoCulprit | None = None
+    #: The packages that no trial could tell apart, if that is why there is no culprit.
+    inseparable: tuple[str, ...] = ()
     #: The bad end with the culprits held back, and whether the tests then fail in another way.
     held: Pins | None = None
     fails_when_held: bool = False
 
+    @property
+    def good_end_fails(self) -> bool:
+        """Whether the tests fail at the good end too, in whichever way."""
+        return self.no_culprit in (NoCulprit.GOOD_END_FAILS, NoCulprit.GOOD_END_DIFFERS)
 
-def search(lab: Lab, ends: Sides, tests: Sequence[str], repeat: int = 1) -> Iterator[Finding]:
-    """One finding for each group of tests that behave alike."""
-    left = sorted(tests, key=lab.by_chance)
+
+def search(oracle: Oracle, ends: Sides, tests: Sequence[str], repeat: int = 1) -> Iterator[Finding]:
+    """Yield one finding for each group of tests that behave alike.
+
+    Pins count as good only if `repeat` runs pass. Steady tests are searched first, because they
+    take fewer trials to confirm and their findings may cover the others.
+    """
+    left = sorted(tests, key=oracle.may_be_flaky)
     while left:
-        witness = Witness(lab, left[0], repeat)
-        finding = _explain(witness, ends)
-        alike = {test for test in left[1:] if witness.speaks_for(test)} | {left[0]}
+        evidence = Evidence(oracle, left[0], repeat)
+        finding = _explain(evidence, ends)
+        alike = {test for test in left[1:] if evidence.also_explains(test)} | {left[0]}
         yield replace(finding, tests=tuple(test for test in left if test in alike))
         left = [test for test in left if test not in alike]
 
 
-def _explain(witness: Witness, ends: Sides) -> Finding:
-    for _ in range(1 if witness.repeat == 1 else ATTEMPTS):
-        if doubt := _check_ends(witness, ends):
-            return Finding((), doubt=doubt)
+def _explain(evidence: Evidence, ends: Sides) -> Finding:
+    """Take one test through every step of the search."""
+    for _ in range(1 if evidence.repeat == 1 else MAX_SEARCHES):
+        if no_culprit := _check_ends(evidence, ends):
+            return Finding(no_culprit=no_culprit)
         try:
-            causes, held = _causes(witness, ends)
-            _confirm(witness, ends, causes)
-        except Unsteady:
+            causes, held = _find_causes(evidence, ends)
+            _confirm(evidence, ends, causes)
+        except Flaky:
             continue
-        except Inseparable as stuck:
-            return Finding((), doubt=Doubt.INSEPARABLE, names=tuple(stuck.names))
-        followed = tuple(tuple(_follow(witness, edge) for edge in cause) for cause in causes)
-        return Finding((), followed, held=held, fails_when_held=witness.ask(held) is Answer.OTHER)
-    return Finding((), doubt=Doubt.UNSTEADY)
+        except Inseparable as error:
+            return Finding(no_culprit=NoCulprit.INSEPARABLE, inseparable=tuple(error.names))
+        return Finding(
+            causes=tuple(tuple(_with_commits(evidence, one) for one in cause) for cause in causes),
+            held=held,
+            fails_when_held=evidence.ask(held) is Answer.OTHER,
+        )
+    return Finding(no_culprit=NoCulprit.FLAKY)
 
 
-def _check_ends(witness: Witness, ends: Sides) -> Doubt | None:
-    if witness.ask(ends.bad) is not Answer.BAD:
-        return Doubt.BAD_END_PASSES
-    answer = witness.ask(ends.good)
+def _check_ends(evidence: Evidence, ends: Sides) -> NoCulprit | None:
+    if evidence.ask(ends.bad) is not Answer.BAD:
+        return NoCulprit.BAD_END_PASSES
+    answer = evidence.ask(ends.good)
     if answer is Answer.GOOD:
         return None
-    return Doubt.GOOD_END_FAILS if answer is Answer.BAD else Doubt.GOOD_END_DIFFERS
+    return NoCulprit.GOOD_END_FAILS if answer is Answer.BAD else NoCulprit.GOOD_END_DIFFERS
 
 
-def _causes(witness: Witness, ends: Sides) -> tuple[list[list[Edge]], Pins | None]:
-    """Take each cause out of the bad end in turn, until what is left of it passes."""
-    causes: list[list[Edge]] = []
+def _find_causes(evidence: Evidence, ends: Sides) -> tuple[list[Cause], Pins | None]:
+    """Take each cause out of the bad end in turn, until what is left of it is no longer bad.
+
+    Return the causes, and the bad end with them held back if a trial showed that to be enough.
+    """
+    causes: list[Cause] = []
     while True:
-        cause = _cause(witness, ends)
+        cause = _find_cause(evidence, ends)
         causes.append(cause)
         name = cause[0].name
-        held = witness.lab.nearest(mix(ends.bad, cause[0].sides.good, [name]), [name])
-        if witness.ask(held) is not Answer.BAD:
+        held = _mixed(evidence, ends.bad, cause[0].sides.good, [name])
+        if evidence.ask(held) is not Answer.BAD:
             return causes, held
-        rest = witness.lab.nearest(mix(ends.bad, ends.good, [name]), [name])
+        rest = _mixed(evidence, ends.bad, ends.good, [name])
         if rest is None or len(Sides(ends.good, rest).names) >= len(ends.names):
             return causes, None
-        if witness.ask(rest) is not Answer.BAD:
+        if evidence.ask(rest) is not Answer.BAD:
             return causes, None
         ends = Sides(ends.good, rest)
 
 
-def _cause(witness: Witness, ends: Sides) -> list[Edge]:
-    """Add edges until their packages alone are enough to turn the good end bad."""
-    edges = [locate(witness, ends, ends)]
+def _find_cause(evidence: Evidence, ends: Sides) -> Cause:
+    """Find boundaries until their packages alone are enough to turn the good end bad."""
+    cause: Cause = (find_boundary(evidence, ends, ends),)
     while True:
-        names = [edge.name for edge in edges]
-        alone = _alone(witness, ends, names)
-        if alone is None or witness.ask(alone) is not Answer.GOOD:
-            return edges
-        # Of all the bad trials, the last edge's is the one known to hold no other cause.
-        bad = edges[-1].sides.bad
-        base = witness.lab.nearest(mix(ends.good, bad, names), names)
-        if base is None or witness.ask(base) is not Answer.GOOD:
-            return edges
-        partner = locate(witness, ends, Sides(base, bad))
+        names = [boundary.name for boundary in cause]
+        alone = _mixed(evidence, ends.good, ends.bad, names)
+        if evidence.ask(alone) is not Answer.GOOD:
+            return cause
+        # Of all the bad trials, only the last boundary's is known to hold no other cause.
+        bad = cause[-1].sides.bad
+        good = _mixed(evidence, ends.good, bad, names)
+        if good is None or evidence.ask(good) is not Answer.GOOD:
+            return cause
+        partner = find_boundary(evidence, ends, Sides(good, bad))
         if partner.name in names:
-            return edges
-        edges.append(partner)
+            return cause
+        cause = (*cause, partner)
 
 
-def _alone(witness: Witness, ends: Sides, names: Sequence[str]) -> Pins | None:
-    return witness.lab.nearest(mix(ends.good, ends.bad, names), names)
+def _mixed(evidence: Evidence, base: Pins, source: Pins, names: Sequence[str]) -> Pins | None:
+    """Return the environment nearest to `base` that has the named packages as in `source`."""
+    return evidence.oracle.nearest(mix(base, source, names), names)
 
 
-def _confirm(witness: Witness, ends: Sides, causes: Sequence[Sequence[Edge]]) -> None:
-    """A lone culprit gets every trial that its budget has left."""
-    edges = [edge for cause in causes for edge in cause]
-    budget = steps_for(len(ends.names)) + steps_for(edges[0].releases) + ALLOWANCE
-    spare = budget - witness.spent
-    # A good side at the good end's own release has been run already, to check the answer.
-    checked = edges[0].last_good == ends.good.get(edges[0].name)
-    fewest = FEWEST_RUNS - (checked and edges[0].sides.good != ends.good)
-    runs = min(spare, MOST_RUNS) if len(edges) == 1 and spare >= fewest else AMPLE_RUNS
-    for edge in edges:
-        witness.confirm(edge.sides.good, edge.sides.bad, runs)
+def _confirm(evidence: Evidence, ends: Sides, causes: Sequence[Cause]) -> None:
+    """Confirm each boundary. A lone culprit gets the trials that are left within its bound."""
+    boundaries = [boundary for cause in causes for boundary in cause]
+    first = boundaries[0]
+    bound = steps_for(len(ends.names)) + steps_for(first.releases) + EXTRA_TRIALS
+    spare = bound - evidence.trials
+    fewest = FEWEST_RUNS
+    if first.last_good == ends.good.get(first.name) and first.sides.good != ends.good:
+        fewest -= 1  # The last good release has passed twice: at the good end, and on this side.
+    runs = min(spare, MOST_RUNS) if len(boundaries) == 1 and spare >= fewest else DEFAULT_RUNS
+    for boundary in boundaries:
+        evidence.confirm(boundary.sides.good, boundary.sides.bad, runs)
 
 
-def _follow(witness: Witness, edge: Edge) -> Suspect:
-    """Go down into commits for as long as there are any. A doubt costs only the commit."""
-    inner = edge
-    while commits := witness.lab.within(inner.name, inner.last_good, inner.first_bad):
-        finer = descend(witness, inner, commits)
-        if finer is None or (finer.last_good, finer.first_bad) == (
-            inner.last_good,
-            inner.first_bad,
-        ):
+def _with_commits(evidence: Evidence, boundary: Boundary) -> Boundary:
+    """Follow a boundary into its commits, and on into merged branches for as long as there are any.
+
+    If the commit can't be confirmed, the boundary still stands without it.
+    """
+    inner = boundary
+    while commits := evidence.oracle.within(inner.name, inner.last_good, inner.first_bad):
+        finer = find_commit(evidence, inner, commits)
+        if not finer or (finer.last_good, finer.first_bad) == (inner.last_good, inner.first_bad):
             break
         inner = finer
-    if inner is edge:
-        return Suspect(edge)
+    if inner is boundary:
+        return boundary
     try:
-        witness.confirm(inner.sides.good, inner.sides.bad, FEWEST_RUNS)
-    except Unsteady:
-        return Suspect(edge)
-    return Suspect(edge, inner)
+        evidence.confirm(inner.sides.good, inner.sides.bad, FEWEST_RUNS)
+    except Flaky:
+        return boundary
+    return replace(boundary, in_commits=inner)

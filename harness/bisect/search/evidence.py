@@ -1,90 +1,106 @@
-"""The evidence about one test, and how far it can be trusted."""
+"""The answers that trials have given for one test, and how far they can be trusted."""
 
 from collections import defaultdict
 
-from harness.bisect.search.oracle import Answer, Lab, Pins, PinsKey, Sight, key_of
+from harness.bisect.search.oracle import Answer, Observation, Oracle
+from harness.bisect.search.pins import Pins, PinsKey, key_of
 
-#: Rounds of both sides that settle a doubt. Whatever its rate of failure, a test that ignores the
-#: pins passes on one side and fails on the other in at most one round of four.
+#: The rounds, of one run on each side, that confirm a test which may be flaky. Whatever its rate of
+#: failure, a test that ignores the pins gets a round right at most one time in four.
 ROUNDS = 7
-#: The same for a failure that is rare: so many on the bad side, before any on the good side.
+#: The failures that confirm a rare one. They must all come before any failure on the good side.
 FAILURES = 12
 #: A test that agrees with a steady one in this many runs has not done so by luck.
 _NO_COINCIDENCE = 12
+#: If runs on the same pins differ, the first of these that occurred is the answer for the pins.
+_PRECEDENCE = (Answer.BAD, Answer.OTHER, Answer.UNTESTABLE, Answer.GOOD)
 
 
-class Unsteady(Exception):
-    """The same pins gave two answers."""
+class Flaky(Exception):
+    """A run that was meant to confirm an answer did not."""
 
 
-class Witness:
-    def __init__(self, lab: Lab, test: str, repeat: int = 1) -> None:
-        self.lab, self.test, self.repeat = lab, test, repeat
-        self._sights: dict[PinsKey, list[Sight]] = defaultdict(list)
+class Evidence:
+    """Asks the oracle about one test, and keeps each observation.
+
+    Every step of the search asks through this class. `ask` uses the runs that it has already, so
+    asking twice is free, while `confirm` always asks for further runs.
+    """
+
+    def __init__(self, oracle: Oracle, test: str, repeat: int = 1) -> None:
+        self.oracle, self.test, self.repeat = oracle, test, repeat
+        self._runs: dict[PinsKey, list[Observation]] = defaultdict(list)
 
     @property
-    def spent(self) -> int:
-        """The runs of the tests that this evidence took."""
-        sights = (sight for runs in self._sights.values() for sight in runs)
-        return sum(sight.answer is not Answer.UNTESTABLE for sight in sights)
+    def trials(self) -> int:
+        """The number of runs of the tests that this evidence rests on."""
+        seen = (run for runs in self._runs.values() for run in runs)
+        return sum(run.answer is not Answer.UNTESTABLE for run in seen)
 
     def ask(self, pins: Pins | None) -> Answer:
-        """Pins are good only if every one of `repeat` runs is."""
+        """Return the answer for some pins. They are good only if `repeat` runs all are.
+
+        None, which `Oracle.nearest` gives where there is no environment, is untestable.
+        """
         if pins is None:
             return Answer.UNTESTABLE
-        runs = self._sights[key_of(pins)]
+        runs = self._runs[key_of(pins)]
         while len(runs) < self.repeat and all(run.answer is Answer.GOOD for run in runs):
             self._run(pins)
-        answers = {run.answer for run in runs}
-        return next(answer for answer in (Answer.BAD, *_NEITHER, Answer.GOOD) if answer in answers)
+        return min((run.answer for run in runs), key=_PRECEDENCE.index)
 
     def confirm(self, good: Pins, bad: Pins, runs: int) -> None:
-        """Run the two sides in turn, `runs` times in all, and many more if there is any doubt."""
-        if self.repeat == 1 and not self.lab.by_chance(self.test):
-            self._alternate(good, bad, runs)
-            # The same pins, and yet another message: something in the test varies.
-            if len({run.message for run in self._sights[key_of(bad)]}) == 1:
-                return
-        self._prove(good, bad)
+        """Run the two sides in turn, and raise `Flaky` unless they keep their answers.
 
-    def _prove(self, good: Pins, bad: Pins) -> None:
-        if self.repeat == 1:
-            self._alternate(good, bad, 2 * ROUNDS)
+        A steady test gets `runs` runs in all. One that shows any sign of chance gets many more.
+        """
+        if self.repeat > 1:
+            self._confirm_rare_failure(good, bad)
             return
+        if not self.oracle.may_be_flaky(self.test):
+            self._alternate(good, bad, runs)
+            # If the same pins give different messages, something in the test varies.
+            if len({run.message for run in self._runs[key_of(bad)]}) == 1:
+                return
+        self._alternate(good, bad, 2 * ROUNDS)
+
+    def also_explains(self, test: str) -> bool:
+        """Say whether another test gave the same answer in every run, and so shares the culprits.
+
+        If that test may be flaky and this one is not, a few runs in agreement are not enough.
+        """
+        oracle = self.oracle
+        is_doubtful = oracle.may_be_flaky(test) and not oracle.may_be_flaky(self.test)
+        for key, runs in self._runs.items():
+            pins = dict(key)
+            theirs = [oracle.observe(test, pins, attempt) for attempt in range(len(runs))]
+            if [run.answer for run in theirs] != [run.answer for run in runs]:
+                return False
+            is_doubtful |= _varies(theirs) and not _varies(runs)
+        return not is_doubtful or self.trials >= _NO_COINCIDENCE
+
+    def _alternate(self, good: Pins, bad: Pins, runs: int) -> None:
+        for number in range(runs):
+            pins, expected = (good, Answer.GOOD) if number % 2 else (bad, Answer.BAD)
+            if self._run(pins) is not expected:
+                raise Flaky
+
+    def _confirm_rare_failure(self, good: Pins, bad: Pins) -> None:
         failures = 0
         for _ in range(2 * FAILURES * self.repeat):
-            failures += self._run(bad) is Answer.BAD
+            if self._run(bad) is Answer.BAD:
+                failures += 1
             if self._run(good) is not Answer.GOOD:
                 break
             if failures == FAILURES:
                 return
-        raise Unsteady
-
-    def _alternate(self, good: Pins, bad: Pins, runs: int) -> None:
-        for turn in range(runs):
-            pins, expected = (good, Answer.GOOD) if turn % 2 else (bad, Answer.BAD)
-            if self._run(pins) is not expected:
-                raise Unsteady
-
-    def speaks_for(self, test: str) -> bool:
-        """Whether another test did just the same in every run, so that its search would too."""
-        has_doubt = self.lab.by_chance(test) and not self.lab.by_chance(self.test)
-        for key, runs in self._sights.items():
-            pins = dict(key)
-            theirs = [self.lab.see(test, pins, attempt) for attempt in range(len(runs))]
-            if [run.answer for run in theirs] != [run.answer for run in runs]:
-                return False
-            has_doubt |= _varies(theirs) and not _varies(runs)
-        return not has_doubt or self.spent >= _NO_COINCIDENCE
+        raise Flaky
 
     def _run(self, pins: Pins) -> Answer:
-        runs = self._sights[key_of(pins)]
-        runs.append(self.lab.see(self.test, pins, len(runs)))
+        runs = self._runs[key_of(pins)]
+        runs.append(self.oracle.observe(self.test, pins, len(runs)))
         return runs[-1].answer
 
 
-_NEITHER = (Answer.OTHER, Answer.UNTESTABLE)
-
-
-def _varies(runs: list[Sight]) -> bool:
+def _varies(runs: list[Observation]) -> bool:
     return len(set(runs)) > 1

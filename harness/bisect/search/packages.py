@@ -1,60 +1,54 @@
-"""Which pins: bring a good and a bad environment as close together as they will come."""
+"""Finding the package: bring a good and a bad environment as close together as they will come."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 from harness.bisect.search.binary import steps_for
-from harness.bisect.search.evidence import Witness
-from harness.bisect.search.oracle import Answer, Lab, Pins, changed, mix, with_pin
+from harness.bisect.search.evidence import Evidence
+from harness.bisect.search.oracle import Answer, Oracle
+from harness.bisect.search.pins import Pins, Sides, changed, mix, with_pin
 
-#: Mixes in a row that may fail in other ways before the pins are taken to be inseparable.
-MAX_DETOURS = 24
-
-
-@dataclass(frozen=True)
-class Sides:
-    """Two environments, as they really were in trials that came out good and bad."""
-
-    good: Pins
-    bad: Pins
-
-    @property
-    def names(self) -> set[str]:
-        return changed(self.good, self.bad)
-
-    def moved(self, pins: Pins, answer: Answer) -> "Sides":
-        if answer is Answer.GOOD:
-            return Sides(pins, self.bad)
-        return Sides(self.good, pins) if answer is Answer.BAD else self
+#: After this many mixes in a row have failed in other ways, the pins count as inseparable.
+MAX_OTHER_FAILURES = 24
+#: This many further splits are resolved, in the hope of an even one, before an uneven one is tried.
+_SPLITS_TO_RESOLVE = 6
 
 
-def narrow(witness: Witness, sides: Sides, suspects: Collection[str]) -> Sides:
-    """Move whole pins from one side to the other, until one is left or the rest won't part.
+def narrow(evidence: Evidence, sides: Sides, suspects: Collection[str]) -> Sides:
+    """Move whole pins between the sides, until they differ in one or no trial parts the rest.
 
-    Only `suspects` are worth a trial: the others just come along with some release.
+    Only `suspects` are worth a trial. Any other pin differs only because some release needs it to.
     """
     while True:
-        detours = 0
-        for pins in _mixes(witness.lab, sides, suspects):
-            answer = witness.ask(pins)
+        other_failures = 0
+        for pins in _mixes(evidence.oracle, sides, suspects):
+            answer = evidence.ask(pins)
             if answer.is_known:
-                sides = sides.moved(pins, answer)
+                sides = _replace_side(sides, pins, answer)
                 break
-            detours += answer is Answer.OTHER
-            if detours == MAX_DETOURS:
+            if answer is Answer.OTHER:
+                other_failures += 1
+            if other_failures == MAX_OTHER_FAILURES:
                 return sides
         else:
             return sides
 
 
-def _mixes(lab: Lab, sides: Sides, suspects: Collection[str]) -> Iterator[Pins]:
-    """Consistent environments strictly between the sides, the most telling first."""
-    names = lab.order(sides.names.intersection(suspects))
+def _replace_side(sides: Sides, pins: Pins, answer: Answer) -> Sides:
+    """Put `pins` in the place of the side that has the same answer, if either has."""
+    if answer is Answer.GOOD:
+        return Sides(pins, sides.bad)
+    return Sides(sides.good, pins) if answer is Answer.BAD else sides
+
+
+def _mixes(oracle: Oracle, sides: Sides, suspects: Collection[str]) -> Iterator[Pins]:
+    """Yield consistent environments strictly between the sides, the most even splits first."""
+    names = oracle.order(sides.names.intersection(suspects))
+    # A mix that leaves at most this many suspects, whatever its answer, costs no extra step.
     even = 2 ** steps_for(len(names)) // 2
     uneven: list[Pins] = []
     seen: list[Pins] = []
-    for count, part in enumerate(_parts(names)):
-        pins = lab.nearest(mix(sides.good, sides.bad, part), part)
+    for count, subset in enumerate(_subsets(names)):
+        pins = oracle.nearest(mix(sides.good, sides.bad, subset), subset)
         if pins is not None and pins not in seen:
             seen.append(pins)
             left = max(
@@ -64,18 +58,15 @@ def _mixes(lab: Lab, sides: Sides, suspects: Collection[str]) -> Iterator[Pins]:
                 yield pins
             elif left < len(names):
                 uneven.append(pins)
-        # The resolver may have forced pins along. Asking it is cheaper than a wasted trial.
-        if count >= _CUTS_TO_TRY and uneven:
+        # The resolver may have forced pins along. Asking it again is cheaper than a wasted trial.
+        if count >= _SPLITS_TO_RESOLVE and uneven:
             yield from uneven
             uneven.clear()
     yield from uneven
 
 
-_CUTS_TO_TRY = 6
-
-
-def _parts(names: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Each half, then ever smaller slices and all but those slices."""
+def _subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Yield each half, then nearly each half, then ever smaller slices and their complements."""
     if len(names) < 2:
         return
     size = (len(names) + 1) // 2
@@ -91,33 +82,34 @@ def _parts(names: Sequence[str]) -> Iterator[Sequence[str]]:
             yield [*names[:start], *names[start + size :]]
 
 
-def loosen(witness: Witness, sides: Sides, suspects: Collection[str]) -> Sides:
-    """Among pins that won't part, try each follower as far as its leader lets it go.
+def narrow_dependencies(evidence: Evidence, sides: Sides, suspects: Collection[str]) -> Sides:
+    """Among pins that move together, move each dependency alone as far as the others allow.
 
-    boto3 allows a range of botocore. If the answer changes within it, botocore is to blame.
+    For example, each boto3 allows a range of botocore. If the answer changes within that range,
+    botocore is the culprit and boto3 is not.
     """
-    lab = witness.lab
-    for name in lab.order(sides.names.intersection(suspects))[1:]:
-        releases = lab.between(name, sides.good.get(name), sides.bad.get(name))
+    oracle = evidence.oracle
+    for name in oracle.order(sides.names.intersection(suspects))[1:]:
+        releases = oracle.between(name, sides.good.get(name), sides.bad.get(name))
         for side, route in ((sides.bad, releases[::-1]), (sides.good, releases)):
-            if pins := _farthest(lab, side, name, route):
-                sides = sides.moved(pins, witness.ask(pins))
+            if pins := _farthest(oracle, side, name, route):
+                sides = _replace_side(sides, pins, evidence.ask(pins))
                 if sides.names == {name}:
                     return sides
-                # What is left of its range has changed.
-                if name not in sides.names:
+                if name not in sides.names:  # The sides agree on it, so `releases` is out of date.
                     break
     return sides
 
 
-def _farthest(lab: Lab, side: Pins, name: str, route: Sequence[str]) -> Pins | None:
-    """`side` with one package as far along `route` as it goes while no other pin moves."""
+def _farthest(oracle: Oracle, side: Pins, name: str, route: Sequence[str]) -> Pins | None:
+    """Return `side` with one package as far along `route` as it goes while no other pin moves."""
     found, low, high = None, -1, len(route)
     while high - low > 1:
-        point = 0 if low < 0 else (low + high) // 2  # most followers are pinned exactly
-        wanted = with_pin(side, name, route[point])
-        if lab.nearest(wanted, wanted) == wanted:
-            found, low = wanted, point
+        # Most such dependencies are pinned exactly, which the very first release shows.
+        point = 0 if low < 0 else (low + high) // 2
+        pins = with_pin(side, name, route[point])
+        if oracle.nearest(pins, pins) == pins:
+            found, low = pins, point
         else:
             high = point
     return found

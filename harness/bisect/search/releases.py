@@ -1,34 +1,41 @@
-"""Which release: the step of one package at which a test turns bad."""
+"""Finding the release: the step of one package at which a test turns bad."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from harness.bisect.search.binary import find_edge
-from harness.bisect.search.evidence import Witness
-from harness.bisect.search.oracle import Answer, Pins, PinsKey, key_of, with_pin
-from harness.bisect.search.packages import Sides, loosen, narrow
+from harness.bisect.search.binary import binary_search
+from harness.bisect.search.evidence import Evidence
+from harness.bisect.search.oracle import Answer
+from harness.bisect.search.packages import narrow, narrow_dependencies
+from harness.bisect.search.pins import Pins, PinsKey, Sides, key_of, with_pin
 
-#: Releases that may fail in another way before they are tried among other pins.
-PATIENCE = 2
+#: After this many releases have failed in another way, the search tries them among other pins.
+MAX_OTHER_RELEASES = 2
 
 
 @dataclass(frozen=True)
-class Edge:
+class Boundary:
+    """The last good and the first bad release of a package, with the trials that showed them."""
+
     name: str
     sides: Sides
     #: The releases between the two sides, none of which gave an answer.
     untestable: tuple[str, ...] = ()
     #: How many releases were searched, the bad one included.
     releases: int = 1
-    #: A trial of one of the untestable releases in which the test failed in another way.
-    detour: Pins | None = None
+    #: The pins of a trial in which one of the untestable releases failed in another way.
+    other_failure: Pins | None = None
+    #: The same boundary among the commits of the release or of a merge, if it was followed there.
+    in_commits: "Boundary | None" = None
 
     @property
     def last_good(self) -> str | None:
+        """The release on the good side, or None if the package is absent there."""
         return self.sides.good.get(self.name)
 
     @property
     def first_bad(self) -> str | None:
+        """The release on the bad side, or None if the package is absent there."""
         return self.sides.bad.get(self.name)
 
 
@@ -40,107 +47,122 @@ class Inseparable(Exception):
         self.names = sorted(names)
 
 
-def locate(witness: Witness, ends: Sides, sides: Sides) -> Edge:
-    """One edge between `sides`. Releases are tried among the pins of the bad end, if they can."""
+def find_boundary(evidence: Evidence, ends: Sides, sides: Sides) -> Boundary:
+    """Return one boundary between `sides`, or raise `Inseparable`.
+
+    This narrows the pins, and searches the releases of the first package that is left. The two
+    releases that it finds may force other pins apart, so it narrows again, until what is left
+    includes a package that it has searched.
+    """
     suspects = ends.names
     contexts = [ends.bad, ends.good]
-    found: dict[str, Edge] = {}
+    found: dict[str, Boundary] = {}
     while True:
-        sides = narrow(witness, sides, suspects)
-        if found:  # the leader's releases come first, since they mostly settle the matter
-            sides = loosen(witness, sides, suspects)
-        names = witness.lab.order(sides.names & suspects)
+        sides = narrow(evidence, sides, suspects)
+        if found:  # The dependent's releases come first, since they mostly settle the matter.
+            sides = narrow_dependencies(evidence, sides, suspects)
+        names = evidence.oracle.order(sides.names & suspects)
         if not names:
             raise Inseparable(sides.names)
         if known := next((name for name in names if name in found), None):
             return replace(found[known], sides=sides)
-        edge = _best_edge(witness, names, sides, contexts)
-        found[edge.name] = edge
-        sides, contexts = edge.sides, []
+        boundary = _first_boundary(evidence, names, sides, contexts)
+        found[boundary.name] = boundary
+        sides, contexts = boundary.sides, []
 
 
-def _best_edge(
-    witness: Witness, names: Sequence[str], sides: Sides, contexts: Sequence[Pins]
-) -> Edge:
-    """An edge with no gap that other pins could close, or else the one with the least gap."""
+def find_commit(evidence: Evidence, outer: Boundary, commits: Sequence[str]) -> Boundary | None:
+    """Return the boundary among the commits within another, tried among the pins of its sides."""
+    releases = _Releases(evidence, outer.name, [outer.last_good, *commits, outer.first_bad])
+    return releases.search([], [outer.sides.bad, outer.sides.good])
+
+
+def _first_boundary(
+    evidence: Evidence, names: Sequence[str], sides: Sides, contexts: Sequence[Pins]
+) -> Boundary:
+    """Search the releases of each package in turn, until one of them has a boundary."""
     for name in names:
         good, bad = sides.good.get(name), sides.bad.get(name)
-        line = _Line(witness, name, [good, *witness.lab.between(name, good, bad), bad])
-        if edge := line.search(contexts, [sides.bad, sides.good]):
-            return edge
+        releases = _Releases(evidence, name, [good, *evidence.oracle.between(name, good, bad), bad])
+        if boundary := releases.search(contexts, [sides.bad, sides.good]):
+            return boundary
     raise Inseparable(names)
 
 
-class _Line:
-    """The releases of one package, from good to bad."""
+class _Releases:
+    """The releases of one package, from good to bad, and the search along them.
 
-    def __init__(self, witness: Witness, name: str, points: Sequence[str | None]) -> None:
-        self.witness, self.name, self.points = witness, name, points
+    A release is tried in a *context*, which gives the pins of all other packages. A release may
+    fail in another way in one context and give an answer in the next. So the search first makes a
+    quick pass in each preferred context, which usually settles it. If that leaves a gap, it
+    searches each context at length, and takes the boundary that has the fewest untestable releases.
+    A *point* is the index of a release.
+    """
+
+    def __init__(self, evidence: Evidence, name: str, releases: Sequence[str | None]) -> None:
+        self._evidence, self._name, self._releases = evidence, name, releases
+        self._last = len(releases) - 1
+        #: The pins that were tried for each context and point, or None if there were none.
         self._tried: dict[tuple[PinsKey, int], Pins | None] = {}
 
-    def search(self, preferred: Sequence[Pins], proven: Sequence[Pins]) -> Edge | None:
-        """`proven` are the pins among which one of the line's ends has been seen."""
-        last = len(self.points) - 1
-        low, high = 0, last
+    def search(self, preferred: Sequence[Pins], proven: Sequence[Pins]) -> Boundary | None:
+        """Return the best boundary, or None if no context has one.
+
+        `proven` are the contexts in which the first or the last release has given its answer.
+        """
+        low, high = 0, self._last
         for context in preferred:
-            low, high = self._find(context, low, high, PATIENCE)
-            if self._is_settled(context, low, high) and (edge := self.edge(context, low, high)):
-                return edge
+            low, high = self._bisect(context, low, high, MAX_OTHER_RELEASES)
+            if self._is_settled(context, low, high) and (found := self._check(context, low, high)):
+                return found
             if high - low == 1:
                 break
-        return min(self._thorough([*preferred, *proven], len(preferred)), default=None, key=_gap)
+        boundaries = self._search_at_length([*preferred, *proven], len(preferred))
+        return min(boundaries, default=None, key=lambda boundary: len(boundary.untestable))
 
-    def _thorough(self, contexts: Sequence[Pins], at_least: int) -> Iterator[Edge]:
-        low, high, found = 0, len(self.points) - 1, False
+    def _search_at_length(self, contexts: Sequence[Pins], at_least: int) -> Iterator[Boundary]:
+        """Yield ever narrower boundaries.
+
+        Once it has one, it stops if that is settled or `at_least` contexts have been searched.
+        """
+        low, high, found = 0, self._last, False
         for count, context in enumerate(contexts, 1):
-            edges = self._find(context, low, high, PATIENCE if found else None)
-            if not (found and edges == (low, high)) and (edge := self.edge(context, *edges)):
-                (low, high), found = edges, True
-                yield edge
+            points = self._bisect(context, low, high, MAX_OTHER_RELEASES if found else None)
+            is_new = not found or points != (low, high)
+            if is_new and (boundary := self._check(context, *points)):
+                (low, high), found = points, True
+                yield boundary
             if found and (count >= at_least or self._is_settled(context, low, high)):
                 return
 
-    def edge(self, context: Pins, low: int, high: int) -> Edge | None:
-        """None unless both sides really come out as the search took them to."""
+    def _check(self, context: Pins, low: int, high: int) -> Boundary | None:
+        """Return the boundary at two points, if they really are good and bad in this context."""
         good, bad = self._pins(context, low), self._pins(context, high)
-        ask = self.witness.ask
-        if (
-            good is None
-            or bad is None
-            or ask(good) is not Answer.GOOD
-            or ask(bad) is not Answer.BAD
-        ):
+        ask = self._evidence.ask
+        if good is None or bad is None:
             return None
-        gap = tuple(point for point in self.points[low + 1 : high] if point)
+        if ask(good) is not Answer.GOOD or ask(bad) is not Answer.BAD:
+            return None
+        untestable = tuple(release for release in self._releases[low + 1 : high] if release)
         tried = (self._tried.get((key_of(context), point)) for point in range(low + 1, high))
-        detour = next((pins for pins in tried if pins and ask(pins) is Answer.OTHER), None)
-        return Edge(self.name, Sides(good, bad), gap, len(self.points) - 1, detour)
-
-    def _find(self, context: Pins, low: int, high: int, patience: int | None) -> tuple[int, int]:
-        return find_edge(low, high, lambda point: self._ask(context, point), patience)
+        other_failure = next((pins for pins in tried if pins and ask(pins) is Answer.OTHER), None)
+        return Boundary(self._name, Sides(good, bad), untestable, self._last, other_failure)
 
     def _is_settled(self, context: Pins, low: int, high: int) -> bool:
-        """Whether all that lies between is beyond testing, whatever the other pins."""
+        """Say whether each release between two points is untestable, which no context can mend."""
         keys = [(key_of(context), point) for point in range(low + 1, high)]
         return all(
-            key in self._tried and self.witness.ask(self._tried[key]) is Answer.UNTESTABLE
+            key in self._tried and self._evidence.ask(self._tried[key]) is Answer.UNTESTABLE
             for key in keys
         )
 
+    def _bisect(self, context: Pins, low: int, high: int, max_other: int | None) -> tuple[int, int]:
+        return binary_search(low, high, lambda point: self._ask(context, point), max_other)
+
     def _ask(self, context: Pins, point: int) -> Answer:
         pins = self._tried[key_of(context), point] = self._pins(context, point)
-        return self.witness.ask(pins)
+        return self._evidence.ask(pins)
 
     def _pins(self, context: Pins, point: int) -> Pins | None:
-        wanted = with_pin(context, self.name, self.points[point])
-        return self.witness.lab.nearest(wanted, [self.name])
-
-
-def _gap(edge: Edge) -> int:
-    return len(edge.untestable)
-
-
-def descend(witness: Witness, edge: Edge, commits: Sequence[str]) -> Edge | None:
-    """The edge among commits that lie within an edge, tried among the pins of its bad side."""
-    points = [edge.last_good, *commits, edge.first_bad]
-    return _Line(witness, edge.name, points).search([], [edge.sides.bad, edge.sides.good])
+        pins = with_pin(context, self._name, self._releases[point])
+        return self._evidence.oracle.nearest(pins, [self._name])

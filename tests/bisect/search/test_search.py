@@ -1,8 +1,10 @@
+"""The whole search, against simulated worlds in which the true culprits are known."""
+
 import pytest
 
-from harness.bisect.search.causes import Doubt
+from harness.bisect.search.causes import NoCulprit
 from harness.bisect.search.oracle import Answer
-from tests.support.worlds import World
+from tests.support.worlds import World, causes_of
 
 
 def worlds(count=60):
@@ -31,6 +33,7 @@ def test_a_thousand_tests_with_one_culprit_cost_no_more_trials():
     world.tests = {f"t{n}": from_release(name, release) for n in range(1000)}
     [finding] = world.search()
     assert len(finding.tests) == 1000
+    assert causes_of(finding) == {cause((name, release))}
     assert len(world.runs) <= world.bound(name)
 
 
@@ -38,9 +41,10 @@ def test_a_doubtful_test_that_keeps_step_with_a_steady_one_costs_no_more_trials(
     world = World(1, pins=30)
     [(name, release)] = world.pick(releases=8)
     world.tests = dict.fromkeys(["threads", "steady"], from_release(name, release))
-    world.by_chance = lambda test: test == "threads"
+    world.may_be_flaky = lambda test: test == "threads"
     [finding] = world.search()
     assert set(finding.tests) == set(world.tests)
+    assert causes_of(finding) == {cause((name, release))}
     assert len(world.runs) <= world.bound(name)
 
 
@@ -92,10 +96,13 @@ def test_releases_that_give_no_answer_are_named_when_they_border_it(builds):
         good = max(set(range(release)) - gaps)
         bad = min(set(range(release, last + 1)) - gaps)
         [finding] = world.search()
-        [[suspect]] = finding.causes
-        edge = suspect.edge
-        assert (edge.name, edge.last_good, edge.first_bad) == (name, str(good), str(bad))
-        assert edge.untestable == tuple(map(str, range(good + 1, bad)))
+        [[boundary]] = finding.causes
+        assert (boundary.name, boundary.last_good, boundary.first_bad) == (
+            name,
+            str(good),
+            str(bad),
+        )
+        assert boundary.untestable == tuple(map(str, range(good + 1, bad)))
 
 
 def test_a_long_run_of_releases_that_fail_in_another_way_is_not_tried_one_by_one():
@@ -103,9 +110,9 @@ def test_a_long_run_of_releases_that_fail_in_another_way_is_not_tried_one_by_one
     world.last["p03"] = 100
     world.tests["t"] = lambda at: Answer.OTHER if 10 <= at["p03"] < 90 else at["p03"] >= 90
     [finding] = world.search()
-    [[suspect]] = finding.causes
-    assert (suspect.edge.last_good, suspect.edge.first_bad) == ("9", "90")
-    assert suspect.edge.detour["p03"] in suspect.edge.untestable
+    [[boundary]] = finding.causes
+    assert (boundary.last_good, boundary.first_bad) == ("9", "90")
+    assert boundary.other_failure["p03"] in boundary.untestable
     assert len(world.runs) < 35
 
 
@@ -169,7 +176,10 @@ def test_pins_that_no_trial_can_part_give_no_culprit():
         Answer.OTHER if (at[one] >= first) != (at[other] >= second) else at[one] >= first
     )
     [finding] = world.search()
-    assert (finding.doubt, finding.names) == (Doubt.INSEPARABLE, tuple(sorted([one, other])))
+    assert (finding.no_culprit, finding.inseparable) == (
+        NoCulprit.INSEPARABLE,
+        tuple(sorted([one, other])),
+    )
 
 
 def test_a_second_failure_behind_the_culprit_is_pointed_out_and_not_blamed():
@@ -179,42 +189,77 @@ def test_a_second_failure_behind_the_culprit_is_pointed_out_and_not_blamed():
             at[n] >= r or (at[h] >= s and Answer.OTHER)
         )
         [finding] = world.search()
-        [[suspect]] = finding.causes
-        assert (suspect.edge.name, suspect.edge.first_bad) == (name, str(release))
+        [[boundary]] = finding.causes
+        assert (boundary.name, boundary.first_bad) == (name, str(release))
         assert finding.fails_when_held
         assert finding.held[hidden] == str(world.last[hidden])
 
 
 @pytest.mark.parametrize(
-    ("fails", "doubt"),
+    ("fails", "why"),
     [
-        (lambda at: False, Doubt.BAD_END_PASSES),
-        (lambda at: True, Doubt.GOOD_END_FAILS),
-        (lambda at: bool(at["p00"]) or Answer.OTHER, Doubt.GOOD_END_DIFFERS),
+        (lambda at: False, NoCulprit.BAD_END_PASSES),
+        (lambda at: True, NoCulprit.GOOD_END_FAILS),
+        (lambda at: bool(at["p00"]) or Answer.OTHER, NoCulprit.GOOD_END_DIFFERS),
     ],
 )
-def test_the_ends_are_checked_first(fails, doubt):
+def test_the_ends_are_checked_first(fails, why):
     world = World(0)
     world.tests["t"] = fails
-    assert [finding.doubt for finding in world.search()] == [doubt]
+    assert [finding.no_culprit for finding in world.search()] == [why]
     assert len(world.runs) <= 2
 
 
+def explain(world, repeat=1):
+    """Return the causes of a world's one test, and the reason if it has none."""
+    [finding] = world.search(repeat)
+    return causes_of(finding), finding.no_culprit
+
+
 @pytest.mark.parametrize("sign", ["chance_shows", "messages_vary", "repeat"])
-@pytest.mark.parametrize("rates", [(0.3, 0.3), (0.3, 0.7), (0.3, 1), (0, 0.3), (0, 0.7)])
-def test_a_flaky_test_never_yields_a_wrong_culprit(rates, sign):
+@pytest.mark.parametrize(
+    # Of 60 worlds, at least so many must end with the culprit, and so many be called flaky.
+    ("rates", "once", "repeated"),
+    [
+        ((0.3, 0.3), (0, 10), (0, 10)),
+        ((0.3, 0.7), (0, 25), (0, 2)),
+        ((0.3, 1), (0, 30), (0, 3)),
+        ((0, 0.3), (0, 15), (10, 25)),
+        ((0, 0.7), (0, 40), (55, 0)),
+        ((0, 1), (60, 0), (60, 0)),
+    ],
+)
+def test_a_flaky_test_yields_its_culprit_or_a_true_reason_for_none(rates, once, repeated, sign):
+    found = flaky = 0
     for world in worlds():
         truth = world.flaky(*rates)
         setattr(world, sign, True)
-        assert world.culprits(repeat=3 if sign == "repeat" else 1)["t"] in (truth, set())
+        causes, why = explain(world, repeat=3 if sign == "repeat" else 1)
+        assert causes in (truth, set())
+        assert causes or why in (NoCulprit.FLAKY, *wrong_ends(*rates))
+        found += bool(causes)
+        flaky += why is NoCulprit.FLAKY
+    least_found, least_flaky = repeated if sign == "repeat" else once
+    assert found >= least_found and flaky >= least_flaky
+
+
+def wrong_ends(good_rate, bad_rate):
+    """Yield what the check of the ends can truly say of a test that fails at these rates."""
+    if good_rate > 0:
+        yield NoCulprit.GOOD_END_FAILS
+    if bad_rate < 1:
+        yield NoCulprit.BAD_END_PASSES
 
 
 def test_a_flaky_test_that_gives_no_sign_of_it_rarely_survives_the_trials_of_the_bound():
-    survivors = 0
+    survivors = flaky = 0
     for world in worlds(1000):
         world.flaky(0.3, 0.3)
-        survivors += bool(world.culprits()["t"])
+        causes, why = explain(world)
+        survivors += bool(causes)
+        flaky += why is NoCulprit.FLAKY
     assert survivors <= 10
+    assert flaky >= 150  # One world in five has ends that look right, and is searched.
 
 
 def test_repeats_find_the_culprit_of_a_rare_failure():

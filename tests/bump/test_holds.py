@@ -1,5 +1,7 @@
+"""Which holds a bisection calls for, and where they apply."""
+
 from harness.bisect.result import Bisection, Culprit, Kind, Side
-from harness.bump import holding
+from harness.bump import holds
 from harness.locks import Pin, make_lock
 from harness.locks.holds import Hold
 from harness.model import LockId
@@ -19,8 +21,8 @@ def found(*culprits):
     )
 
 
-def culprit(name, kind=Kind.RELEASE, good="2", bad="3", **more):
-    side = Side((f"{name}==2",), "")
+def culprit(name, kind=Kind.RELEASE, good="2", bad="3", url="", **more):
+    side = Side((f"{name}==2",), "", url=url)
     return Culprit(
         package=name,
         kind=kind,
@@ -34,12 +36,18 @@ def culprit(name, kind=Kind.RELEASE, good="2", bad="3", **more):
 
 
 def constraints(bisection, old, new):
-    return [hold.constraint for hold in holding.holds_for(bisection, old, new)]
+    return [hold.constraint for hold in holds.holds_for(bisection, old, new)]
 
 
 def test_of_a_pair_only_one_is_held():
     pair = found(culprit("a", together_with=("b",)), culprit("b", together_with=("a",)))
     assert constraints(pair, lock(a="1", b="1"), lock(a="4", b="4")) == ["a<=2"]
+
+
+def test_a_git_pin_is_held_at_the_url_of_its_good_side():
+    url = f"git+https://example.invalid/a@{'1' * 40}"
+    in_git = found(culprit("a", Kind.COMMIT, "1" * 40, "2" * 40, url))
+    assert constraints(in_git, lock(), lock()) == [f"a @ {url}"]
 
 
 def test_an_added_culprit_holds_the_package_that_brought_it_in():
@@ -51,12 +59,12 @@ def test_an_added_culprit_holds_the_package_that_brought_it_in():
 def test_a_hold_spares_a_suite_whose_lock_is_past_it():
     cpu, gpu = LockId("cpu", "3.12"), LockId("gpu", "3.12", 13)
     hold = Hold("a", "2", "r")
-    assert holding.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="1")}).suites == ()
-    assert holding.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="3")}).suites == ("cpu",)
+    assert holds.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="1")}).suites == ()
+    assert holds.scoped(hold, cpu, {cpu: lock(a="1"), gpu: lock(a="3")}).suites == ("cpu",)
 
 
 def test_a_hold_is_lifted_for_one_python_and_merged_across_all():
     hold = Hold("a", "2", "r")
-    [rest] = holding.without([hold], hold, "3.12", PYTHONS)
+    [rest] = holds.without([hold], hold, "3.12", PYTHONS)
     assert rest.pythons == ("3.11",)
-    assert holding.merged([rest, Hold("a", "2", "r", pythons=("3.12",))], PYTHONS) == (hold,)
+    assert holds.merged([rest, Hold("a", "2", "r", pythons=("3.12",))], PYTHONS) == (hold,)

@@ -1,0 +1,78 @@
+"""The oracle that runs the bad end's code on mixes of the two ends' pins."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from harness.base.text import count
+from harness.bisect.oracles.flakiness import shows_chance
+from harness.bisect.oracles.mixer import Mixer
+from harness.bisect.oracles.symptom import Symptom
+from harness.bisect.oracles.upstream import Upstream, as_pin
+from harness.bisect.search.oracle import Observation
+from harness.bisect.search.pins import Pins, Sides, changed
+from harness.model import test_ids
+from harness.trials.runner import TrialRequest, TrialRunner
+from harness.trials.trial import Trial
+
+#: A trial's label names the pins that differ from the nearer end, if they are at most this many.
+_MAX_NAMED_PINS = 3
+
+
+class PinOracle:
+    """An `Oracle` of real packages. The mixer makes the environments, and upstream lists releases.
+
+    The methods without a docstring are those of the protocol.
+    """
+
+    def __init__(
+        self, runner: TrialRunner, mixer: Mixer, upstream: Upstream, ends: Sides, commit: str | None
+    ) -> None:
+        """Every trial runs the code of `commit`, or of the working tree if that is None."""
+        self.runner, self.mixer, self.upstream = runner, mixer, upstream
+        self.ends, self.commit = ends, commit
+        #: The symptom of each test. The caller adds it before it searches for that test.
+        self.symptoms: dict[str, Symptom] = {}
+        self._shows_chance: dict[str, bool] = {}
+
+    def trial(self, pins: Pins, attempt: int = 0, *, required: bool = False) -> Trial:
+        """Return the trial of some pins, as `TrialRunner.get` does."""
+        lock, label = partial(self.mixer.lock, pins), partial(self._label, pins)
+        request = TrialRequest(self.commit, pins, lock, label)
+        return self.runner.get(request, attempt, required=required)
+
+    def nearest(self, pins: Pins, fixed: Collection[str]) -> Pins | None:
+        return self.mixer.nearest(pins, fixed)
+
+    def order(self, names: Collection[str]) -> list[str]:
+        return self.mixer.order(names)
+
+    def between(self, name: str, good: str | None, bad: str | None) -> Sequence[str]:
+        return self.upstream.between(name, good, bad)
+
+    def within(self, name: str, good: str | None, bad: str | None) -> Sequence[str]:
+        return self.upstream.within(name, good, bad)
+
+    def observe(self, test: str, pins: Pins, attempt: int) -> Observation:
+        return self.symptoms[test].observe(self.trial(pins, attempt))
+
+    def may_be_flaky(self, test: str) -> bool:
+        function = test_ids.function_of(test)
+        if function not in self._shows_chance:
+            root = self.runner.workspace.project_at(self.commit).root
+            self._shows_chance[function] = shows_chance(root, function)
+        return self._shows_chance[function]
+
+    def _label(self, pins: Pins) -> str:
+        """Describe some pins by how they differ from the nearer end."""
+        from_good, from_bad = changed(pins, self.ends.good), changed(pins, self.ends.bad)
+        end, differing = (
+            ("good", from_good) if len(from_good) < len(from_bad) else ("bad", from_bad)
+        )
+        names = self.order(differing)
+        if len(names) > _MAX_NAMED_PINS:
+            return f"the good end with {count(len(from_good), 'pin')} moved"
+        moved = [
+            f"{name} {as_pin(name, pins[name]).label}" if name in pins else f"no {name}"
+            for name in names
+        ]
+        return f"the {end} end with {', '.join(moved)}" if moved else f"the {end} end"
