@@ -159,12 +159,10 @@ class Mixer:
         movable = [name for name in mixed if name not in fixed]
         good, bad = self._ends
         essential = [name for name in mixed if name in fixed or (name in good and name in bad)]
+        ranges = [self._range_of_ends(name, mixed[name]) for name in movable]
         attempts: list[tuple[Collection[str], list[str]]] = [
             (mixed, [_exactly(name, mixed[name]) for name in movable]),
-            (
-                mixed,
-                [limit for name in movable if (limit := self._range_of_ends(name, mixed[name]))],
-            ),
+            (mixed, [limit for limit in ranges if limit]),
             (essential, []),
         ]
         for roots, limits in attempts:

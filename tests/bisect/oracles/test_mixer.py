@@ -40,8 +40,8 @@ def test_a_release_between_the_ends_moves_what_it_needs_and_no_more(mixer):
 
 
 def test_a_pin_that_must_go_takes_back_what_needs_it(mixer):
-    wanted = {name: release for name, release in BAD.items() if name != "new"}
-    assert mixer.nearest(wanted, ["new"]).keys() == GOOD.keys()
+    pins_without_new = {name: release for name, release in BAD.items() if name != "new"}
+    assert mixer.nearest(pins_without_new, ["new"]).keys() == GOOD.keys()
 
 
 def test_pins_that_exclude_each_other_make_no_environment(mixer):

@@ -213,6 +213,8 @@ def test_the_ends_are_checked_first(fails, why):
 def explain(world, repeat=1):
     """Return the causes of a world's one test, and the reason if it has none."""
     [finding] = world.search(repeat)
+    if finding.no_culprit is NoCulprit.FLAKY:
+        assert any(attempt for _, attempt in world.runs), "no pins were run twice"
     return causes_of(finding), finding.no_culprit
 
 
