@@ -1,4 +1,4 @@
-"""`harness run`."""
+"""The command `harness run`, which runs one suite and prints its report."""
 
 import contextlib
 import math
@@ -41,7 +41,7 @@ def command(
     workers: str | None,
     shard: str | None,
     out: Path | None,
-    **plain: Any,
+    **options: Any,
 ) -> int:
     """Run a suite from its lock, and judge the results by the ledger.
 
@@ -53,30 +53,32 @@ def command(
         from harness.reports import save
 
         save.clear(out)
-    if not math.isfinite(plain["timeout"] or 0):
-        raise InputError(f"--timeout can't be {plain['timeout']}", "give seconds, or 0 for none")
+    if not math.isfinite(options["timeout"] or 0):
+        raise InputError(f"--timeout can't be {options['timeout']}", "give seconds, or 0 for none")
     project = find_project()
     request = RunRequest(
         project=project,
         suite=suite,
         workers=None if workers is None else pytest_args.parse_workers(workers),
-        shard=_shard(shard),
+        shard=_parse_shard(shard),
         pytest_args=pytest_args.from_root(args, project.root),
-        **plain,
+        **options,
     )
     if pytest_args.is_question(args):
-        return ask_pytest(request, _Plain())
+        return ask_pytest(request, _PlainProgress())
     attached = pytest_args.wants_terminal(args)
-    with contextlib.nullcontext(_Plain()) if attached else live_progress() as progress:
+    with contextlib.nullcontext(_PlainProgress()) if attached else live_progress() as progress:
         run = run_suite(request, progress)
     return save_and_print(project, run, out)
 
 
 def save_and_print(project: Project, run: Run, out: Path | None) -> int:
-    from harness.reports import (
-        save,
-        terminal,  # the progress has loaded them meanwhile
-    )
+    """Store a run, print its report and return its exit code.
+
+    A failure to store it becomes a problem of the run, so that the results are still shown.
+    """
+    # These are slow to import, and the live progress has loaded them while the tests ran.
+    from harness.reports import save, terminal
 
     folder = None
     try:
@@ -87,14 +89,15 @@ def save_and_print(project: Project, run: Run, out: Path | None) -> int:
     return run.exit_code
 
 
-class _Plain(Progress):
-    """pytest has the terminal."""
+class _PlainProgress(Progress):
+    """Prints only the slow steps, as plain lines, for when pytest has the terminal."""
 
     def say(self, text: str) -> None:
         click.echo(text, err=True)
 
 
-def _shard(given: str | None) -> tuple[int, int] | None:
+def _parse_shard(given: str | None) -> tuple[int, int] | None:
+    """Return the shard from `--shard` or GitLab's variables, or None if there is only one."""
     index, total = os.environ.get("CI_NODE_INDEX"), os.environ.get("CI_NODE_TOTAL")
     text = given or (f"{index}/{total}" if index and total else "1/1")
     match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)

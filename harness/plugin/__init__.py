@@ -1,7 +1,29 @@
-"""The only code that runs inside the environment under test.
+"""The pytest plugin: the only code of ours that runs inside the environment under test.
 
-It uses the standard library and pytest alone, from Python 3.9 and pytest 6.2 on. Without a plan,
-as under plain pytest, it only adds the testing API and the marks.
+The runner starts pytest with `--harness-plan`, and the plugin then reports all that happens to the
+supervisor, which is the harness's own process. Without a plan, as under plain pytest, it only adds
+the testing API and the marks.
+
+- `channel.py` sends events to the supervisor, and reads its plan and instructions.
+- `startup.py` prepares each process, so that it can be killed and its death explained.
+- `session.py` adjusts pytest's options, and reports how the session ended.
+- `collection.py` reports what was collected, and keeps the tests that the supervisor selects.
+- `recorder.py` reports the start and the end of each test and shared fixture.
+- `result_builder.py` folds pytest's reports on one test into one result.
+- `failures.py` describes an exception as a failure.
+- `shared_fixtures.py` finds the shared fixture behind an error in teardown.
+- `xdist_controller.py` reports the workers' exit statuses, and errors in xdist's controller.
+- `ids.py` makes and splits test ids.
+- `marks.py` has the marks `gpu` and `timeout`.
+- `gpu/` talks to the CUDA driver, and `testing/` is the API that projects' tests use.
+
+What must always hold:
+
+- It uses the standard library and pytest alone, from Python 3.9 and pytest 6.2 on. Only the testing
+  API imports NumPy or CuPy, and only for a test that uses it.
+- Its imports are relative, since it is copied into environments as `_harness_plugin`.
+- It says what it is about to do before it does it, since a dying process can't report.
+- It gives outcomes and never verdicts. The ledger is applied outside.
 """
 
 from __future__ import annotations
@@ -13,42 +35,46 @@ import pytest
 
 from . import marks, testing
 from .channel import Channel
-from .collection import Collection, Imports, report_conftest_failure
-from .recorder import Brake, Recorder
-from .session import Session
-from .startup import KeepOutput, take_place
-from .workers import Workers
+from .collection import CollectorReporter, Selector, report_conftest_failure
+from .recorder import Recorder, StopGuard
+from .session import SessionHooks
+from .startup import CaptureNamer, prepare_process
+from .xdist_controller import ControllerHooks
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    """Add `--harness-plan`, and register the parts that need no plan or must come first."""
     parser.addoption("--harness-plan", help="set by the harness: where the plan of this run is")
     pluginmanager.register(testing, "harness-testing")
     pluginmanager.register(marks, "harness-marks")
-    pluginmanager.register(KeepOutput(), "harness-output")
+    pluginmanager.register(CaptureNamer(), "harness-output")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
-    """Runs before any of the project's code, which may start CUDA, crash or hang."""
+    """Connect to the supervisor and register the reporting hooks, if there is a plan.
+
+    This runs before any of the project's code, which may start CUDA, crash or hang.
+    """
     options = early_config.known_args_namespace
     if not options.harness_plan:
         yield
         return
     channel = Channel(options.harness_plan)
-    take_place(channel)
+    prepare_process(channel)
     if hasattr(options, "numprocesses"):
-        options.numprocesses = channel.plan.workers  # pytest-cov looks this early
+        options.numprocesses = channel.plan.workers  # pytest-cov reads it this early.
     if channel.plan.purpose != "first" and hasattr(options, "cov_append"):
         options.cov_append = True
         options.no_cov = options.no_cov or channel.plan.purpose == "rerun"
-    collection, workers = Collection(channel), Workers(channel)
+    selector, controller = Selector(channel), ControllerHooks(channel)
     plugins = early_config.pluginmanager
-    plugins.register(Session(channel, workers), "harness-session")
-    plugins.register(workers, "harness-workers")
-    plugins.register(collection, "harness-collection")
-    plugins.register(Imports(channel), "harness-imports")
-    plugins.register(Recorder(channel, collection), "harness-recorder")
-    plugins.register(Brake(channel), "harness-brake")
+    plugins.register(SessionHooks(channel, controller), "harness-session")
+    plugins.register(controller, "harness-workers")
+    plugins.register(selector, "harness-collection")
+    plugins.register(CollectorReporter(channel), "harness-imports")
+    plugins.register(Recorder(channel, selector), "harness-recorder")
+    plugins.register(StopGuard(channel), "harness-stop-guard")
     outcome = yield
     if outcome.excinfo:
         report_conftest_failure(channel, early_config, outcome.excinfo[1])

@@ -1,11 +1,11 @@
-"""The line to the supervisor: files in the folder of one launch.
+"""Talks to the supervisor, through files in the folder of one launch.
 
-    plan.json       in, once
-    orders.jsonl    in, while the tests run
-    selection.json  in, the answer to the first process that has collected
-    events.jsonl    out, from all processes
+    plan.json           in, once
+    selection.json      in, the answer to the first process that has collected
+    instructions.jsonl  in, while the tests run
+    events.jsonl        out, from all processes
 
-`harness.runner.protocol` is the other end.
+`harness.runner.launch.protocol` is the other end, and describes each event.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import errno
 import json
 from dataclasses import dataclass
 
-# Bound here, since tests patch these modules.
+# These names are bound here, since a project's tests may patch their modules.
 from json import loads
 from os import O_APPEND, O_RDONLY, O_WRONLY, _exit, getpid, read, write
 from os import open as open_fd
@@ -29,9 +29,12 @@ _DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 @dataclass(frozen=True)
-class Plan:
-    #: "first", "more" for the tests that are left, or "rerun" for a second opinion.
+class LaunchPlan:
+    """What the supervisor has decided for this launch of pytest."""
+
+    #: "first", "more" for the tests that are left, or "rerun" for tests that have run before.
     purpose: str
+    #: The suite's paths.
     paths: list[str]
     #: The only files to import; None for all.
     files: list[str] | None
@@ -43,33 +46,40 @@ class Plan:
     gpu: bool
     #: pytest has the user's terminal.
     attached: bool
+    #: The signal on which a process dumps its stacks.
     stack_signal: int
 
 
 class Channel:
+    """One process's connection to the supervisor."""
+
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
-        self.plan = Plan(**json.loads((self.folder / "plan.json").read_bytes()))
+        self.plan = LaunchPlan(**json.loads((self.folder / "plan.json").read_bytes()))
         self.pid = getpid()
         self.stopped = False
         self.dead_fixtures: dict[str, dict[str, Any]] = {}
         self._judged: set[str] = set()
         self._events = open_fd(self.folder / "events.jsonl", O_WRONLY | O_APPEND)
-        self._orders = open_fd(self.folder / "orders.jsonl", O_RDONLY)
+        self._instructions = open_fd(self.folder / "instructions.jsonl", O_RDONLY)
         self._unread = b""
 
     def send(self, event: str, **fields: object) -> None:
-        self.send_line(self.line(event, **fields))
+        """Send an event. In a child that a test has forked, do nothing."""
+        self.send_line(self.encode(event, **fields))
 
     def send_line(self, line: bytes) -> None:
+        """Send an event that is already encoded. In a forked child, do nothing."""
         if getpid() == self.pid:
             self.send_from_any_process(line)
 
-    def line(self, event: str, **fields: object) -> bytes:
+    def encode(self, event: str, **fields: object) -> bytes:
+        """Return an event as a line of `events.jsonl`."""
         # The first newline ends whatever a killed process left half written.
         return f"\n{_encode({'event': event, 'pid': self.pid, **fields})}\n".encode()
 
     def send_from_any_process(self, line: bytes) -> None:
+        """Append an encoded event in one write. A process that can't report exits at once."""
         try:
             if write(self._events, line) < len(line):
                 raise OSError(errno.ENOSPC, "short write")
@@ -81,27 +91,37 @@ class Channel:
             _exit(1)
 
     def is_own_process(self) -> bool:
-        """False in a child that a test has forked."""
+        """Say whether this is pytest's process, and not a child that a test has forked."""
         return getpid() == self.pid
 
-    def read_orders(self) -> None:
-        while getpid() == self.pid and (data := read(self._orders, 65536)):
+    def read_instructions(self) -> None:
+        """Take in the supervisor's new instructions.
+
+        - `stop`: start no more tests.
+        - `judged`: the ledger has been applied to this test's failure.
+        - `dead-fixture`: this shared fixture kills its process, so fail it without running it.
+        """
+        while getpid() == self.pid and (data := read(self._instructions, 65536)):
             *lines, self._unread = (self._unread + data).split(b"\n")
-            for order in map(loads, lines):
-                if order["order"] == "stop":
+            for instruction in map(loads, lines):
+                if instruction["kind"] == "stop":
                     self.stopped = True
-                elif order["order"] == "judged":
-                    self._judged.add(order["id"])
+                elif instruction["kind"] == "judged":
+                    self._judged.add(instruction["id"])
                 else:
-                    self.dead_fixtures[order["id"]] = order["failure"]
+                    self.dead_fixtures[instruction["id"]] = instruction["failure"]
 
     def wait_until_judged(self, test_id: str) -> None:
-        """Only the supervisor knows whether a failure counts towards --maxfail."""
+        """Wait until the supervisor has judged a failure, or has said to stop.
+
+        Only the supervisor knows whether a failure counts towards --maxfail.
+        """
         while self.is_own_process() and not self.stopped and test_id not in self._judged:
             sleep(POLL_SECONDS)
-            self.read_orders()
+            self.read_instructions()
 
     def selection(self) -> list[str] | None:
+        """Return the tests to run, in order, or None if the supervisor has not yet said."""
         try:
             selected: list[str] = loads((self.folder / "selection.json").read_bytes())
         except FileNotFoundError:
@@ -109,11 +129,12 @@ class Channel:
         return selected
 
     def wait_for_selection(self) -> list[str]:
+        """Wait until the supervisor has selected the tests to run, and return them."""
         while (selected := self.selection()) is None:
             sleep(POLL_SECONDS)
         return selected
 
-    def retire(self, cuda_error: str) -> None:
-        """End a process whose CUDA context is lost, with no more of pytest's or xdist's code."""
-        self.send("poisoned", error=cuda_error)
+    def quit_on_sticky_error(self, cuda_error: str) -> None:
+        """End a process whose CUDA context is lost, running no more of pytest or xdist."""
+        self.send("sticky-error", error=cuda_error)
         _exit(1)

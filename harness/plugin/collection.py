@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import os
-from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from . import driver, marks
+from . import ids, marks
 from .channel import Channel
-from .failures import describe, describe_report, output_of, plain, skip_reason
+from .failures import describe_exception, describe_report, output_of, skip_reason
+from .gpu import driver
 
 
-class Collection:
+class Selector:
+    """Limits a launch to the files in its plan, and to the tests that the supervisor selects."""
+
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         #: The id of each item: unique, and the same with and without xdist.
@@ -25,18 +26,22 @@ class Collection:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, None]:
+        """Settle which of the paths on the command line pytest collects."""
         config = session.config
-        args = _users_or_suites(config.args, self.channel.plan.paths)
+        args = _paths_to_collect(config.args, self.channel.plan.paths)
         config.args = [arg for arg in args if not self._names_a_test_left_out(config, arg)]
         yield
 
     def _names_a_test_left_out(self, config: pytest.Config, arg: str) -> bool:
-        """pytest stops at an argument that points into a collector with nothing in it."""
-        path, inside, _ = arg.partition("::")
-        node = _node_id(config, Path(path))
+        """Say whether an argument points into a collector that this launch leaves out.
+
+        Such a collector is empty, and pytest would stop at the argument.
+        """
+        path = Path(ids.path_of(arg))
+        node = ids.of_path(config, path)
         if any(node.startswith(f"{folder}/") for folder in self._ignore):
             return True
-        return bool(inside) and Path(path).exists() and self._leaves_out(node, is_file=True)
+        return not ids.is_path(arg) and path.exists() and self._leaves_out(node, is_file=True)
 
     def _leaves_out(self, node: str, is_file: bool) -> bool:
         return node in self._ignore or (
@@ -45,26 +50,23 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
+        """Give a collector that is left out an empty report, so that it is never imported."""
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        if self._leaves_out(plain(collector.nodeid), is_file):
-            from _pytest.reports import CollectReport  # public from pytest 7 on
+        if self._leaves_out(ids.of_node(collector), is_file):
+            from _pytest.reports import CollectReport  # It is public only from pytest 7 on.
 
             return CollectReport(collector.nodeid, "passed", None, [])
         return None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
-        before = {id(item): item.nodeid for item in items}  # an item's hash may follow its id
+        """Report the tests once other plugins have had their say, and keep the selected ones."""
+        # The key is `id(item)`, since an item's hash may change with its node id.
+        original = {id(item): item.nodeid for item in items}
         outcome = yield
         if outcome.excinfo:
             return
-        seen: Counter[str] = Counter()
-        for item in items:
-            name = before.get(id(item), item.nodeid)
-            if not item.nodeid.startswith(f"{name}@"):  # xdist's group
-                name = item.nodeid
-            seen[name] += 1
-            self.ids[item] = plain(name if seen[name] == 1 else f"{name}#{seen[name]}")
+        self.ids.update(ids.of_items(items, original))
 
         selected = self.channel.selection()
         if selected is None:
@@ -80,8 +82,8 @@ class Collection:
         self.channel.send("ready")
 
 
-class Imports:
-    """Says which collector is at work, so that a crash at import has an owner."""
+class CollectorReporter:
+    """Reports which collector is at work, so that a crash at import can be blamed on it."""
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
@@ -89,50 +91,53 @@ class Imports:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        name = plain(collector.nodeid)
+        """Report a collector's start and end, and its result if it fails or is skipped."""
+        name = ids.of_node(collector)
         self._open.append(name)
         self.channel.send("collecting", id=name)
         outcome = yield
         if self.channel.plan.gpu and (error := driver.synchronize().error):
-            self.channel.retire(error)
+            self.channel.quit_on_sticky_error(error)
         self._open.pop()
         self.channel.send("collecting", id=self._open[-1])
         if outcome.excinfo:
             # pytest lets SystemExit through, and that ends the session.
-            record = _error(name, describe(outcome.excinfo[1], "collect"))
-            self.channel.send("aside", record=record)
+            result = _error_result(name, describe_exception(outcome.excinfo[1], "collect"))
+            self.channel.send("non-test-result", result=result)
         elif not (report := outcome.get_result()).passed:
-            self.channel.send("aside", record=_record(name, report))
+            self.channel.send("non-test-result", result=_result_of(name, report))
 
 
 def report_conftest_failure(channel: Channel, config: pytest.Config, error: Any) -> None:
     """Charge the failure to the conftest's folder, as pytest does for those that it finds late."""
     if type(error).__name__ == "ConftestImportFailure":
-        folder = _node_id(config, Path(error.path).parent)
-        channel.send("aside", record=_error(folder, describe(error, "collect")))
+        folder = ids.of_path(config, Path(error.path).parent)
+        channel.send(
+            "non-test-result", result=_error_result(folder, describe_exception(error, "collect"))
+        )
 
 
-def _record(name: str, report: Any) -> dict[str, Any]:
+def _result_of(name: str, report: Any) -> dict[str, Any]:
+    """Return the result of a collector that failed or was skipped."""
     if report.skipped:
         return {"id": name, "outcome": "skipped", "reason": skip_reason(report)}
     excinfo = getattr(getattr(report, "call", None), "excinfo", None)
     if excinfo is None:
-        return _error(name, describe_report(report))
-    failure = describe(excinfo.value, "collect", report.longreprtext)
-    return {**_error(name, failure), "output": output_of(report)}
+        return _error_result(name, describe_report(report))
+    failure = describe_exception(excinfo.value, "collect", report.longreprtext)
+    return {**_error_result(name, failure), "output": output_of(report)}
 
 
-def _error(name: str, failure: dict[str, Any]) -> dict[str, Any]:
-    return {"id": name or ".", "outcome": "error", "failures": [failure]}
+def _error_result(name: str, failure: dict[str, Any]) -> dict[str, Any]:
+    return {"id": name or ids.ROOT, "outcome": "error", "failures": [failure]}
 
 
-def _node_id(config: pytest.Config, path: Path) -> str:
-    return plain(os.path.relpath(config.invocation_params.dir / path, config.rootpath))
+def _paths_to_collect(args: list[str], paths: list[str]) -> list[str]:
+    """Return the paths that the user has named, or else those of the suite.
 
-
-def _users_or_suites(args: list[str], paths: list[str]) -> list[str]:
-    """The supervisor puts the suite's paths before the user's arguments. If those name tests
-    too, they replace them. Only pytest can tell a path from the value of an option."""
+    The supervisor puts the suite's paths before the user's arguments. The choice is made here,
+    since only pytest can tell a path from the value of an option.
+    """
     for start in range(len(args)):
         end = start + len(paths)
         if args[start:end] == paths:

@@ -25,20 +25,24 @@ class FixtureDied(Exception):
         self.failure = failure
 
 
-def describe(error: BaseException, phase: str, details: str = "") -> dict[str, Any]:
+def describe_exception(error: BaseException, phase: str, details: str = "") -> dict[str, Any]:
+    """Return the failure for an exception. `details` defaults to its traceback.
+
+    The outcome is `failed` only for an assertion in the test's own body.
+    """
     if isinstance(error, FixtureDied):
         return error.failure
     error = _unwrap(error)
     message = _message(error)
     if isinstance(error, pytest.fail.Exception) and re.match(r"Timeout \(?>", message):
-        outcome = "timeout"  # from pytest-timeout
+        outcome = "timeout"  # pytest-timeout has failed it.
     else:
         outcome = "failed" if phase == "call" and _is_assertion(error) else "error"
     details = details or "".join(
         traceback.format_exception(type(error), error, error.__traceback__)
     )
     if details.startswith(("def ", "async def ", "@")):
-        details = f"    {details}"  # pytest strips the indentation of the first line
+        details = f"    {details}"  # pytest strips the indentation of the first line.
     return {
         "outcome": outcome,
         "raises": type(error).__name__,
@@ -50,7 +54,7 @@ def describe(error: BaseException, phase: str, details: str = "") -> dict[str, A
 
 
 def describe_report(report: Any) -> dict[str, Any]:
-    """For a report that some plugin has failed without an exception."""
+    """Return the failure for a report that a plugin has failed without an exception."""
     text = report.longreprtext
     return {
         "outcome": "failed" if report.when == "call" else "error",
@@ -61,33 +65,37 @@ def describe_report(report: Any) -> dict[str, Any]:
 
 
 def skip_reason(report: Any) -> str:
+    """Return the reason that a skipped report gives."""
     longrepr = report.longrepr
     reason = longrepr[2] if isinstance(longrepr, (tuple, list)) else longrepr
     return clip(str(reason or "").removeprefix("Skipped: "), MESSAGE_CHARS)
 
 
 def output_of(report: Any) -> str:
+    """Return the end of the output that pytest captured for a report."""
     text = "".join(f"--- {title} ---\n{body.rstrip()}\n" for title, body in report.sections)
-    return plain(text[-OUTPUT_CHARS:])
+    return escape_surrogates(text[-OUTPUT_CHARS:])
 
 
 def clip(text: str, limit: int) -> str:
+    """Cut the middle out of a text that is longer than `limit`, and make it safe to send."""
     if len(text) > limit:
         half = limit // 2
         text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters cut]\n{text[-half:]}"
-    return plain(text)
+    return escape_surrogates(text)
 
 
-def plain(text: str) -> str:
-    """Lone surrogates are valid in neither JSON nor xdist's wire format."""
+def escape_surrogates(text: str) -> str:
+    """Escape lone surrogates, which are valid in neither JSON nor xdist's wire format."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _unwrap(error: BaseException) -> BaseException:
+    """Return the user's own exception from inside pytest's or doctest's wrapper."""
     name = type(error).__name__
     if name in _WRAPPERS and (inner := error.__cause__ or error.__context__):
         return _unwrap(inner)
-    if name == "UnexpectedException" and hasattr(error, "exc_info"):  # in a doctest
+    if name == "UnexpectedException" and hasattr(error, "exc_info"):  # doctest wraps errors so.
         return _unwrap(error.exc_info[1])
     if name == "MultipleDoctestFailures" and hasattr(error, "failures"):
         return _unwrap(error.failures[0])
@@ -101,6 +109,7 @@ def _is_assertion(error: BaseException) -> bool:
 
 
 def _classes(error: BaseException) -> list[str]:
+    """Return the full names of an exception's class and its bases, for the ledger's `raises`."""
     return [
         f"{cls.__module__}.{cls.__name__}"
         for cls in type(error).__mro__

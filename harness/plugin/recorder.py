@@ -1,4 +1,4 @@
-"""Reports each test's start and finish, and retires a process whose CUDA context is lost."""
+"""Reports the start and the end of each test and shared fixture to the supervisor."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import driver, marks
+from . import ids, marks
 from .channel import Channel
-from .collection import Collection
-from .failures import OUTPUT_CHARS, FixtureDied, describe, plain
-from .gpu_use import GpuUse
-from .record import Record
-from .shared import fixture_id, split_teardown_errors
+from .collection import Selector
+from .failures import OUTPUT_CHARS, FixtureDied, describe_exception
+from .gpu import driver
+from .gpu.usage import GpuUsage
+from .result_builder import ResultBuilder
+from .shared_fixtures import split_teardown_errors
 
 _STOPPED = "stopped by the harness"
 
 
-class Brake:
+class StopGuard:
     """Starts no test once the supervisor has said to stop."""
 
     def __init__(self, channel: Channel) -> None:
@@ -28,92 +29,108 @@ class Brake:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self) -> bool | None:
+        """Claim the test as handled if the run has stopped. None lets pytest run it."""
         return self.channel.stopped or None
 
 
 class Recorder:
-    def __init__(self, channel: Channel, collection: Collection) -> None:
+    """Follows the tests of one process, and tells the supervisor what is about to run.
+
+    It sends `start` before a test, `phase` before its body and its teardown, and `finish` with its
+    result. A shared fixture gets events of its own. In a GPU run it also looks for a sticky CUDA
+    error after each of these steps. That error would fail every later test, so it is charged to
+    what has just run, and the process quits.
+    """
+
+    def __init__(self, channel: Channel, selector: Selector) -> None:
         self.channel = channel
-        self._ids = collection.ids
-        self._record: Record | None = None
+        self._ids = selector.ids
+        self._result: ResultBuilder | None = None
         self._phase = ""
         self._phase_lines = {
-            name: channel.line("phase", name=name) for name in ("call", "teardown")
+            name: channel.encode("phase", name=name) for name in ("call", "teardown")
         }
         #: A sticky CUDA error, and the phase in which it first showed.
-        self._poison: tuple[str, str] | None = None
-        self._gpu = GpuUse() if channel.plan.gpu else None
+        self._sticky_error: tuple[str, str] | None = None
+        self._gpu = GpuUsage() if channel.plan.gpu else None
         self._tearing_down: object = None
         os.register_at_fork(after_in_child=self._note_fork)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        if self._record is not None:
-            yield  # a plugin runs this inside another test
+        """Send `start` before a test, and `finish` after it."""
+        if self._result is not None:
+            yield  # A plugin runs this test inside another.
             return
-        self._obey(item.session)
+        self._stop_if_due(item.session)
         if self.channel.stopped:
-            yield  # to `Brake`
+            yield  # `StopGuard` keeps the test from running.
             return
-        self._record = record = Record(self._ids.get(item) or plain(item.nodeid))
+        self._result = result = ResultBuilder(self._ids.get(item) or ids.of_node(item))
         self._phase = "setup"
-        self.channel.send("start", id=record.id, **marks.timeout_of(item))
+        self.channel.send("start", id=result.id, **marks.timeout_of(item))
         if self._gpu:
             self._gpu.start()
 
         outcome = yield
         error = outcome.excinfo[1] if outcome.excinfo else None
         if not self.channel.is_own_process():
-            os._exit(0)  # a forked child that left its test would run the rest a second time
+            os._exit(0)  # A forked child that left its test would run the rest a second time.
         if isinstance(error, OSError):
             # xdist's pipe breaks a moment before its controller's death takes this worker along.
             time.sleep(1)
         if error is not None:
-            record.failures.append(describe(error, self._phase))
-        self._finish(item, record, halt=isinstance(error, pytest.exit.Exception))
+            result.failures.append(describe_exception(error, self._phase))
+        self._finish(item, result, halt=isinstance(error, pytest.exit.Exception))
 
-    def _finish(self, item: pytest.Item, record: Record, halt: bool) -> None:
+    def _finish(self, item: pytest.Item, result: ResultBuilder, halt: bool) -> None:
+        """Send a test's result, and quit if the test left a sticky error."""
         self._check_gpu()
-        if self._poison:
-            record.replace_failures(_sticky_failure(*self._poison))
+        if self._sticky_error:
+            result.replace_failures(_sticky_failure(*self._sticky_error))
         gpu_use = self._gpu.finish(item) if self._gpu else {}
-        self.channel.send("finish", record={**record.as_json(), **gpu_use}, halt=halt)
-        self._record = None
-        if self._poison:
-            self.channel.retire(self._poison[0])
-        if record.failures and item.config.option.harness_maxfail:
-            self.channel.wait_until_judged(record.id)
-        self._obey(item.session)
+        self.channel.send("finish", result={**result.as_json(), **gpu_use}, halt=halt)
+        self._result = None
+        if self._sticky_error:
+            self.channel.quit_on_sticky_error(self._sticky_error[0])
+        if result.failures and item.config.option.harness_maxfail:
+            self.channel.wait_until_judged(result.id)
+        self._stop_if_due(item.session)
 
-    def _obey(self, session: pytest.Session) -> None:
-        self.channel.read_orders()
-        if self.channel.stopped or self._poison:
+    def _stop_if_due(self, session: pytest.Session) -> None:
+        """Have pytest stop after this test if the supervisor says so or the context is lost."""
+        self.channel.read_instructions()
+        if self.channel.stopped or self._sticky_error:
             # Set before teardown, this makes pytest finalise the shared fixtures too.
             session.shouldstop = _STOPPED
 
     def _check_gpu(self) -> None:
-        if self._gpu and not self._poison and self.channel.is_own_process():
+        """Wait for the GPU, and note the first sticky error with the phase that it showed in."""
+        if self._gpu and not self._sticky_error and self.channel.is_own_process():
             state = driver.synchronize()
             self._gpu.has_context = state.has_context
             if state.error:
-                self._poison = state.error, self._phase
+                self._sticky_error = state.error, self._phase
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
-        self._enter("call")
+        """Report that the test's body begins."""
+        self._enter_phase("call")
         if self._gpu:
-            self._gpu.watch()  # a fixture may have imported the library just now
+            self._gpu.watch()  # A fixture may have imported the library just now.
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
-        self._enter("teardown")
+        """Report that the test's teardown begins."""
+        self._enter_phase("teardown")
 
-    def _enter(self, phase: str) -> None:
+    def _enter_phase(self, phase: str) -> None:
         self._phase = phase
         self.channel.send_line(self._phase_lines[phase])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        """Attach the failure to a report while its exception is at hand, and check the GPU."""
         outcome = yield
         if outcome.excinfo:
             return
@@ -122,34 +139,41 @@ class Recorder:
             _trim_output(item, report)
         if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
             details = report.longreprtext if report.failed else "-"
-            report.harness_failure = describe(call.excinfo.value, call.when, details)
+            report.harness_failure = describe_exception(call.excinfo.value, call.when, details)
             if call.when == "teardown" and report.failed:
                 self._charge_shared_fixtures(report, call.excinfo.value)
         if call.when == "call" or not report.passed:
             self._check_gpu()
-            self._obey(item.session)
+            self._stop_if_due(item.session)
 
     def _charge_shared_fixtures(self, report: Any, error: BaseException) -> None:
-        records, own = split_teardown_errors(error, report.longreprtext)
-        for record in [] if self._poison else records:
-            self.channel.send("aside", record=record)
-        if records and own:
-            report.harness_failure = describe(own[0], "teardown")
-        report.harness_excused = not own
+        """Give shared fixtures the teardown errors that they raised, and the test the rest."""
+        results, own = split_teardown_errors(error, report.longreprtext)
+        if not self._sticky_error:
+            for result in results:
+                self.channel.send("non-test-result", result=result)
+        if results and own:
+            report.harness_failure = describe_exception(own[0], "teardown")
+        report.harness_charged_to_fixture = not own
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._record is not None:
-            self._record.add(report)
+        """Add a report to the running test's result."""
+        if self._result is not None:
+            self._result.add(report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
-        """Brackets a fixture that tests share: its death is not the fault of whichever came."""
+        """Report the setup of a shared fixture, and arrange to report its teardown.
+
+        The supervisor can then tell a death in the fixture from one in the test that happened to
+        come first or last. A fixture that is known to die is made to raise instead.
+        """
         if request.scope == "function":
             yield
             return
-        name = fixture_id(fixturedef, request)
-        self.channel.read_orders()
+        name = ids.of_fixture(fixturedef, request)
+        self.channel.read_instructions()
         function = fixturedef.func
         if failure := self.channel.dead_fixtures.get(name):
             fixturedef.func = _raising(FixtureDied(failure))
@@ -162,30 +186,34 @@ class Recorder:
             self._tearing_down = fixturedef
             self._enter_fixture(name, "teardown")
 
-        request.addfinalizer(before_teardown)  # the last one added runs first
+        request.addfinalizer(before_teardown)  # The last one added runs first.
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        """Report that a shared fixture's teardown has ended."""
         if fixturedef is self._tearing_down:
             self._tearing_down = None
             self._leave_fixture()
 
     def _enter_fixture(self, name: str, phase: str) -> None:
+        """Report a shared fixture's start, with the test's result if only teardown is left."""
         self._check_gpu()
-        record = self._record if self._phase == "teardown" else None
-        if record and self._poison:
-            record.replace_failures(_sticky_failure(*self._poison))
-        self.channel.send("fixture", id=name, phase=phase, record=record and record.as_json())
+        result = self._result if self._phase == "teardown" else None
+        if result and self._sticky_error:
+            result.replace_failures(_sticky_failure(*self._sticky_error))
+        self.channel.send("fixture", id=name, phase=phase, result=result and result.as_json())
 
     def _leave_fixture(self) -> None:
-        was_poisoned = self._poison
+        """Report a shared fixture's end, or quit if it was the one to leave a sticky error."""
+        had_sticky_error = self._sticky_error
         self._check_gpu()
-        if self._poison and not was_poisoned:
-            self.channel.retire(self._poison[0])
+        if self._sticky_error and not had_sticky_error:
+            self.channel.quit_on_sticky_error(self._sticky_error[0])
         self.channel.send("fixture-done")
 
     def _note_fork(self) -> None:
-        if self._record is not None:
-            line = self.channel.line("forked", child=os.getpid(), id=self._record.id)
+        """Tell the supervisor, from a forked child, which test has forked it."""
+        if self._result is not None:
+            line = self.channel.encode("forked", child=os.getpid(), id=self._result.id)
             self.channel.send_from_any_process(line)
 
 
@@ -195,6 +223,8 @@ def _sticky_failure(error: str, phase: str) -> dict[str, Any]:
 
 
 def _raising(error: Exception) -> Any:
+    """Return a fixture function that raises `error`."""
+
     def fixture(*args: object, **kwargs: object) -> NoReturn:
         raise error
 
@@ -202,7 +232,7 @@ def _raising(error: Exception) -> Any:
 
 
 def _trim_output(item: Any, report: Any) -> None:
-    """pytest keeps all output to the end of the run, and xdist copies it."""
+    """Keep only the end of a test's output. pytest holds it all, and xdist copies it."""
     keep = 8 * OUTPUT_CHARS
     report.sections = [(title, text[-keep:]) for title, text in report.sections]
     kept = getattr(item, "_report_sections", [])

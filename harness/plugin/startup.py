@@ -1,4 +1,4 @@
-"""What each process does first, so that the supervisor can end it and explain its death."""
+"""Prepares each pytest process, so that the supervisor can end it and explain its death."""
 
 from __future__ import annotations
 
@@ -22,7 +22,12 @@ _PR_SET_PDEATHSIG = 1
 _HIGHEST_CAPTURE_FD = 255
 
 
-def take_place(channel: Channel) -> None:
+def prepare_process(channel: Channel) -> None:
+    """Tie this process's life to its parent's, take a slot, and send `hello`.
+
+    A worker gets a process group of its own, so that it can be killed with its children. The slot's
+    variables choose its GPU, so they must be set before anything starts CUDA.
+    """
     if sys.platform == "linux":
         # A supervisor that is killed outright can't clean up.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
@@ -38,8 +43,8 @@ def take_place(channel: Channel) -> None:
 
 
 def _claim_slot(channel: Channel) -> int:
-    """Lock the first free slot. So a replacement gets the slot of the one that died."""
-    slots = _open_for_life(channel.folder / "slots")
+    """Lock the first free slot and return it. A replacement so gets the dead worker's slot."""
+    slots = _open_once(channel.folder / "slots")
     while True:
         for slot in range(len(channel.plan.slots)):
             with contextlib.suppress(BlockingIOError, PermissionError):
@@ -49,34 +54,43 @@ def _claim_slot(channel: Channel) -> int:
 
 
 def release_slot(channel: Channel) -> None:
-    """xdist also replaces a worker that was interrupted, and keeps it alive meanwhile."""
-    fcntl.lockf(_open_for_life(channel.folder / "slots"), fcntl.LOCK_UN, len(channel.plan.slots))
+    """Give up this process's slot before it exits.
+
+    xdist also replaces a worker that was interrupted, and keeps it alive meanwhile.
+    """
+    fcntl.lockf(_open_once(channel.folder / "slots"), fcntl.LOCK_UN, len(channel.plan.slots))
 
 
 def dump_stacks_on_faults(channel: Channel) -> None:
-    """pytest points faulthandler elsewhere at its start and its end, so this is repeated."""
-    stacks = _open_for_life(channel.folder / f"stacks-{channel.pid}")
+    """Have the stacks written to a file on a fatal signal, or on the supervisor's signal.
+
+    pytest points faulthandler elsewhere at its start and its end, so this is called again.
+    """
+    stacks = _open_once(channel.folder / f"stacks-{channel.pid}")
     faulthandler.enable(stacks, all_threads=True)
     faulthandler.register(channel.plan.stack_signal, stacks, all_threads=True)
 
 
 @cache
-def _open_for_life(path: Path) -> int:
+def _open_once(path: Path) -> int:
+    """Open a file for the life of the process. Closing it would release its locks."""
     return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
-class KeepOutput:
-    """pytest captures into nameless files, which vanish in a crash. This gives them names."""
+class CaptureNamer:
+    """Makes pytest capture output into named files, which can be read after a crash."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        """Swap pytest's nameless capture files, which it has just opened, for named ones."""
         options = early_config.known_args_namespace
         if options.harness_plan and getattr(options, "capture", "") == "fd":
             for fd, name in ((1, "stdout"), (2, "stderr")):
-                _give_name(fd, Path(options.harness_plan, f"{name}-{os.getpid()}"))
+                _redirect_to_file(fd, Path(options.harness_plan, f"{name}-{os.getpid()}"))
 
 
-def _give_name(fd: int, path: Path) -> None:
+def _redirect_to_file(fd: int, path: Path) -> None:
+    """Point each descriptor of the empty capture file behind `fd` at `path` instead."""
     captured = os.fstat(fd)
     if not stat.S_ISREG(captured.st_mode) or captured.st_size:
         return

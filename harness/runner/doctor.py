@@ -1,4 +1,4 @@
-"""Whether this machine can run a suite, and if not, why."""
+"""Finds out whether this machine can run a suite, and if not, why."""
 
 import os
 import sys
@@ -18,10 +18,11 @@ from harness.machine import Machine, choose_cuda, usable_gpus
 from harness.machine.cuda import has_room, too_little_memory
 from harness.machine.gpus import VISIBLE
 from harness.model import LockId, Problem
-from harness.runner.choice import choose_env
-from harness.runner.environment import check_one_cupy, variables_for
+from harness.runner.env_choice import choose_env
 from harness.runner.gpu.health import check_disks
-from harness.runner.gpu.probe import Probe, gpu_libraries
+from harness.runner.gpu.libraries import check_one_cupy, gpu_libraries
+from harness.runner.gpu.probe import Probe
+from harness.runner.plan import variables_for
 from harness.runner.progress import Progress
 from harness.runner.request import RunRequest
 from harness.runner.run import check_paths
@@ -29,6 +30,8 @@ from harness.runner.run import check_paths
 
 @dataclass
 class Diagnosis:
+    """What the doctor found out about one suite."""
+
     suite: str
     lock: str | None = None
     #: What was found to work.
@@ -39,22 +42,26 @@ class Diagnosis:
 
     @property
     def exit_code(self) -> Exit:
+        """Return the highest exit code among the problems, or 0 if there is none."""
         return max((problem.exit_code for problem in self.problems), default=Exit.OK)
 
-    def attempt(self, check: Callable[[], object], into: list[Problem] | None = None) -> bool:
-        """Goes on after a fault, so that one visit finds them all."""
+    def run_check(self, check: Callable[[], object], into: list[Problem] | None = None) -> None:
+        """Run a check, and add its error to `into`, which is `problems` by default.
+
+        The error is not raised, so that one call of the doctor finds every fault.
+        """
         try:
             check()
         except HarnessError as error:
-            found = self.problems if into is None else into
-            if Problem.of(error) not in found:
-                found.append(Problem.of(error))
-            return False
-        return True
+            problems = self.problems if into is None else into
+            if Problem.of(error) not in problems:
+                problems.append(Problem.of(error))
 
 
 @dataclass(frozen=True)
 class Doctor:
+    """Checks all that a run of one suite would need, without running a test."""
+
     request: RunRequest
     machine: Machine
     #: Build an environment that is not there yet, which may take a large download.
@@ -62,91 +69,99 @@ class Doctor:
     progress: Progress
 
     def examine(self) -> Diagnosis:
+        """Check the suite's paths, the disks, the ledger, the GPUs, Python and the environment."""
         project, suite = self.request.project, self.request.suite_config
-        found = Diagnosis(self.request.suite)
-        found.attempt(lambda: check_paths(self.request))
-        found.attempt(lambda: check_disks(project.root))
-        found.attempt(lambda: load_ledger(project.ledger_path))
+        diagnosis = Diagnosis(self.request.suite)
+        diagnosis.run_check(lambda: check_paths(self.request))
+        diagnosis.run_check(lambda: check_disks(project.root))
+        diagnosis.run_check(lambda: load_ledger(project.ledger_path))
         if suite.needs_gpu:
-            found.attempt(self._check_gpus)
+            diagnosis.run_check(self._check_gpus)
         if not self.request.use_installed:
-            self._check_pythons(found)
-        found.attempt(lambda: self._check_environment(found))
-        return found
+            self._check_pythons(diagnosis)
+        diagnosis.run_check(lambda: self._check_environment(diagnosis))
+        return diagnosis
 
     def _check_gpus(self) -> None:
         cuda = choose_cuda(self.request.suite_config, self.machine, self.request.cuda)
         if not any(map(has_room, gpus := usable_gpus(self.machine, cuda))):
             raise too_little_memory(gpus)
 
-    def _check_pythons(self, found: Diagnosis) -> None:
+    def _check_pythons(self, diagnosis: Diagnosis) -> None:
+        """Look for the Python that a run would take. The lack of another one is only a warning."""
         project = self.request.project
-        found.attempt(lambda: find_python(choose_python(project, self.request.python)))
-        for python in () if self.request.python or found.problems else project.config.pythons:
-            found.attempt(partial(find_python, python), found.warnings)
-        if project.suite(found.suite).needs_gpu:
-            # They would stop `--use-installed` and plain pytest, though not a locked run.
-            found.attempt(
-                lambda: check_one_cupy(scan(filter(None, sys.path)), None), found.warnings
+        diagnosis.run_check(lambda: find_python(choose_python(project, self.request.python)))
+        if not self.request.python and not diagnosis.problems:
+            for python in project.config.pythons:
+                diagnosis.run_check(partial(find_python, python), diagnosis.warnings)
+        if project.suite(diagnosis.suite).needs_gpu:
+            # Two CuPys here would stop `--use-installed` and plain pytest, but not a locked run.
+            diagnosis.run_check(
+                lambda: check_one_cupy(scan(filter(None, sys.path)), None), diagnosis.warnings
             )
 
-    def _check_environment(self, found: Diagnosis) -> None:
+    def _check_environment(self, diagnosis: Diagnosis) -> None:
+        """Check the lock, and then the libraries if the environment exists or may be built."""
         project, needs_gpu = self.request.project, self.request.suite_config.needs_gpu
         request = self.request if needs_gpu else replace(self.request, cuda=None)
         env = choose_env(request, self.machine)
         lock_id = env.lock_id
         if not request.use_installed:
-            found.lock = lock_id.path
+            diagnosis.lock = lock_id.path
             check_one_cupy(current_lock(project, lock_id).pins, lock_id.path)
-            found.checked.append(f"{lock_id.path} is up to date")
-        if found.problems:
+            diagnosis.checked.append(f"{lock_id.path} is up to date")
+        if diagnosis.problems:
             return
         if request.use_installed or self.build or env_folder(project, lock_id).exists():
             with env.open(self.progress.say) as ready:
-                self._check_libraries(found, ready)
+                self._check_libraries(diagnosis, ready)
             return
         message = "the environment is not built yet, so its libraries were not loaded"
-        found.warnings.append(Problem(message, Exit.OK, "harness doctor --build"))
+        diagnosis.warnings.append(Problem(message, Exit.OK, "harness doctor --build"))
         if needs_gpu:
-            self._probe(found, lock_id, Path(sys.executable), dict(os.environ), ["kernel"])
+            self._probe(diagnosis, lock_id, Path(sys.executable), dict(os.environ), ["kernel"])
 
-    def _check_libraries(self, found: Diagnosis, env: ReadyEnv) -> None:
+    def _check_libraries(self, diagnosis: Diagnosis, env: ReadyEnv) -> None:
         project, suite, lock_id = self.request.project, self.request.suite_config, env.lock_id
-        found.lock = env.lock_name
-        found.checked.append(f"Python {env.version} has {len(env.packages)} packages")
-        found.warnings += [Problem(text, Exit.OK, "harness lock") for text in env.warnings]
+        diagnosis.lock = env.lock_name
+        diagnosis.checked.append(f"Python {env.version} has {len(env.packages)} packages")
+        diagnosis.warnings += [Problem(text, Exit.OK, "harness lock") for text in env.warnings]
         for drift in env.drift:
             message = (
                 f"drift: {drift.package} is {drift.installed or 'absent'}, locked {drift.locked}"
             )
-            found.warnings.append(Problem(message, Exit.OK, "leave out --use-installed"))
-        asked = suite_requirements(project, lock_id)
-        libraries = gpu_libraries(asked) if suite.needs_gpu else []
+            diagnosis.warnings.append(Problem(message, Exit.OK, "leave out --use-installed"))
+        requirements = suite_requirements(project, lock_id)
+        libraries = gpu_libraries(requirements) if suite.needs_gpu else []
         steps = ["kernel"] if suite.needs_gpu else []
-        steps += [f"load:{name}" for name in _names(asked) if name in env.packages]
+        steps += [f"load:{name}" for name in _package_names(requirements) if name in env.packages]
         steps += [f"import:{library}" for library in libraries]
         steps += [f"{kind}:{library}" for library in libraries[:1] for kind in ("count", "use")]
-        self._probe(found, lock_id, env.python, variables_for(self.request, env), steps)
+        self._probe(diagnosis, lock_id, env.python, variables_for(self.request, env), steps)
 
     def _probe(
         self,
-        found: Diagnosis,
+        diagnosis: Diagnosis,
         lock_id: LockId,
         python: Path,
         variables: dict[str, str],
         steps: list[str],
     ) -> None:
+        """Run the probe's steps, list those that passed, and raise the error of one that fails."""
         if lock_id.cuda:
             gpus = [gpu for gpu in usable_gpus(self.machine, lock_id.cuda) if has_room(gpu)]
             variables = {**variables, VISIBLE: ",".join(gpu.id for gpu in gpus)}
-        fault = Probe(python, self.request.project.root, variables, steps).fault()
-        passed = steps[: steps.index(fault.step) if fault.step in steps else 0] if fault else steps
-        found.checked += _describe(passed)
-        if fault:
-            raise fault.as_error()
+        failure = Probe(python, self.request.project.root, variables, steps).wait()
+        passed = steps
+        if failure:
+            passed = steps[: steps.index(failure.step)] if failure.step in steps else []
+        diagnosis.checked += _describe_steps(passed)
+        if failure:
+            raise failure.as_error()
 
 
-def _describe(steps: list[str]) -> Iterator[str]:
+def _describe_steps(steps: list[str]) -> Iterator[str]:
+    """Yield a line for the user on each kind of step that passed."""
     if "kernel" in steps:
         yield "a kernel ran on each GPU"
     if names := [step.partition(":")[2] for step in steps if step.startswith("load:")]:
@@ -156,5 +171,5 @@ def _describe(steps: list[str]) -> Iterator[str]:
             yield f"{step.partition(':')[2]} compiled a kernel, and called BLAS, solver and FFT"
 
 
-def _names(asked: tuple[str, ...]) -> list[str]:
-    return list(dict.fromkeys(name_of(text) for text in asked))
+def _package_names(requirements: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(name_of(text) for text in requirements))

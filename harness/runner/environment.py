@@ -1,22 +1,19 @@
-"""The variables that pytest gets, and the record of all that a result may depend on."""
+"""Describes where a run takes place: its packages, its machine, its commit and its variables."""
 
-import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from harness.base import git
-from harness.base.errors import InputError, MachineError
 from harness.base.redact import Redactor
 from harness.envs import ReadyEnv
 from harness.machine import Machine, usable_gpus
 from harness.machine.host import runner_name
 from harness.model import Environment
-from harness.runner.gpu import kernel_cache
 from harness.runner.request import RunRequest
 
-#: Recorded in the report when set, and compared by `harness diff`.
+#: The report records those of these variables that are set, and `harness diff` compares them.
 AFFECT_RESULTS = (
     "CUBLAS_WORKSPACE_CONFIG",
     "CUDA_DEVICE_ORDER",
@@ -52,38 +49,6 @@ AFFECT_RESULTS = (
     "TZ",
     "XLA_FLAGS",
 )
-
-
-def variables_for(request: RunRequest, env: ReadyEnv) -> dict[str, str]:
-    """Return all the environment variables of pytest. The suite's own have the last word."""
-    suite = request.suite_config
-    # Those of an outer pytest, when the harness runs inside a test.
-    outer = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST")
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
-    # Workers disagree on the order of a set of parameters unless this is fixed.
-    variables.setdefault("PYTHONHASHSEED", str(request.seed % 2**32))
-    for name, value in {**env.variables, **request.variables}.items():
-        variables[name] = value
-        if not value:
-            del variables[name]
-    search = os.pathsep.join(
-        filter(None, [variables.get("PYTHONPATH"), suite.env.get("PYTHONPATH")])
-    )
-    variables |= suite.env | ({"PYTHONPATH": search} if search else {})
-    return variables | (kernel_cache.cache_variables(variables) if suite.needs_gpu else {})
-
-
-def check_one_cupy(packages: Iterable[str], lock: str | None) -> None:
-    """`lock` is where the packages come from; None if the user installed them."""
-    found = sorted(name for name in packages if re.fullmatch(r"cupy(-cuda.*|-rocm.*)?", name))
-    if len(found) < 2:
-        return
-    names = " and ".join(found)
-    if lock is None:
-        fix = f"pip uninstall {' '.join(found)}, then install one"
-        raise MachineError(f"{names} are installed together, and overwrite each other", fix)
-    fix = "ask for one under each CUDA major in harness.yaml, then run: harness lock"
-    raise InputError(f"{lock} has {names}, which overwrite each other", fix)
 
 
 def describe(

@@ -11,8 +11,10 @@ from harness.envs import PLUGIN, ReadyEnv
 from harness.machine import Machine
 from harness.model import Environment, LockId
 from harness.runner import pytest_args
-from harness.runner.environment import check_one_cupy, describe, variables_for
-from harness.runner.launch.process import PytestCommand
+from harness.runner.environment import describe
+from harness.runner.gpu import kernel_cache
+from harness.runner.gpu.libraries import check_one_cupy
+from harness.runner.launch.launch import PytestCommand
 from harness.runner.request import RunRequest
 
 
@@ -20,7 +22,7 @@ from harness.runner.request import RunRequest
 class RunPlan:
     """A request, resolved against one open environment and one machine."""
 
-    #: With the workers and the timeout that hold, wherever they were asked for.
+    #: The request, with its workers and timeout filled in from the suite and pytest's arguments.
     request: RunRequest
     lock_id: LockId
     command: PytestCommand
@@ -34,7 +36,7 @@ class RunPlan:
 
     @property
     def is_filtered(self) -> bool:
-        """The request may leave some of the suite's tests out."""
+        """Say whether the request may leave some of the suite's tests out."""
         inherited = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
         args = [*inherited, *self.request.pytest_args]
         return bool(self.request.only) or pytest_args.may_filter(args)
@@ -79,6 +81,27 @@ def pytest_command(request: RunRequest, env: ReadyEnv) -> PytestCommand:
     )
 
 
+def variables_for(request: RunRequest, env: ReadyEnv) -> dict[str, str]:
+    """Return all the environment variables of pytest. The suite's own have the last word."""
+    suite = request.suite_config
+    # These are set when the harness itself runs inside a test.
+    of_outer_pytest = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST")
+    variables = {
+        name: value for name, value in os.environ.items() if not name.startswith(of_outer_pytest)
+    }
+    # Workers disagree on the order of a set of parameters unless this is fixed.
+    variables.setdefault("PYTHONHASHSEED", str(request.seed % 2**32))
+    for name, value in {**env.variables, **request.variables}.items():
+        variables[name] = value
+        if not value:
+            del variables[name]
+    python_path = os.pathsep.join(
+        filter(None, [variables.get("PYTHONPATH"), suite.env.get("PYTHONPATH")])
+    )
+    variables |= suite.env | ({"PYTHONPATH": python_path} if python_path else {})
+    return variables | (kernel_cache.cache_variables(variables) if suite.needs_gpu else {})
+
+
 def _with_defaults(request: RunRequest, env: ReadyEnv) -> RunRequest:
     """Fill in the workers and the timeout from the suite and from pytest's arguments."""
     suite = request.suite_config
@@ -90,7 +113,7 @@ def _with_defaults(request: RunRequest, env: ReadyEnv) -> RunRequest:
     if pytest_args.wants_debugger(args):
         workers, timeout = 0, 0
     elif pytest_args.wants_terminal(args) and typed is None:
-        workers = request.workers or 0  # xdist would swallow the output
+        workers = request.workers or 0  # xdist would swallow the output.
     if request.collect_only or "pytest-xdist" not in env.packages:
         workers = 0
     # On the user's terminal a rerun would print again, or open the debugger again.

@@ -4,19 +4,20 @@ from harness.model import Environment, Result
 
 
 class Progress:
-    """Hears everything and does nothing; subclasses show it."""
+    """Receives news of a run while it goes on. This class ignores it all; subclasses show it."""
 
     def say(self, text: str) -> None:
-        """A step that takes a while, such as building the environment."""
+        """Announce a step that takes a while, such as building the environment."""
 
     def started(self, environment: Environment) -> None:
-        """pytest is about to start."""
+        """Announce that pytest is about to start in this environment."""
 
     def collected(self, total: int) -> None:
-        """The number of results to come is known."""
+        """Announce how many results are to come."""
 
     def result(self, result: Result) -> None:
-        """A test's first judged result. A rerun may still change it."""
+        """Show a test's first judged result. A rerun may still change it."""
 
 
+#: For a caller that shows nothing.
 SILENT = Progress()

@@ -1,4 +1,4 @@
-"""The little that the supervisor must understand of the arguments that it passes to pytest."""
+"""Reads the few of pytest's arguments that the harness must understand."""
 
 import os
 import re
@@ -10,10 +10,10 @@ from harness.base.errors import InputError
 from harness.model import test_ids
 
 _WORKERS = re.compile(r"(?:-n=?|--numprocesses=)(.+)")
-_ATTACHING = re.compile(r"-[qvxl]*s[qvxl]*|--capture=(no|tee-sys)|--pdb|--trace")
+_NEEDS_TERMINAL = re.compile(r"-[qvxl]*s[qvxl]*|--capture=(no|tee-sys)|--pdb|--trace")
 _QUESTIONS = {"-h", "--help", "-V", "--version", "--co", "--collect-only", "--collectonly"}
 _QUESTIONS |= {"--fixtures", "--fixtures-per-test", "--markers", "--setup-plan"}
-_TAKE_WORDS = ("-k", "-m", "-p", "--deselect")
+_VALUE_IS_NO_PATH = ("-k", "-m", "-p", "--deselect")
 # These select no tests. Any other argument might.
 _HARMLESS_FLAG = re.compile(r"-[qvxsl]+|-r\w+|--(pdb|showlocals|exitfirst|verbose|quiet|no-cov)")
 _HARMLESS_WITH_VALUE = re.compile(
@@ -22,7 +22,10 @@ _HARMLESS_WITH_VALUE = re.compile(
 
 
 def split_workers(args: Sequence[str]) -> tuple[int | None, tuple[str, ...]]:
-    """Take xdist's `-n` out, since the supervisor needs a slot for each worker."""
+    """Return the number that xdist's `-n` gives, and the other arguments.
+
+    The harness passes the number on by itself, since it must hold a slot for each worker.
+    """
     workers, rest = None, []
     remaining = iter(args)
     for arg in remaining:
@@ -36,6 +39,7 @@ def split_workers(args: Sequence[str]) -> tuple[int | None, tuple[str, ...]]:
 
 
 def parse_workers(text: str) -> int | None:
+    """Return the number of workers that `-n` asks for, or None if it leaves the choice to us."""
     if text in ("auto", "logical"):
         return None
     if not text.isdecimal() or int(text) > 1024:
@@ -44,19 +48,22 @@ def parse_workers(text: str) -> int | None:
 
 
 def wants_terminal(args: Sequence[str]) -> bool:
-    return any(map(_ATTACHING.fullmatch, args))
+    """Say whether pytest needs the user's terminal, as for `-s` or a debugger."""
+    return any(map(_NEEDS_TERMINAL.fullmatch, args))
 
 
 def wants_debugger(args: Sequence[str]) -> bool:
+    """Say whether pytest may open a debugger."""
     return "--pdb" in args or "--trace" in args
 
 
 def is_question(args: Sequence[str]) -> bool:
-    """pytest would print something and run no test."""
+    """Say whether pytest would only print something, and run no test."""
     return not _QUESTIONS.isdisjoint(args)
 
 
 def may_filter(args: Sequence[str]) -> bool:
+    """Say whether the arguments may leave tests out. Any that we don't know may."""
     remaining = iter(args)
     for arg in remaining:
         name, has_value, _ = arg.partition("=")
@@ -69,19 +76,25 @@ def may_filter(args: Sequence[str]) -> bool:
 
 
 def names_paths(args: Sequence[str], root: Path) -> bool:
-    """A guess, for when the plugin is not there to ask pytest."""
+    """Say whether an argument names a file or folder, or a test in one.
+
+    This is a guess, for callers that have no running plugin through which to ask pytest.
+    """
     return any(
-        previous not in _TAKE_WORDS and os.path.lexists(root / test_ids.path_of(arg))
+        previous not in _VALUE_IS_NO_PATH and os.path.lexists(root / test_ids.path_of(arg))
         for previous, arg in pairwise(["", *args])
     )
 
 
 def from_root(args: Sequence[str], root: Path) -> tuple[str, ...]:
-    """pytest runs in the project's root, and the user may have typed paths from elsewhere."""
+    """Rewrite the paths among the arguments to start at the project's root, where pytest runs.
+
+    The user may have typed them in another folder.
+    """
 
     def rebase(previous: str, arg: str) -> str:
         path = test_ids.path_of(arg)
-        if previous in _TAKE_WORDS or not path or not os.path.lexists(path):
+        if previous in _VALUE_IS_NO_PATH or not path or not os.path.lexists(path):
             return arg
         return os.path.relpath(path, root) + arg.removeprefix(path)
 

@@ -59,5 +59,5 @@ class RunRequest:
 
     @property
     def suite_config(self) -> Suite:
-        """What `harness.yaml` says of the suite. Raises an `InputError` if it has no such suite."""
+        """Return the suite as `harness.yaml` has it. Raise an `InputError` if it has none such."""
         return self.project.suite(self.suite)

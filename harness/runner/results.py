@@ -1,4 +1,4 @@
-"""The books of a run: each test that was collected gets one result, whatever happens."""
+"""Keeps the results of a run, so that each collected test ends with one, whatever happens."""
 
 from collections.abc import Callable, Iterable
 
@@ -13,7 +13,12 @@ MAX_DETAILED = 2_000
 _BRIEF_CHARS = 500
 
 
-class Books:
+class ResultTracker:
+    """The results, problems and warnings of a run so far.
+
+    Each result is judged by the ledger and has its secrets masked as it is stored.
+    """
+
     def __init__(
         self, judge: Callable[[Result], Result], progress: Progress, redact: Redactor
     ) -> None:
@@ -22,24 +27,28 @@ class Books:
         self.tests: list[str] = []
         self.problems: list[Problem] = []
         self.warnings: list[str] = []
-        #: Stop at this many regressions; 0 for never.
+        #: The run stops at this many regressions and fixed tests; 0 for never.
         self.maxfail = 0
         self._judge, self._progress, self._redact = judge, progress, redact
         self._red: set[str] = set()
         self._failures = 0
-        self._untold: list[Result] = []
+        self._unshown: list[Result] = []
 
     def add(self, result: Result) -> None:
-        """The first result stands: several workers may see one module or fixture fail."""
+        """Store a result, unless its id has one already.
+
+        The first result stands, since several workers may see one module or fixture fail.
+        """
         if result.id not in self.results:
             self._failures += bool(result.failures)
-            self._untold.append(self.revise(result))
+            self._unshown.append(self.update(result))
 
-    def revise(self, result: Result) -> Result:
-        # Judged before it is masked, as the ledger's `match` was written for the real message.
+    def update(self, result: Result) -> Result:
+        """Judge a result, store it in place of any earlier one, and return it as it is stored."""
+        # Judging comes before masking, since the ledger's `match` is about the real message.
         result = self._judge(result)
         if result.failures or result.reason or result.retried:
-            result = self._cleaned(result)
+            result = self._masked(result)
         self.results[result.id] = result
         if result.verdict in (Verdict.REGRESSION, Verdict.FIXED):
             self._red.add(result.id)
@@ -47,36 +56,44 @@ class Books:
             self._red.discard(result.id)
         return result
 
-    def note(self, test: str, text: str) -> None:
+    def add_note(self, test: str, text: str) -> None:
+        """Add a remark for the user to the result of a test."""
         result = self.results[test]
         self.results[test] = replace(result, notes=(*result.notes, self._redact(text)))
 
     def add_problem(self, problem: Problem) -> None:
+        """Record a fault of the run as a whole, unless one with the same message is known."""
         message, details = self._redact(problem.message), self._redact(problem.details)
         if all(message != known.message for known in self.problems):
             self.problems.append(replace(problem, message=message, details=details))
 
-    def strike(self, tests: Iterable[str]) -> None:
+    def discard(self, tests: Iterable[str]) -> None:
         """Take back results that a fault of the machine has made worthless."""
         for test in tests:
             self.results.pop(test, None)
             self._red.discard(test)
 
-    def tell(self) -> None:
-        for result in self._untold:
+    def show_new_results(self) -> None:
+        """Pass to the progress display the results that it has not yet seen."""
+        for result in self._unshown:
             self._progress.result(result)
-        self._untold.clear()
+        self._unshown.clear()
 
     @property
-    def is_full(self) -> bool:
+    def reached_maxfail(self) -> bool:
+        """Say whether enough results are red for --maxfail to stop the run."""
         return 0 < self.maxfail <= len(self._red)
 
     @property
     def regressions(self) -> list[Result]:
+        """Return the results whose verdict is `regression`."""
         return [one for one in self.results.values() if one.verdict == Verdict.REGRESSION]
 
-    def close(self, why_not_run: str) -> tuple[Result, ...]:
-        """Modules and fixtures that have a result of their own come first."""
+    def final_results(self, why_not_run: str) -> tuple[Result, ...]:
+        """Return the results of modules and fixtures, and then one for each test of the run.
+
+        A test that has none is given as `not-run`, with the reason `why_not_run`.
+        """
         collected = set(self.tests)
         results = [result for name, result in self.results.items() if name not in collected]
         for test in self.tests:
@@ -84,24 +101,25 @@ class Books:
                 self.results.get(test)
                 or Result(test, Outcome.NOT_RUN, Verdict.MISSING, reason=why_not_run)
             )
-        return tuple(map(self._with_safe_id, results))
+        return tuple(map(self._with_masked_id, results))
 
-    def _with_safe_id(self, result: Result) -> Result:
+    def _with_masked_id(self, result: Result) -> Result:
         safe = self._redact.known(result.id)
         return result if safe == result.id else replace(result, id=safe)
 
-    def _cleaned(self, result: Result) -> Result:
+    def _masked(self, result: Result) -> Result:
+        """Mask the secrets in a result, and shorten it if the run has very many failures."""
         start = -_BRIEF_CHARS if self._failures > MAX_DETAILED else 0
         redact = self._redact
 
-        def cleaned(failure: Failure) -> Failure:
+        def masked(failure: Failure) -> Failure:
             message, details = redact(failure.message), redact(failure.details)[start:]
             return replace(failure, message=message, details=details, where=redact(failure.where))
 
         return replace(
             result,
-            failures=tuple(map(cleaned, result.failures)),
-            retried=tuple(map(cleaned, result.retried)),
+            failures=tuple(map(masked, result.failures)),
+            retried=tuple(map(masked, result.retried)),
             reason=redact(result.reason),
             output=redact(result.output)[start:],
         )

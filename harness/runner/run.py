@@ -1,4 +1,4 @@
-"""One run, from a request to judged results."""
+"""The steps of one run, from a request to judged results."""
 
 import os
 import subprocess
@@ -8,11 +8,11 @@ from harness.config import CONFIG_NAME
 from harness.ledger import Judge, load_ledger
 from harness.model import Run, Shard, test_ids
 from harness.runner import pytest_args
-from harness.runner.choice import choose_env, machine_for
+from harness.runner.env_choice import choose_env, machine_for
 from harness.runner.plan import RunPlan, plan_run, pytest_command
 from harness.runner.progress import SILENT, Progress
 from harness.runner.request import RunRequest
-from harness.runner.supervisor import Supervised, supervise
+from harness.runner.supervisor import RunResults, supervise
 
 #: Our exit code for each of pytest's: 4 is a usage error, and 5 means that nothing was collected.
 _PYTEST_EXITS = {0: Exit.OK, 4: Exit.INPUT, 5: Exit.INPUT}
@@ -48,13 +48,14 @@ def check_paths(request: RunRequest) -> None:
             )
 
 
-def make_run(plan: RunPlan, results: Supervised, judge: Judge) -> Run:
+def make_run(plan: RunPlan, results: RunResults, judge: Judge) -> Run:
     """Put the plan and the results together as the `Run` that is stored, with secrets masked."""
     request, redact = plan.request, plan.redact
     is_whole = results.is_complete and not plan.is_filtered and not request.shard
     from_ledger = judge.warnings(results.tests, is_whole, request.project)
     warnings = [*plan.warnings, *results.warnings, *from_ledger]
-    warnings += filter(None, [request.project.lost_ledger()])
+    if lost := request.project.lost_ledger():
+        warnings.append(lost)
     elsewhere = tuple(map(redact.known, results.elsewhere))
     return Run(
         id=f"{plan.started:%Y%m%d-%H%M%S}-{request.suite}-{os.urandom(2).hex()}",

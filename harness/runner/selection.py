@@ -1,4 +1,4 @@
-"""Which of the collected tests belong to a run that names its tests."""
+"""Matches test ids: those that a request names, their files, and those that change."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -7,23 +7,29 @@ from harness.model import test_ids
 from harness.model.test_ids import scope_of
 
 
-def named(only: Collection[str]) -> set[str]:
-    """A shared fixture's id stands for the tests that share it."""
+def scopes_of(only: Collection[str]) -> set[str]:
+    """Return the ids to run for `only`. A shared fixture stands for the tests that share it."""
     return set(map(scope_of, only))
 
 
 def files_of(names: Collection[str], root: Path) -> list[str] | None:
-    """The files to import for these ids; None if that is not known without looking."""
+    """Return the files to import for these ids, or None if one of them is a folder."""
     files = {test_ids.path_of(name) for name in names}
     return None if any((root / file).is_dir() for file in files) else sorted(files)
 
 
-def renamed(waiting: Collection[str], known: Collection[str], now: list[str]) -> dict[str, str]:
-    """Ids that hold a time or a random value differ in each process. Pairs old with new ones."""
-    present = set(now)
+def pair_renamed(
+    waiting: Collection[str], known: Collection[str], collected: list[str]
+) -> dict[str, str]:
+    """Return the new id of each waiting test that a later launch has collected under another.
+
+    An id that holds a time or a random value differs in each process. Where a function has lost as
+    many ids as it has gained, they are paired in order.
+    """
+    present = set(collected)
     if all(test in present for test in waiting):
         return {}
-    old, new = _by_function(known, present), _by_function(now, known)
+    old, new = _by_function(known, present), _by_function(collected, known)
     return {
         before: after
         for function, gone in old.items()
@@ -33,9 +39,10 @@ def renamed(waiting: Collection[str], known: Collection[str], now: list[str]) ->
     }
 
 
-def _by_function(tests: Collection[str], but: Collection[str]) -> dict[str, list[str]]:
+def _by_function(tests: Collection[str], excluded: Collection[str]) -> dict[str, list[str]]:
+    """Group the tests that are not excluded by their function."""
     functions: dict[str, list[str]] = {}
     for test in tests:
-        if test not in but:
+        if test not in excluded:
             functions.setdefault(test_ids.function_of(test), []).append(test)
     return functions

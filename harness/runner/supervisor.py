@@ -1,4 +1,4 @@
-"""The passes of a run: the common tests, those that run apart, and the second opinions."""
+"""Decides which tests run together, and which of them run again."""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
@@ -17,28 +17,29 @@ from harness.machine.slots import Slot
 from harness.model import Gpu, Outcome, Problem, Result, Verdict, test_ids
 from harness.model.test_ids import scope_of
 from harness.runner import selection
-from harness.runner.batches import Batch, Launcher
+from harness.runner.executor import Batch, Executor
 from harness.runner.gpu import health, placement
-from harness.runner.gpu.health import GpuWatch
+from harness.runner.gpu.health import GpuMonitor
 from harness.runner.gpu.kernel_cache import KernelCache
-from harness.runner.gpu.probe import gpu_libraries
+from harness.runner.gpu.libraries import gpu_libraries
 from harness.runner.launch import protocol
-from harness.runner.launch.signals import Signals
+from harness.runner.launch.signals import SignalCatcher
 from harness.runner.plan import RunPlan
 from harness.runner.progress import Progress
 from harness.runner.request import RunRequest
-from harness.runner.results import Books
+from harness.runner.results import ResultTracker
 from harness.runner.scheduling import durations, schedule
-from harness.runner.scheduling.workers import Pace
+from harness.runner.scheduling.workers import WorkerTuner
 
-#: How many regressions are rerun alone, within a share of the run's time or else a few seconds.
-MAX_DIAGNOSED = 8
-_DIAGNOSIS_SHARE = 0.2
-_DIAGNOSIS_SECONDS = 6.0
+#: At most this many regressions are rerun alone, to see whether they depend on the order of the
+#: tests. That may take a share of the run's time, or a few seconds if that is more.
+MAX_ORDER_CHECKS = 8
+_ORDER_CHECK_SHARE = 0.2
+_ORDER_CHECK_SECONDS = 6.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Supervised:
+class RunResults:
     """What the supervisor saw of a run."""
 
     #: One judged result for each test that was collected, whether or not it got to run.
@@ -54,155 +55,193 @@ class Supervised:
     plugin_summary: str
 
 
-def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> Supervised:
+def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
     """Launch pytest as often as it takes to give each test a result.
 
     Each result is judged as it arrives, since `--maxfail` and the retries go by verdicts.
     """
     request, command, gpus = plan.request, plan.command, plan.environment.gpus
-    books = Books(judge, progress, plan.redact)
-    pace = Pace(request, plan.environment, KernelCache(command.variables, plan.environment))
+    tracker = ResultTracker(judge, progress, plan.redact)
+    tuner = WorkerTuner(request, plan.environment, KernelCache(command.variables, plan.environment))
     committed = durations.read_committed(request.project) if request.shard else {}
     libraries = gpu_libraries(suite_requirements(request.project, plan.lock_id)) if gpus else []
     progress.started(plan.environment)
-    with Signals() as signals, contextlib.closing(GpuWatch(command, gpus, libraries)) as watch:
-        launcher = Launcher(
+    with (
+        SignalCatcher() as signals,
+        contextlib.closing(GpuMonitor(command, gpus, libraries)) as gpu_monitor,
+    ):
+        executor = Executor(
             command=command,
             paths=request.suite_config.paths,
             gpus=gpus,
-            books=books,
-            watch=watch,
-            pace=pace,
+            tracker=tracker,
+            gpu_monitor=gpu_monitor,
+            tuner=tuner,
             signals=signals,
             progress=progress,
         )
         supervisor = Supervisor(
-            launcher=launcher,
+            executor=executor,
             request=request,
             expects_death=judge.expects_death,
             shard_durations=committed.get(request.suite, {}),
         )
-        _run_to_the_end(supervisor, books, pace, request.workers)
+        _run_to_the_end(supervisor, tracker, tuner, request.workers)
 
-    tests = books.close(_why_not_run(books, request))
-    is_complete = supervisor.has_collected and not books.problems
+    tests = tracker.final_results(_why_not_run(tracker, request))
+    is_complete = supervisor.has_collected and not tracker.problems
     if request.remember and is_complete and not request.collect_only:
-        pace.remember(tests, launcher.most_workers, is_complete=not books.is_full)
-    return Supervised(
+        tuner.save_timings(tests, executor.most_workers, is_complete=not tracker.reached_maxfail)
+    return RunResults(
         tests=tests,
-        problems=tuple(books.problems),
-        warnings=tuple(books.warnings),
+        problems=tuple(tracker.problems),
+        warnings=tuple(tracker.warnings),
         is_complete=is_complete,
         elsewhere=supervisor.elsewhere,
-        workers=launcher.most_workers,
-        plugin_summary=launcher.summary,
+        workers=executor.most_workers,
+        plugin_summary=executor.summary,
     )
 
 
 def _run_to_the_end(
-    supervisor: "Supervisor", books: Books, pace: Pace, workers: int | None
+    supervisor: "Supervisor", tracker: ResultTracker, tuner: WorkerTuner, workers: int | None
 ) -> None:
     """Run the tests, and record as a problem of the run whatever stops them."""
     try:
-        supervisor.run(pace.first_workers() if workers is None else workers, workers is None)
-        books.tell()
-    except health.Unsound as error:
-        books.strike(list(books.results) if error.spoiled is None else error.spoiled)
-        books.add_problem(Problem.of(error))
+        supervisor.run(tuner.first_workers() if workers is None else workers, workers is None)
+        tracker.show_new_results()
+    except health.MachineFailed as error:
+        tracker.discard(
+            list(tracker.results) if error.invalid_results is None else error.invalid_results
+        )
+        tracker.add_problem(Problem.of(error))
     except HarnessError as error:
-        books.add_problem(Problem.of(error))
+        tracker.add_problem(Problem.of(error))
     except OSError as error:
-        books.add_problem(Problem.of(file_error(error)))
-    if not (books.problems or supervisor.has_collected or books.regressions):
+        tracker.add_problem(Problem.of(file_error(error)))
+    if not (tracker.problems or supervisor.has_collected or tracker.regressions):
         # Every collector that failed is in the ledger, and pytest got no further.
-        books.add_problem(Problem.of(InputError("no test was collected")))
+        tracker.add_problem(Problem.of(InputError("no test was collected")))
 
 
-def _why_not_run(books: Books, request: RunRequest) -> str:
-    if books.problems:
-        return books.problems[-1].message
-    if books.is_full:
-        return f"stopped by --maxfail={books.maxfail}"
+def _why_not_run(tracker: ResultTracker, request: RunRequest) -> str:
+    if tracker.problems:
+        return tracker.problems[-1].message
+    if tracker.reached_maxfail:
+        return f"stopped by --maxfail={tracker.maxfail}"
     return "only collected" if request.collect_only else "pytest did not run it"
 
 
 @dataclass(kw_only=True)
 class Supervisor:
-    launcher: Launcher
+    """Splits the tests of a run into batches, and has the executor run them.
+
+    The batches run in this order:
+
+    1. The common tests, on xdist's workers.
+    2. The tests that the ledger expects to crash or hang, so that they cost the others no restart.
+    3. The tests that need GPUs to themselves.
+
+    Three kinds of rerun follow, each without xdist:
+
+    1. A test that ran out of GPU memory gets a whole GPU, and only that result counts.
+    2. With `retries`, a regression runs again, and is flaky if it passes.
+    3. A few regressions run alone. One that passes is marked as depending on order, and stays red.
+    """
+
+    executor: Executor
     request: RunRequest
     expects_death: Callable[[str], bool]
     shard_durations: Mapping[str, float]
 
+    #: The collected tests that were left to the other shards.
     elsewhere: tuple[str, ...] = ()
     has_collected: bool = False
     _batches: list[Batch] = field(default_factory=list)
     _reserved: dict[str, tuple[Gpu, ...]] = field(default_factory=dict)
-    _starved: list[str] = field(default_factory=list)
+    _out_of_memory: list[str] = field(default_factory=list)
     _retried: set[str] = field(default_factory=set)
-    _unmet: int = 0
+    _unmet_needs: int = 0
 
     def __post_init__(self) -> None:
-        self._books = self.launcher.books
-        self._named = selection.named(self.request.only)
+        self._tracker = self.executor.tracker
+        self._named = selection.scopes_of(self.request.only)
 
-    def run(self, workers: int, may_grow: bool) -> None:
-        files = selection.files_of(self._named, self.launcher.command.cwd) if self._named else None
-        first = Batch(self._take, {}, self._discover, files, workers, may_grow)
+    def run(self, workers: int, may_add_workers: bool) -> None:
+        """Run all batches and reruns.
+
+        If the retries bring the run back under --maxfail, the tests that it had stopped run too.
+        """
+        files = selection.files_of(self._named, self.executor.command.cwd) if self._named else None
+        first = Batch(
+            self._add_result,
+            on_collected=self._split_into_batches,
+            files=files,
+            workers=workers,
+            may_add_workers=may_add_workers,
+        )
         self._batches.append(first)
         while True:
-            for batch in self._batches:  # the first adds the others
-                self.launcher.work_off(batch)
-            was_full = self._books.is_full
-            self._rerun_starved()
+            for batch in self._batches:  # Running the first batch appends the others.
+                self.executor.run_batch(batch)
+            had_reached_maxfail = self._tracker.reached_maxfail
+            self._rerun_out_of_memory()
             self._retry()
-            if self._books.is_full or not was_full:
+            if self._tracker.reached_maxfail or not had_reached_maxfail:
                 break
-        self.launcher.finish()
+        self.executor.finish()
         if self.request.diagnose:
-            self._diagnose()
+            self._check_order_dependence()
         self._check_that_something_ran()
 
-    def _discover(self, collected: protocol.Collected, slots: Sequence[Slot]) -> list[str]:
-        """Open the books, set aside the tests that run apart, and return the others."""
+    def _split_into_batches(
+        self, collected: protocol.Collected, slots: Sequence[Slot]
+    ) -> list[str]:
+        """Register this run's tests, queue the batches that run apart, and return the rest."""
         self.has_collected = True
-        tests = self._of_this_shard(self._that_were_named(collected.tests))
+        tests = self._keep_this_shard(self._keep_named(collected.tests))
         absent = self._named_but_absent(collected.tests)
-        self._books.tests = tests + absent
-        self.launcher.progress.collected(len(tests) + len(self._books.results))
+        self._tracker.tests = tests + absent
+        self.executor.progress.collected(len(tests) + len(self._tracker.results))
         if self.request.collect_only:
             return []
-        for test in tests if collected.needs else ():
-            if need := collected.needs.get(test):
-                self._place(test, placement.place(need, self.launcher.gpus, slots))
-        common: list[str] = []
-        doomed: list[str] = []
         for test in tests:
-            if test not in self._reserved and test not in self._books.results:
-                (doomed if self.expects_death(test) else common).append(test)
+            if need := collected.needs.get(test):
+                self._place(test, placement.place(need, self.executor.gpus, slots))
+        common: list[str] = []
+        expected_to_die: list[str] = []
+        for test in tests:
+            if test not in self._reserved and test not in self._tracker.results:
+                (expected_to_die if self.expects_death(test) else common).append(test)
         if not common:
-            common, doomed = doomed, []
-        # A replaced worker collects everything again. In a launch of their own that is little.
-        workers = min(self._batches[0].workers, len(doomed) // 2)
-        self._batches.append(Batch(self._take, dict.fromkeys(doomed), workers=workers))
-        self._batches += self._alone(list(self._reserved), self._books.add, is_rerun=False)
+            common, expected_to_die = expected_to_die, []
+        # A dead worker's replacement collects again, which is quick in a launch of few files.
+        workers = min(self._batches[0].workers, len(expected_to_die) // 2)
+        self._batches.append(
+            Batch(self._add_result, dict.fromkeys(expected_to_die), workers=workers)
+        )
+        self._batches += self._serial_batches(
+            list(self._reserved), self._tracker.add, is_rerun=False
+        )
         return common
 
-    def _that_were_named(self, tests: list[str]) -> list[str]:
+    def _keep_named(self, tests: list[str]) -> list[str]:
         return [test for test in tests if not self._named or test_ids.is_under(test, self._named)]
 
     def _named_but_absent(self, tests: list[str]) -> list[str]:
+        """Return the ids that the request names and pytest did not find. They end as `missing`."""
         if not self._named:
             return []
         found = {
-            owner for test in (*tests, *self._books.results) for owner in test_ids.owners(test)
+            owner for test in (*tests, *self._tracker.results) for owner in test_ids.owners(test)
         }
         return [
             name
             for name in sorted(self._named - found)
-            if not test_ids.is_under(name, self._books.results)
+            if not test_ids.is_under(name, self._tracker.results)
         ]
 
-    def _of_this_shard(self, tests: list[str]) -> list[str]:
+    def _keep_this_shard(self, tests: list[str]) -> list[str]:
         if not self.request.shard:
             return tests
         index, count = self.request.shard
@@ -210,61 +249,65 @@ class Supervisor:
         self.elsewhere = tuple(test for test in tests if shards[test] != index)
         return [test for test in tests if shards[test] == index]
 
-    def _place(self, test: str, place: tuple[Gpu, ...] | placement.Unmet | None) -> None:
-        if isinstance(place, placement.Unmet):
-            self._unmet += 1
-            self._books.add(Result(test, Outcome.SKIPPED, Verdict.MISSING, reason=place.reason))
+    def _place(self, test: str, place: tuple[Gpu, ...] | placement.UnmetNeed | None) -> None:
+        """Skip a test whose needs this machine can't meet, or reserve the GPUs that it needs."""
+        if isinstance(place, placement.UnmetNeed):
+            self._unmet_needs += 1
+            self._tracker.add(Result(test, Outcome.SKIPPED, Verdict.MISSING, reason=place.reason))
         elif place:
             self._reserved[test] = place
 
-    def _take(self, result: Result) -> None:
+    def _add_result(self, result: Result) -> None:
+        """Store a result, or hold its test back for a rerun if it lacked GPU memory."""
         is_test = result.failures and result.failures[0].phase != "collect"
         if (
             is_test
-            and self.launcher.gpus
-            and health.was_starved(result)
+            and self.executor.gpus
+            and health.lacked_gpu_memory(result)
             and not test_ids.is_fixture(result.id)
         ):
-            self._starved.append(result.id)
-        elif not self._named or self._concerns_the_named(result.id):
-            self._books.add(result)
+            self._out_of_memory.append(result.id)
+        elif not self._named or self._concerns_named_tests(result.id):
+            self._tracker.add(result)
 
-    def _concerns_the_named(self, name: str) -> bool:
+    def _concerns_named_tests(self, name: str) -> bool:
+        """Say whether an id lies under one that the request names, or holds one."""
         scope = scope_of(name)
         return test_ids.is_under(scope, self._named) or any(
             test_ids.is_under(test, [scope]) for test in self._named
         )
 
-    def _alone(
-        self, tests: list[str], take: Callable[[Result], None], is_rerun: bool
+    def _serial_batches(
+        self, tests: list[str], on_result: Callable[[Result], None], is_rerun: bool
     ) -> list[Batch]:
-        """Batches in one process each, with the GPUs that their tests have reserved."""
+        """Return batches without xdist: one for each set of GPUs that the tests have reserved."""
         by_gpus: dict[tuple[Gpu, ...], dict[str, None]] = {}
         for test in tests:
             by_gpus.setdefault(self._reserved.get(test, ()), {})[test] = None
         return [
-            Batch(take, waiting, reserved=gpus, is_rerun=is_rerun)
+            Batch(on_result, waiting, reserved=gpus, is_rerun=is_rerun)
             for gpus, waiting in by_gpus.items()
         ]
 
-    def _rerun(self, tests: list[str], take: Callable[[Result], None]) -> None:
-        for batch in self._alone(tests, take, is_rerun=True):
-            self.launcher.work_off(batch)
+    def _rerun(self, tests: list[str], on_result: Callable[[Result], None]) -> None:
+        for batch in self._serial_batches(tests, on_result, is_rerun=True):
+            self.executor.run_batch(batch)
 
-    def _rerun_starved(self) -> None:
-        tests, self._starved = self._starved, []
+    def _rerun_out_of_memory(self) -> None:
+        tests, self._out_of_memory = self._out_of_memory, []
         if tests:
-            self.launcher.progress.say(
+            self.executor.progress.say(
                 f"Rerunning {len(tests)} out of GPU memory, with a whole GPU"
             )
-            emptiest = max(self.launcher.gpus, key=lambda gpu: gpu.free_memory)
+            emptiest = max(self.executor.gpus, key=lambda gpu: gpu.free_memory)
             self._reserved.update(dict.fromkeys(tests, (emptiest,)))
             note = "It ran out of GPU memory, and was rerun with the GPU to itself."
-            self._rerun(tests, lambda result: self._books.add(replace(result, notes=(note,))))
+            self._rerun(tests, lambda result: self._tracker.add(replace(result, notes=(note,))))
 
     def _failed_tests(self) -> list[Result]:
-        tests = set(self._books.tests)
-        return [result for result in self._books.regressions if result.id in tests]
+        """Return the regressions of tests, without those of modules and shared fixtures."""
+        tests = set(self._tracker.tests)
+        return [result for result in self._tracker.regressions if result.id in tests]
 
     def _retry(self) -> None:
         if not self.request.retries:
@@ -272,64 +315,71 @@ class Supervisor:
         tests = [result.id for result in self._failed_tests() if result.id not in self._retried]
         self._retried.update(tests)
         for attempt in range(1, self.request.retries + 1):
-            if tests := [test for test in tests if self._books.results[test].failures]:
-                self.launcher.progress.say(f"Retry {attempt}: {len(tests)} in a fresh process")
-                self._rerun(tests, self._take_retry)
+            if tests := [test for test in tests if self._tracker.results[test].failures]:
+                self.executor.progress.say(f"Retry {attempt}: {len(tests)} in a fresh process")
+                self._rerun(tests, self._add_retry)
 
-    def _take_retry(self, result: Result) -> None:
-        first = self._books.results[result.id]
+    def _add_retry(self, result: Result) -> None:
+        """Replace a failure by a retry that passed, and keep the failure as `retried`."""
+        first = self._tracker.results[result.id]
         if result.outcome == Outcome.PASSED:
-            self._books.revise(replace(result, retried=first.failures, output=first.output))
+            self._tracker.update(replace(result, retried=first.failures, output=first.output))
 
-    def _diagnose(self) -> None:
+    def _check_order_dependence(self) -> None:
+        """Rerun some regressions alone, taking one from each cause in turn."""
         suspects = [
             result
             for result in self._failed_tests()
-            if _is_worth_rerunning(result) and result.id not in self.launcher.ran_first
+            if _is_worth_rerunning(result) and result.id not in self.executor.ran_first
         ]
         by_cause = zip_longest(*(cause.results for cause in group_by_cause(suspects)))
-        chosen = list(filter(None, chain.from_iterable(by_cause)))[:MAX_DIAGNOSED]
-        clock = self.launcher.command.clock
-        deadline = clock() + max(_DIAGNOSIS_SECONDS, _DIAGNOSIS_SHARE * clock())
+        chosen = list(filter(None, chain.from_iterable(by_cause)))[:MAX_ORDER_CHECKS]
+        clock = self.executor.command.clock
+        deadline = clock() + max(_ORDER_CHECK_SECONDS, _ORDER_CHECK_SHARE * clock())
         if chosen:
-            self.launcher.progress.say("Rerunning regressions alone, to rule out test order")
+            self.executor.progress.say("Rerunning regressions alone, to rule out test order")
         for result in chosen:
             if result is chosen[0] or clock() + result.duration < deadline:
-                self._rerun([result.id], partial(self._take_diagnosis, result))
+                self._rerun([result.id], partial(self._add_order_check, result))
 
-    def _take_diagnosis(self, first: Result, alone: Result) -> None:
+    def _add_order_check(self, first: Result, alone: Result) -> None:
         if alone.outcome == Outcome.PASSED:
-            self._books.results[first.id] = replace(first, depends_on_order=True)
+            self._tracker.results[first.id] = replace(first, depends_on_order=True)
 
     def _check_that_something_ran(self) -> None:
-        books = self._books
-        if books.problems or not self.has_collected:
+        """Refuse a run that would be green with no test, or a GPU run that never used the GPU."""
+        tracker = self._tracker
+        if tracker.problems or not self.has_collected:
             return
-        failed = any(result.outcome.is_failure for result in books.results.values())
-        if not (books.tests or self.elsewhere or failed):
-            skipped = [f"; {one.id} was skipped: {one.reason}" for one in books.results.values()]
+        failed = any(result.outcome.is_failure for result in tracker.results.values())
+        if not (tracker.tests or self.elsewhere or failed):
+            skipped = [f"; {one.id} was skipped: {one.reason}" for one in tracker.results.values()]
             fix = "check the suite's paths and requirements, and -k or -m"
             raise InputError(f"no test was collected{''.join(skipped[:3])}", fix)
         is_green = all(
-            test in books.results and books.results[test].verdict.is_green for test in books.tests
+            test in tracker.results and tracker.results[test].verdict.is_green
+            for test in tracker.tests
         )
-        used_gpu = any(map(_ran_on_gpu, books.results.values()))
-        if self.launcher.gpus and books.tests and is_green and not used_gpu and not self._named:
+        used_gpu = any(map(_ran_on_gpu, tracker.results.values()))
+        if self.executor.gpus and tracker.tests and is_green and not used_gpu and not self._named:
             message = "this is a GPU suite, and no test ran on the GPU"
-            if self._unmet:
-                fix = f"{self._unmet} were skipped for needs that this machine does not meet"
+            if self._unmet_needs:
+                fix = f"{self._unmet_needs} were skipped for needs that this machine does not meet"
                 raise MachineError(message, f"use another machine: {fix}")
             raise InputError(message, "select a test that uses the GPU, or mark one with `gpu`")
 
 
 def _is_worth_rerunning(result: Result) -> bool:
-    """A hang would cost its whole limit again. And a stray write on the GPU is the test's own
-    fault, even if alone it happens to land in mapped memory."""
+    """Say whether a rerun alone could tell anything at a fair price.
+
+    A hang would cost its whole limit again. A stray write on the GPU is the test's own fault, even
+    if alone it happens to land in mapped memory.
+    """
     is_sticky = result.failures[0].raises.startswith("CUDA_ERROR")
     return result.outcome != Outcome.TIMEOUT and not is_sticky
 
 
 def _ran_on_gpu(result: Result) -> bool:
     if result.outcome.is_death:
-        return True  # it could not say; only a ledger entry makes this green
+        return True  # The dead process could not say. Only a ledger entry makes this green.
     return result.used_gpu and result.outcome != Outcome.SKIPPED

@@ -113,7 +113,7 @@ def test_long_last_output_is_cut_at_a_line(project):
 
 @serial_and_parallel
 def test_faults_at_import_are_charged_to_their_modules(project, workers, monkeypatch):
-    monkeypatch.setattr(blame, "PATIENCE", 12)
+    monkeypatch.setattr(blame, "MIN_LIMIT_OUTSIDE_TESTS", 12)
     project.add_test("os.abort()", "test_a.py")
     project.add_test("import absent", "test_b.py")
     project.add_test("sys.exit(0)", "test_c.py")

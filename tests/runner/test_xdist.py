@@ -166,7 +166,7 @@ QUICK_EXIT = "from xdist.workermanage import NodeManager; NodeManager.EXIT_TIMEO
 
 
 def test_a_workers_exit_has_the_harnesss_time_limit_and_not_xdists(project, monkeypatch):
-    monkeypatch.setattr(blame, "PATIENCE", 12)
+    monkeypatch.setattr(blame, "MIN_LIMIT_OUTSIDE_TESTS", 12)
     project.write("tests/conftest.py", QUICK_EXIT)
     project.add_test("""
         import atexit

@@ -1,4 +1,4 @@
-"""`harness doctor`."""
+"""The command `harness doctor`, which says whether each suite can run on this machine."""
 
 import json
 
@@ -49,15 +49,15 @@ def command(
         for name in suites or project.config.suites
     ]
     with terminal.live_progress() as progress:
-        found = [Doctor(request, machine, build, progress).examine() for request in requests]
+        diagnoses = [Doctor(request, machine, build, progress).examine() for request in requests]
     if as_json:
-        click.echo(json.dumps(_as_json(machine, found), indent=2))
+        click.echo(json.dumps(_as_json(machine, diagnoses), indent=2))
     else:
-        _print(machine, found)
-    return max(diagnosis.exit_code for diagnosis in found)
+        _print(machine, diagnoses)
+    return max(diagnosis.exit_code for diagnosis in diagnoses)
 
 
-def _as_json(machine: Machine, found: list[Diagnosis]) -> dict[str, object]:
+def _as_json(machine: Machine, diagnoses: list[Diagnosis]) -> dict[str, object]:
     def causes(problems: list[Problem]) -> list[dict[str, str]]:
         return [{"cause": redact(one.message), "remedy": redact(one.fix)} for one in problems]
 
@@ -70,33 +70,33 @@ def _as_json(machine: Machine, found: list[Diagnosis]) -> dict[str, object]:
             "gpus": msgspec.to_builtins(machine.gpus),
         },
         "suites": {
-            one.suite: {
-                "can_run": not one.problems,
-                "lock": one.lock,
-                "checked": one.checked,
-                "problems": causes(one.problems),
-                "warnings": causes(one.warnings),
+            diagnosis.suite: {
+                "can_run": not diagnosis.problems,
+                "lock": diagnosis.lock,
+                "checked": diagnosis.checked,
+                "problems": causes(diagnosis.problems),
+                "warnings": causes(diagnosis.warnings),
             }
-            for one in found
+            for diagnosis in diagnoses
         },
     }
 
 
-def _print(machine: Machine, found: list[Diagnosis]) -> None:
+def _print(machine: Machine, diagnoses: list[Diagnosis]) -> None:
     screen = Screen()
     driver = f"driver {machine.driver} (CUDA {machine.driver_cuda})" if machine.driver else ""
     screen.line(("Machine: ", "bold"), f"{usable_cores()} cores, {driver or 'no NVIDIA driver'}")
     for gpu in machine.gpus:
         memory = f"{gpu.free_memory / GIB:.1f} of {gpu.memory / GIB:.1f} GiB free"
         screen.line(f"  {gpu.name}, compute capability {gpu.capability or 'unknown'}, {memory}")
-    for one in found:
-        verdict = "can't run here" if one.problems else "can run here"
-        screen.section(f"{one.suite}: {verdict}", "red" if one.problems else "green")
-        for text in one.checked:
+    for diagnosis in diagnoses:
+        verdict = "can't run here" if diagnosis.problems else "can run here"
+        screen.section(f"{diagnosis.suite}: {verdict}", "red" if diagnosis.problems else "green")
+        for text in diagnosis.checked:
             screen.line(("  ok       ", "green"), text)
         for kind, style, problems in (
-            ("error", "red", one.problems),
-            ("warning", "yellow", one.warnings),
+            ("error", "red", diagnosis.problems),
+            ("warning", "yellow", diagnosis.warnings),
         ):
             for problem in problems:
                 screen.line((f"  {kind:9}", style), redact(problem.message))

@@ -1,5 +1,14 @@
 """The testing API: fixtures for tests that run on NumPy and on CuPy alike.
 
+This file has the options, the fixtures `xp`, `rng`, `arrays` and `expect`, and the mark `no_leaks`.
+
+- `seeds.py` gives each test random numbers of its own.
+- `inputs.py` is behind `arrays`, and `expectations.py` is behind `expect`.
+- `compare.py` compares arrays and says how they differ.
+- `device.py` finds hidden synchronisation, and times code.
+- `leaks.py` finds array memory that is never given back.
+- `examples.py` makes tests of a Markdown file's code blocks, which `markdown.py` finds.
+
 NumPy and CuPy are imported by the fixtures alone, so a project without them pays nothing. No
 fixture here depends on `xp` or `rng`, which a project may define in its own way.
 """
@@ -25,6 +34,7 @@ LIBRARIES = ("numpy", "cupy")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add `--harness-xp` and `--harness-seed`."""
     group = parser.getgroup("harness")
     group.addoption(
         "--harness-xp",
@@ -41,6 +51,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Register the mark `no_leaks`, and the collector of Markdown files."""
     config.addinivalue_line(
         "markers", "no_leaks: fail if the test returns while array memory that it took is in use"
     )
@@ -48,13 +59,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    """Hooks cost time in every test, so a project without the mark gets none."""
+    """Register the hooks of `no_leaks` if a test has that mark. They cost time in every test."""
     plugins = session.config.pluginmanager
-    is_wanted = any(item.get_closest_marker("no_leaks") for item in session.items)
-    if is_wanted and not plugins.has_plugin("harness-leak-watcher"):
-        watcher = leaks.Watcher(_library_of)
+    is_used = any(item.get_closest_marker("no_leaks") for item in session.items)
+    if is_used and not plugins.has_plugin("harness-leak-watcher"):
+        watcher = leaks.LeakWatcher(_library_of)
         plugins.register(watcher, "harness-leak-watcher")
-        plugins.register(leaks.Check(watcher), "harness-leak-check")
+        plugins.register(leaks.LeakCheck(watcher), "harness-leak-check")
 
 
 @pytest.fixture(scope="session")
@@ -86,6 +97,7 @@ def expect(request: pytest.FixtureRequest) -> Expect:
 
 
 def _library(config: pytest.Config) -> ModuleType:
+    """Import the library that `--harness-xp` names, or else CuPy if it is there, or else NumPy."""
     name = config.getoption("harness_xp")
     return importlib.import_module(
         name or ("cupy" if importlib.util.find_spec("cupy") else "numpy")
@@ -99,10 +111,11 @@ def _library_or_default(candidate: object, config: pytest.Config) -> ModuleType:
 
 
 def _library_for(request: pytest.FixtureRequest) -> ModuleType:
-    """Follow the test's `xp`, whoever defines it, as long as it is NumPy or CuPy."""
+    """Return the test's `xp`, whoever defines it, if it is NumPy or CuPy; else the default."""
     used = request.getfixturevalue("xp") if "xp" in request.fixturenames else None
     return _library_or_default(used, request.config)
 
 
 def _library_of(item: pytest.Item) -> ModuleType:
+    """Do as `_library_for` does, for a test whose fixtures are already set up."""
     return _library_or_default(getattr(item, "funcargs", {}).get("xp"), item.config)

@@ -1,4 +1,4 @@
-"""Comparing two host arrays, and saying how they differ."""
+"""Compares two host arrays, and says how they differ."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 
 def tolerance(dtype: np.dtype[Any], terms: int) -> float:
-    """The relative error that rounding explains, in a result that is made of `terms` terms.
+    """Return the relative error that rounding explains in a result made of `terms` terms.
 
     CUDA's and NumPy's functions are each within about 4 units in the last place, so 8 of each
     other. Both compute float16 in float32 and round once, which leaves 2. Independent rounding
@@ -25,7 +25,10 @@ def tolerance(dtype: np.dtype[Any], terms: int) -> float:
 def inexact(
     got: NDArray[Any], want: NDArray[Any], relative: float, scale: NDArray[Any]
 ) -> str | None:
-    """How `got` differs by more than `relative` times `want`'s size or `scale`, if it does."""
+    """Describe how `got` differs from `want` beyond the tolerance, or return None.
+
+    The tolerance of an element is `relative` times the larger of `want`'s size and `scale`.
+    """
     wide = np.result_type(got, want, np.float64)
     with np.errstate(all="ignore"):
         # A reference in higher precision may hold what the result's dtype rounds to infinity.
@@ -48,7 +51,7 @@ def inexact(
 
 
 def exact(got: NDArray[Any], want: NDArray[Any]) -> str | None:
-    """How the arrays differ at all, if they do. NaN equals NaN; 0.0 is not -0.0."""
+    """Describe how the arrays differ, or return None. NaN equals NaN, and 0.0 is not -0.0."""
     wrong = ~_identical(got, want, signed_zero=True)
     if not wrong.any():
         return None
@@ -75,6 +78,7 @@ def _identical(got: NDArray[Any], want: NDArray[Any], *, signed_zero: bool) -> N
 
 
 def _worst(wrong: NDArray[np.bool_], badness: NDArray[Any]) -> tuple[int, ...]:
+    """Return the index of the wrong element with the highest `badness`."""
     flat = np.argmax(np.where(wrong, badness, -1))
     return tuple(int(i) for i in np.unravel_index(flat, wrong.shape))
 

@@ -1,4 +1,4 @@
-"""Watching what a piece of code does on the GPU, and how long it takes."""
+"""Watches what a piece of code does on the GPU, and how long it takes."""
 
 from __future__ import annotations
 
@@ -27,10 +27,11 @@ extern "C" __global__ void gate(volatile int* open, unsigned long long limit) {
 
 
 def hidden_traffic(cupy: ModuleType, action: Action) -> str | None:
-    """Run `action` behind a kernel that holds the stream until the host lets it go.
+    """Describe how `action` waits for the GPU or copies to it, or return None if it does not.
 
-    Whatever waits for the stream, in whichever library, returns only once that kernel has
-    given up. Copies to the device don't wait, but CuPy stages them in pinned memory.
+    It runs behind a kernel that holds the stream until the host lets it go. Whatever waits for the
+    stream, in whichever library, returns only once that kernel has given up. Copies to the device
+    don't wait, but CuPy stages them in pinned memory.
     """
     for seconds in GATE_SECONDS:
         with _gate(cupy, seconds) as passed, _staging(cupy) as uploads:
@@ -45,7 +46,7 @@ def hidden_traffic(cupy: ModuleType, action: Action) -> str | None:
 
 @contextlib.contextmanager
 def _gate(cupy: ModuleType, seconds: float) -> Iterator[Any]:
-    """Hold the current stream for the length of the block, or `seconds`. Yields its end's event."""
+    """Hold the current stream for the block, or `seconds` at most. Yield the event of its end."""
     memory = cupy.cuda.alloc_pinned_memory(4)
     is_open = np.frombuffer(memory, np.int32, 1)
     is_open[0] = 0
@@ -60,6 +61,7 @@ def _gate(cupy: ModuleType, seconds: float) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _staging(cupy: ModuleType) -> Iterator[list[int]]:
+    """Yield a list that gets the size of each block of pinned memory that CuPy takes."""
     sizes: list[int] = []
     pool = cupy.get_default_pinned_memory_pool()
 
@@ -75,7 +77,10 @@ def _staging(cupy: ModuleType) -> Iterator[list[int]]:
 
 
 def best_times(xp: ModuleType, *actions: Action) -> list[float]:
-    """Each action's least time in seconds. They take turns, so a change of clock speed hits all."""
+    """Return each action's least time in seconds.
+
+    The actions take turns, so that a change of clock speed hits them all.
+    """
     for action in actions:
         action()
     rounds = [[_seconds(xp, action) for action in actions] for _ in range(ROUNDS)]

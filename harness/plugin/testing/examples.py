@@ -1,4 +1,4 @@
-"""The examples of a Markdown file, as tests."""
+"""Collects the Python examples of a Markdown file as tests."""
 
 from __future__ import annotations
 
@@ -53,9 +53,13 @@ def _is_ours(path: Any, parent: pytest.Collector, outcome: Any) -> bool:
 
 
 class Page(pytest.Module):
-    """Blocks that define tests make up a test module. Each other block is a `test_example`."""
+    """A Markdown file as a test module.
+
+    The blocks that define tests make up the module. Each other block is a case of `test_example`.
+    """
 
     def _getobj(self) -> ModuleType:
+        """Build the module, where pytest would import one."""
         path = Path(getattr(self, "path", None) or self.fspath)
         blocks = list(python_blocks(self._read(path)))
         if not blocks:
@@ -73,10 +77,11 @@ class Page(pytest.Module):
             while name in vars(module):
                 name += "_"
             names = {**vars(module), "__name__": "__main__"}
-            vars(module)[name] = _test_of(_Reader(path, scripts, names))
+            vars(module)[name] = _test_of(_BlockRunner(path, scripts, names))
         return module
 
     def _define(self, block: Block, path: Path, names: dict[str, Any]) -> None:
+        """Run a block that defines tests, and refuse one that hides an earlier test."""
         tests = {name: names[name] for name in names if name.startswith(("test", "Test"))}
         exec(_compile(block, path), names)
         for name, test in tests.items():
@@ -95,7 +100,7 @@ class Page(pytest.Module):
             raise self.CollectError(f"{path}:{line}: not UTF-8; save the file as UTF-8") from None
 
 
-class _Reader:
+class _BlockRunner:
     """Runs each block after those above it, even if they are deselected or on another worker."""
 
     def __init__(self, path: Path, blocks: list[Block], names: dict[str, Any]) -> None:
@@ -106,6 +111,7 @@ class _Reader:
         self._next = 0
 
     def run(self, index: int) -> None:
+        """Run the block at `index`, after those above it that have not run in this process."""
         __tracebackhide__ = True
         if index < self._next:
             self._names, self._next = dict(self._first_names), 0
@@ -129,17 +135,19 @@ class _Reader:
 Skipped = pytest.skip.Exception
 
 
-def _test_of(reader: _Reader) -> Any:
-    @pytest.mark.parametrize("example", range(len(reader.blocks)), ids=list(_ids(reader.blocks)))
+def _test_of(runner: _BlockRunner) -> Any:
+    """Return a test function that has one case for each of the runner's blocks."""
+
+    @pytest.mark.parametrize("example", range(len(runner.blocks)), ids=list(_ids(runner.blocks)))
     def test_example(example: int) -> None:
         __tracebackhide__ = True
-        reader.run(example)
+        runner.run(example)
 
     return test_example
 
 
 def _ids(blocks: list[Block]) -> Iterator[str]:
-    """Named after headings, so that a ledger entry outlives edits elsewhere on the page."""
+    """Yield each block's id from its heading, so that a ledger entry outlives other edits."""
     seen: Counter[str] = Counter()
     for block in blocks:
         seen[block.section] += 1
@@ -147,7 +155,7 @@ def _ids(blocks: list[Block]) -> Iterator[str]:
 
 
 def _compile(block: Block, path: Path) -> CodeType:
-    """The padding makes tracebacks and syntax errors name the line in the Markdown file."""
+    """Compile a block, padded so that errors name its lines in the Markdown file."""
     __tracebackhide__ = True
     return compile("\n" * block.line + block.source, str(path), "exec", dont_inherit=True)
 

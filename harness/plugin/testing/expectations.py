@@ -16,7 +16,7 @@ Action = Callable[[], object]
 
 
 class Expect:
-    """Each method returns if all is well, and raises AssertionError if not."""
+    """The assertions of `expect`. Each returns if all is well, or raises `AssertionError`."""
 
     def __init__(self, xp: ModuleType, seed: int) -> None:
         self._xp = xp
@@ -24,7 +24,7 @@ class Expect:
         self._on_gpu = xp.__name__ == "cupy"
 
     def equal(self, got: Any, want: Any) -> None:
-        """`got` is an array of the library under test, with `want`'s dtype, shape and values."""
+        """Assert that `got` is an array of `xp`, with `want`'s dtype, shape and values."""
         __tracebackhide__ = True
         want = to_host(want)
         self._fail_on(compare.exact(self._fetch(got, want.dtype, want.shape), want))
@@ -32,11 +32,11 @@ class Expect:
     def close(
         self, got: Any, want: Any, *, terms: int = 1, scale: Any = 0, dtype: DTypeLike | None = None
     ) -> None:
-        """Like `equal`, but floats may differ by what rounding explains.
+        """Assert the same as `equal`, but let floats differ by what rounding explains.
 
-        `terms` is how many values were combined into each element. Where they may cancel,
-        `scale` is their size, as a number or an array. `dtype` is the one that `got` must have,
-        if `want` was computed in another.
+        `terms` is how many values were combined into each element. Where they may cancel, `scale`
+        is their size, as a number or an array. `dtype` is the one that `got` must have, if `want`
+        was computed in another.
         """
         __tracebackhide__ = True
         want, scale = to_host(want), np.abs(to_host(scale))
@@ -51,7 +51,7 @@ class Expect:
         self._fail_on(compare.inexact(got, want, relative, scale))
 
     def gradient(self, function: Callable[[Any], Any], x: Any, gradient: Any) -> None:
-        """`gradient` is that of the scalar `function` at `x`, by central differences."""
+        """Assert that `gradient` is that of the scalar `function` at `x`, by finite differences."""
         __tracebackhide__ = True
         if x.dtype != np.float64:
             raise TypeError(f"finite differences need float64, and x is {x.dtype}")
@@ -77,19 +77,19 @@ class Expect:
         self._fail_on(problem and f"against finite differences, {problem}")
 
     def no_sync(self, action: Action) -> None:
-        """Once warm, `action` neither waits for the GPU nor copies to or from the host."""
+        """Assert that `action`, once warm, neither waits for the GPU nor copies to or from it."""
         __tracebackhide__ = True
         action()
         if self._on_gpu:
             self._fail_on(device.hidden_traffic(self._xp, action))
 
     def no_growth(self, action: Action, *, repeats: int = 20) -> None:
-        """Once warm, repeating `action` takes no more memory."""
+        """Assert that repeating `action`, once it is warm, takes no more memory."""
         __tracebackhide__ = True
         self._fail_on(leaks.growth(self._xp, action, repeats))
 
     def as_fast(self, action: Action, twin: Action, *, within: float) -> None:
-        """`action` takes at most `within` times as long as `twin`."""
+        """Assert that `action` takes at most `within` times as long as `twin`."""
         __tracebackhide__ = True
         seconds, twin_seconds = device.best_times(self._xp, action, twin)
         if seconds > within * twin_seconds:
@@ -99,6 +99,7 @@ class Expect:
             )
 
     def _fetch(self, got: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        """Check the type, dtype and shape of a result, and return it as a host array."""
         __tracebackhide__ = True
         # Where CuPy returns a 0-d array, NumPy returns a scalar. A mask could hide wrong values.
         kinds = self._xp.ndarray if self._on_gpu else (np.ndarray, np.generic)
@@ -120,6 +121,7 @@ class Expect:
 
 
 def _moved(point: NDArray[Any], index: tuple[int, ...], step: float) -> NDArray[Any]:
+    """Return a copy of `point` with `step` added to one element."""
     moved = point.copy()
     moved[index] += step
     return moved

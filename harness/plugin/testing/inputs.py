@@ -10,21 +10,25 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Shape = tuple[int, ...]
-# From an array's shape: the shape of a buffer, and the view of it that has the array's shape.
+# A layout takes an array's shape. It returns the shape of a buffer, and a function that gives the
+# view of that buffer which has the array's shape.
 Layout = Callable[[Shape], tuple[Shape, Callable[[Any], Any]]]
 
 
 def _every_axis(shape: Shape, part: slice) -> tuple[Any, ...]:
+    """Return the index that applies one slice to every axis."""
     # The ellipsis keeps a 0-d array from turning into a scalar.
     return (*[part] * len(shape), ...)
 
 
 def _offset(shape: Shape) -> tuple[Shape, Callable[[Any], Any]]:
+    """Lay an array out contiguously, one element past the start of its buffer."""
     size = int(np.prod(shape))
     return (size + 2,), lambda buffer: buffer[1:-1].reshape(shape)
 
 
 def _nested(shape: Shape) -> tuple[Shape, Callable[[Any], Any]]:
+    """Lay an array out as a view that is cropped, transposed, reversed and strided at once."""
     inner, back = _every_axis(shape, slice(1, -1)), _every_axis(shape, slice(None, None, -2))
     return tuple(2 * n + 2 for n in shape[::-1]), lambda buffer: buffer[inner].T[back]
 
@@ -46,11 +50,14 @@ LAYOUTS: dict[str, Layout] = {
 
 
 def to_host(array: Any) -> NDArray[Any]:
+    """Return an array as NumPy's, copying it from the device if it is there."""
     on_device = hasattr(array, "__cuda_array_interface__") and hasattr(array, "get")
     return np.asarray(array.get() if on_device else array)
 
 
 class Arrays:
+    """Makes seeded inputs on the host, and moves arrays to the library under test and back."""
+
     def __init__(self, xp: ModuleType, rng: np.random.Generator) -> None:
         self._xp = xp
         self._rng = rng
@@ -63,9 +70,10 @@ class Arrays:
         low: float | None = None,
         high: float | None = None,
     ) -> NDArray[Any]:
-        """A host array, uniform from `low` to `high`: by default -1 to 1, or -9 to 9 for integers.
+        """Return a host array that is uniform from `low` to `high`.
 
-        The bounds hold for both parts of a complex number. Unsigned integers start at 0.
+        The default is -1 to 1, or -9 to 9 for integers. The bounds hold for both parts of a complex
+        number. Unsigned integers start at 0.
         """
         kind = np.dtype(dtype).kind
         if kind not in "biufc":
@@ -86,7 +94,7 @@ class Arrays:
         return np.asarray(values, dtype=dtype)
 
     def put(self, host: Any, layout: str = "contiguous") -> Any:
-        """A copy of `host` in the library under test, with its elements placed as `layout` says.
+        """Copy `host` to the library under test, with its elements placed as `layout` says.
 
         No kernel runs, so a fault in the library's own strided copies can't spoil the input.
         """
@@ -101,5 +109,5 @@ class Arrays:
         return view(self._xp.asarray(buffer))
 
     def get(self, array: Any) -> NDArray[Any]:
-        """A copy of `array` on the host."""
+        """Return a copy of `array` on the host."""
         return to_host(array).copy()

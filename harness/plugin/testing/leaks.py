@@ -1,4 +1,4 @@
-"""Array memory that is taken and never given back: the `no_leaks` mark, and growth in a loop."""
+"""Finds array memory that is never given back, for `no_leaks` and `expect.no_growth`."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from typing import Any
 
 import pytest
 
-# The sizes of the blocks that were taken since the watch began, and are still in use.
+# This returns the sizes of the blocks that were taken since the watch began and are still in use.
 Held = Callable[[], list[int]]
 
 
-class Watcher:
+class LeakWatcher:
     """Watches the body of each test that is marked `no_leaks`, but not its fixtures."""
 
     def __init__(self, library_of: Callable[[pytest.Item], ModuleType]) -> None:
@@ -25,6 +25,7 @@ class Watcher:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Follow the allocations of a marked test while its body runs."""
         with contextlib.ExitStack() as watch:
             self._held = None
             if item.get_closest_marker("no_leaks"):
@@ -32,6 +33,7 @@ class Watcher:
             yield
 
     def check(self, item: pytest.Item) -> None:
+        """Raise `AssertionError` if memory that the test took is still in use."""
         __tracebackhide__ = True
         if not (self._held and self._held()):
             return
@@ -42,19 +44,24 @@ class Watcher:
             raise AssertionError(f"{item.name} leaks {_amount(self._held())}")
 
 
-class Check:
-    """Runs last, so never after a failure, whose traceback keeps the test's arrays alive."""
+class LeakCheck:
+    """Checks for leaks after a test's body.
 
-    def __init__(self, watcher: Watcher) -> None:
+    It runs last, and so never after a failure, whose traceback keeps the test's arrays alive.
+    """
+
+    def __init__(self, watcher: LeakWatcher) -> None:
         self._watcher = watcher
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """Fail the test if it has leaked."""
         __tracebackhide__ = True
         self._watcher.check(item)
 
 
 def growth(xp: ModuleType, action: Callable[[], object], repeats: int) -> str | None:
+    """Describe how repeating `action` takes more and more memory, or return None."""
     if repeats < 2:
         raise ValueError("growth shows only in 2 repeats or more")
     if xp.__name__ == "cupy":
@@ -76,13 +83,15 @@ def growth(xp: ModuleType, action: Callable[[], object], repeats: int) -> str | 
 
 
 def _reachable(held: Held) -> int:
+    """Return the bytes that are still held after a garbage collection."""
     if held():
         gc.collect()
     return sum(held())
 
 
 def _amount(blocks: list[int]) -> str:
-    return f"{sum(blocks)} bytes of array memory, in {len(blocks)} block{'s' * (len(blocks) > 1)}"
+    noun = "blocks" if len(blocks) > 1 else "block"
+    return f"{sum(blocks)} bytes of array memory, in {len(blocks)} {noun}"
 
 
 def _pool_bytes(xp: ModuleType) -> int:
@@ -95,7 +104,10 @@ def _watching(xp: ModuleType) -> AbstractContextManager[Held]:
 
 @contextlib.contextmanager
 def _watching_cupy(cupy: ModuleType) -> Iterator[Held]:
-    """Follow each block. In the pool's total, freeing an older test's garbage would hide a leak."""
+    """Follow each block that CuPy's pool hands out.
+
+    In the pool's total, freeing an older test's garbage would hide a leak.
+    """
     blocks: dict[int, int] = {}
 
     def taken(_: object, *, mem_ptr: int, mem_size: int, **__: Any) -> None:
@@ -113,6 +125,7 @@ def _watching_cupy(cupy: ModuleType) -> Iterator[Held]:
 
 @contextlib.contextmanager
 def _watching_numpy(numpy: ModuleType) -> Iterator[Held]:
+    """Follow NumPy's allocations through `tracemalloc`."""
     import ctypes
     import tracemalloc
 

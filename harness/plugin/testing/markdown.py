@@ -1,4 +1,7 @@
-"""The Python code blocks of a Markdown text. No parser can be added to a locked environment."""
+"""Finds the Python code blocks of a Markdown text.
+
+It parses by itself, since no library can be added to a locked environment.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,18 @@ UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*")
 
 
 class Block(NamedTuple):
-    section: str  # the heading above it, as in a link
-    line: int  # of the opening fence, from 1
+    """One fenced block of Python."""
+
+    #: The heading above it, spelt as in a link.
+    section: str
+    #: The line of the opening fence, from 1.
+    line: int
     source: str
     skip: bool
 
 
 def python_blocks(text: str) -> Iterator[Block]:
+    """Yield the text's fenced blocks of Python, in order."""
     lines = enumerate(re.split(r"\r\n|\r|\n", text), 1)
     section, previous = "top", ""
     for number, line in lines:
@@ -40,7 +48,9 @@ def python_blocks(text: str) -> Iterator[Block]:
 
 
 def _body(lines: Iterator[tuple[int, str]], margin: str, fence: str) -> Iterator[str]:
-    within = re.compile(rf"[ \t{'>' * ('>' in margin)}]{{0,{len(margin)}}}")
+    """Yield the lines up to the closing fence, without the margin of a list or a quote."""
+    quote = ">" if ">" in margin else ""
+    within = re.compile(rf"[ \t{quote}]{{0,{len(margin)}}}")
     closing = re.compile(rf" {{0,3}}{fence}+[ \t]*")
     for _, line in lines:
         line = within.sub("", line, count=1)

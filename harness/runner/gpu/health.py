@@ -11,55 +11,66 @@ from harness.base.files import cache_dir
 from harness.machine.gpus import VISIBLE
 from harness.machine.host import is_full
 from harness.model import Gpu, Result
-from harness.runner.gpu.probe import Fault, Probe
-from harness.runner.launch.process import PytestCommand
+from harness.runner.gpu.probe import Probe, ProbeFailure
+from harness.runner.launch.launch import PytestCommand
 
 _ABOUT_THE_GPU = re.compile(r"cuda|cublas|cusolver|cufft|cusparse|cudnn|nvrtc|nccl|\bgpu\b", re.I)
-_STARVED = re.compile(
+_OUT_OF_MEMORY = re.compile(
     r"OutOfMemory|out of memory|OUT_OF_MEMORY|ErrorMemoryAllocation|ALLOC_FAILED"
     r"|ALLOCATION_FAILED|RESOURCE_EXHAUSTED|DEVICES?_UNAVAILABLE|DevicesUnavailable"
 )
 
 
-class Unsound(MachineError):
-    """The machine has failed, and these results with it. None stands for all."""
+class MachineFailed(MachineError):
+    """The machine failed during the run.
 
-    def __init__(self, message: str, fix: str, spoiled: Sequence[str] | None) -> None:
+    `invalid_results` has the ids whose results can't be believed, or is None if none can.
+    """
+
+    def __init__(self, message: str, fix: str, invalid_results: Sequence[str] | None) -> None:
         super().__init__(message, fix)
-        self.spoiled = spoiled
+        self.invalid_results = invalid_results
 
 
-def was_starved(result: Result) -> bool:
-    """It may have failed only because others held the GPU or its memory."""
-    return any(_STARVED.search(f"{one.raises} {one.message}") for one in result.failures)
+def lacked_gpu_memory(result: Result) -> bool:
+    """Say whether a test may have failed only because others held the GPU or its memory."""
+    return any(_OUT_OF_MEMORY.search(f"{one.raises} {one.message}") for one in result.failures)
 
 
-def check_disks(root: Path, spoiled: Sequence[str] = ()) -> None:
+def check_disks(root: Path, invalid_results: Sequence[str] = ()) -> None:
+    """Raise `MachineFailed` if the disk of the project, temporary files or the cache is full."""
     for folder in (root, Path(tempfile.gettempdir()), cache_dir()):
         if os.access(folder, os.W_OK) and is_full(folder):
             fix = "free some space, then run again"
-            raise Unsound(f"the disk that holds {folder} is full", fix, spoiled)
+            raise MachineFailed(f"the disk that holds {folder} is full", fix, invalid_results)
 
 
-def found_no_space(result: Result) -> bool:
+def lacked_disk_space(result: Result) -> bool:
+    """Say whether a test failed for want of disk space."""
     return any("No space left on device" in failure.message for failure in result.failures)
 
 
-class GpuWatch:
-    """Checks the GPU beside the tests: at the start, and after each failure that may be its."""
+class GpuMonitor:
+    """Checks the GPU while the tests run, and raises `MachineFailed` if it does not work.
+
+    The first check starts with the run. If it fails, no result counts. Another check follows each
+    failure that the GPU may have caused. If that one fails, the failures since the last good check
+    don't count. Without GPUs, the monitor does nothing.
+    """
 
     def __init__(
         self, command: PytestCommand, gpus: Sequence[Gpu], libraries: Sequence[str]
     ) -> None:
         self._command = command
         self._gpus = gpus
-        #: The failures since the GPU was last known to work, and how many the probe will clear.
+        #: The tests that have failed since the GPU was last known to work.
         self._suspects: list[str] = []
+        #: How many of them failed before the running probe began, so that its pass clears them.
         self._covered = 0
         self._is_due = False
         self._probe: Probe | None = None
-        #: Until then, no result is shown.
-        self.has_passed = not gpus
+        #: Until the first check has passed, no result is shown.
+        self.passed_first_check = not gpus
         if gpus:
             steps = [f"{kind}:{name}" for name in libraries[:1] for kind in ("import", "count")]
             self._start([*steps, "driver"])
@@ -70,35 +81,40 @@ class GpuWatch:
         self._probe = Probe(command.python, command.cwd, variables, steps)
 
     def observe(self, result: Result) -> None:
+        """Note a red result, and ask for a check if it is a death or its error names the GPU."""
         if self._gpus and result.failures and not result.verdict.is_green:
             self._suspects.append(result.id)
             self._is_due |= result.outcome.is_death or any(
                 _ABOUT_THE_GPU.search(f"{one.raises} {one.message}") for one in result.failures
             )
 
-    def suspect(self) -> None:
+    def request_check(self) -> None:
+        """Ask for a check, which a later `poll` starts."""
         self._is_due = bool(self._gpus)
 
     def poll(self) -> None:
+        """Act on a check that has ended, and start one that is due. This does not wait."""
         if self._probe and self._probe.is_done:
             probe, self._probe = self._probe, None
-            self._conclude(probe.fault())
+            self._conclude(probe.wait())
         if self._is_due and not self._probe:
             self._is_due, self._covered = False, len(self._suspects)
             self._start(["kernel"])
 
     @property
-    def is_settled(self) -> bool:
+    def is_idle(self) -> bool:
+        """Say whether no check is running or due."""
         return not self._probe and not self._is_due
 
-    def _conclude(self, fault: Fault | None) -> None:
-        if not self.has_passed:
-            if fault and _is_the_machines(fault):
+    def _conclude(self, fault: ProbeFailure | None) -> None:
+        """Raise if a check shows that the machine is at fault, and else clear its suspects."""
+        if not self.passed_first_check:
+            if fault and _is_machine_fault(fault):
                 error = fault.as_error()
-                raise Unsound(error.message, error.fix, None)
-            self.has_passed = True
+                raise MachineFailed(error.message, error.fix, None)
+            self.passed_first_check = True
         elif fault and not fault.is_busy and fault.step == "kernel":
-            raise Unsound(
+            raise MachineFailed(
                 f"the GPU stopped working during the run: a trivial kernel gives {fault.cause}",
                 "reset the GPU or reboot; look for Xid errors in the kernel log",
                 self._suspects,
@@ -107,12 +123,16 @@ class GpuWatch:
             del self._suspects[: self._covered]
 
     def close(self) -> None:
+        """End a check that is still running."""
         if self._probe:
             self._probe.close()
 
 
-def _is_the_machines(fault: Fault) -> bool:
-    """An import can also fail through another package, and that is for the tests to show."""
+def _is_machine_fault(fault: ProbeFailure) -> bool:
+    """Say whether a failure of the first check is the machine's.
+
+    An import can also fail through another package, and that is for the tests to show.
+    """
     if not fault.step.startswith("import:"):
         return True
     name = fault.step.partition(":")[2]

@@ -21,24 +21,27 @@ _CACHES = {
 
 
 def cache_variables(given: Mapping[str, str]) -> dict[str, str]:
-    """A cache that the user has placed stays where it is."""
+    """Return the variables that place each library's cache. One that the user has set is kept."""
     root = cache_dir() / "kernels"
     with contextlib.suppress(OSError):
-        (root / "torch").mkdir(parents=True, exist_ok=True)  # the others make their own
+        (root / "torch").mkdir(parents=True, exist_ok=True)  # The others make their own.
     return {name: given.get(name, str(root / folder)) for name, folder in _CACHES.items()}
 
 
 class KernelCache:
-    """The state of CuPy's cache, which decides the best number of workers."""
+    """The state of CuPy's cache, which decides the best number of workers.
+
+    A run leaves a stamp file in the cache, named after its version of CuPy and its cards.
+    """
 
     def __init__(self, variables: Mapping[str, str], environment: Environment) -> None:
         cupy = sorted(item for item in environment.packages.items() if item[0].startswith("cupy"))
         self._folder = Path(variables["CUPY_CACHE_DIR"]) if cupy and environment.gpus else None
         key = repr((cupy, sorted({gpu.capability for gpu in environment.gpus})))
         self._stamp = f"harness-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
-        self._before = self._names()
+        self._before = self._list_files()
 
-    def _names(self) -> set[str]:
+    def _list_files(self) -> set[str]:
         try:
             return set(os.listdir(self._folder)) if self._folder else set()  # noqa: PTH208
         except OSError:
@@ -46,16 +49,19 @@ class KernelCache:
 
     @property
     def is_cold(self) -> bool:
-        """Empty, or known to have served only other versions of CuPy or other cards."""
+        """Say whether the cache is empty, or has served only other versions of CuPy or cards."""
         stamps = {name for name in self._before if name.startswith("harness-")}
         is_foreign = bool(stamps) and self._stamp not in stamps
         return self._folder is not None and (is_foreign or self._before == stamps)
 
     def finish(self) -> bool:
-        """Whether the run compiled enough to make its durations a poor guide to the next."""
+        """Stamp the cache, and say whether the run compiled more than a few kernels.
+
+        If it did, its durations are a poor guide to the next run.
+        """
         if self._folder is None:
             return False
-        added = len(self._names() - self._before)
+        added = len(self._list_files() - self._before)
         with contextlib.suppress(OSError):
             (self._folder / self._stamp).touch()
         return added > 5

@@ -1,4 +1,4 @@
-"""Where a test with a `gpu` mark can run: among the others, on its own, or not here."""
+"""Decides where a test with a `gpu` mark runs: among the others, on its own, or not here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,25 +10,31 @@ from harness.runner.launch.protocol import Need
 
 
 @dataclass(frozen=True)
-class Unmet:
+class UnmetNeed:
+    """This machine can't run the test, for a reason that the user is shown."""
+
     reason: str
 
 
-def place(need: Need, gpus: Sequence[Gpu], slots: Sequence[Slot]) -> tuple[Gpu, ...] | Unmet | None:
-    """None if any of the slots will do; else the GPUs to reserve for it."""
+def place(
+    need: Need, gpus: Sequence[Gpu], slots: Sequence[Slot]
+) -> tuple[Gpu, ...] | UnmetNeed | None:
+    """Return the GPUs to reserve for a test, or None if any worker's slot will do."""
     able = [gpu for gpu in gpus if _is_able(gpu, need)]
     if not able:
         best = max(gpus, key=capability).capability or "an unknown one"
-        wanted = ".".join(map(str, need.capability))
-        return Unmet(f"needs compute capability {wanted}, and this machine has {best}")
+        needed = ".".join(map(str, need.capability))
+        return UnmetNeed(f"needs compute capability {needed}, and this machine has {best}")
     roomy = [gpu for gpu in able if not gpu.memory or gpu.free_memory >= need.memory]
     if not roomy:
         most = max(gpu.free_memory for gpu in able)
-        return Unmet(
+        return UnmetNeed(
             f"needs {need.memory / GIB:.1f} GiB of GPU memory, and {most / GIB:.1f} is free"
         )
     if len(roomy) < need.count:
-        return Unmet(f"needs {need.count} GPUs, and this machine has {len(roomy)} that would do")
+        return UnmetNeed(
+            f"needs {need.count} GPUs, and this machine has {len(roomy)} that would do"
+        )
     fits_anywhere = all(
         slot.gpus[0].uuid in {gpu.uuid for gpu in roomy}
         and (slot.budget is None or slot.budget >= need.memory)

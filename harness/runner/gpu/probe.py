@@ -1,4 +1,4 @@
-"""Runs `harness.plugin.probe` in an environment, and says what its failures mean."""
+"""Runs `harness.plugin.gpu.probe` in an environment, and says what its failures mean."""
 
 import contextlib
 import json
@@ -7,25 +7,20 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base.errors import MachineError
 from harness.base.process import describe_exit, kill_group
-from harness.locks.requirements import name_of
 
 LIMIT_SECONDS = 180.0
-# This passes over the plugin's `__init__`, which needs pytest.
+# This loads `plugin/gpu/` as a package of its own, since the plugin's `__init__` needs pytest.
 _START = (
     "import sys, types; package = sys.modules['_harness_probe'] = types.ModuleType('probe');"
     "package.__path__ = [sys.argv[1]]; from _harness_probe.probe import main; main(sys.argv[2:])"
 )
-_LIBRARIES = {
-    "cupy": r"cupy(-cuda\w+)?",
-    "torch": r"torch",
-    "jax": r"jax(-cuda.*)?",
-}
+#: For each pattern of an error's text, what is wrong and what to do. The first match counts.
 _REMEDIES = {
     r"InsufficientDriver|INSUFFICIENT_DRIVER|driver .*too old|UNSUPPORTED_PTX": (
         "the NVIDIA driver is too old for {name}",
@@ -56,16 +51,19 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Fault:
+class ProbeFailure:
+    """The step at which a probe failed, and the text of its error."""
+
     step: str
     cause: str
 
     @property
     def is_busy(self) -> bool:
-        """The GPU may be sound, and merely taken by the workers."""
+        """Say whether the GPU may be in order, and merely taken by the workers."""
         return bool(re.search("OUT_OF_MEMORY|DEVICES?_UNAVAILABLE", self.cause))
 
     def as_error(self) -> MachineError:
+        """Return the error for the user, with a remedy that fits the cause."""
         name = self.step.partition(":")[2] or "CUDA"
         known = (words for key, words in _REMEDIES.items() if re.search(key, self.cause))
         if self.step.startswith(("import:", "load:")):
@@ -77,18 +75,8 @@ class Fault:
         return MachineError(f"{what.format(name=name)}: {' '.join(lines)[:600]}", fix)
 
 
-def gpu_libraries(requirements: Iterable[str]) -> list[str]:
-    """The modules of the GPU libraries that a suite asks for."""
-    names = set(map(name_of, requirements))
-    return [
-        module
-        for module, pattern in _LIBRARIES.items()
-        if any(re.fullmatch(pattern, name) for name in names)
-    ]
-
-
 class Probe:
-    """It starts at once, and runs beside the caller."""
+    """A process that tries the GPU step by step. It starts at once, and runs beside the caller."""
 
     def __init__(
         self, python: Path, cwd: Path, variables: Mapping[str, str], steps: Sequence[str]
@@ -96,7 +84,7 @@ class Probe:
         self._deadline = time.monotonic() + LIMIT_SECONDS
         self._answers = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = subprocess.Popen(
-            [python, "-c", _START, Path(__file__).parents[2] / "plugin", *steps],
+            [python, "-c", _START, Path(__file__).parents[2] / "plugin/gpu", *steps],
             cwd=cwd,
             env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **variables},
             stdin=subprocess.DEVNULL,
@@ -107,10 +95,11 @@ class Probe:
 
     @property
     def is_done(self) -> bool:
+        """Say whether the probe has ended or has run out of time."""
         return self._child.poll() is not None or time.monotonic() > self._deadline
 
-    def fault(self) -> Fault | None:
-        """Waits for the end."""
+    def wait(self) -> ProbeFailure | None:
+        """Wait for the probe to end, and return its failure, or None if all its steps passed."""
         try:
             while not self.is_done:
                 time.sleep(0.01)
@@ -120,14 +109,19 @@ class Probe:
             self.close()
         last = json.loads(lines[-1]) if lines else {"step": "import:ctypes"}
         if "error" in last:
-            return Fault(last["step"], last["error"])
+            return ProbeFailure(last["step"], last["error"])
         if code is None:
-            return Fault(last["step"], f"no answer in {LIMIT_SECONDS:g} s")
-        return Fault(last["step"], f"the check ended with {describe_exit(code)}") if code else None
+            return ProbeFailure(last["step"], f"no answer in {LIMIT_SECONDS:g} s")
+        return (
+            ProbeFailure(last["step"], f"the check ended with {describe_exit(code)}")
+            if code
+            else None
+        )
 
     def close(self) -> None:
+        """Kill the probe if it is still running."""
         if self._child.poll() is None:
             kill_group(self._child.pid)
-            with contextlib.suppress(subprocess.TimeoutExpired):  # it may be stuck in the driver
+            with contextlib.suppress(subprocess.TimeoutExpired):  # It may be stuck in the driver.
                 self._child.wait(5)
         self._answers.close()

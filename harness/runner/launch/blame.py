@@ -1,4 +1,4 @@
-"""What each pytest process is doing, and so who is to blame when it dies. No I/O."""
+"""Tracks what each pytest process is doing, and so who is to blame when it dies."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,16 +9,16 @@ from harness.base.errors import Exit
 from harness.base.process import describe_exit
 from harness.model import Failure, Outcome, Problem, Result, Verdict, test_ids
 from harness.runner.launch import protocol
-from harness.runner.launch.protocol import Record
+from harness.runner.launch.protocol import RawResult
 
 #: Starting, importing and exiting get at least this long, however short the tests' limit.
-PATIENCE = 30.0
+MIN_LIMIT_OUTSIDE_TESTS = 30.0
 #: Events are read this often, so that the supervisor leaves the cores to the tests.
-READ_EVERY = 0.05
-#: pytest-timeout goes first: it spares the process.
-_PLUGIN_LEAD = 5.0
+READ_INTERVAL = 0.05
+#: pytest-timeout gets this many seconds to act before we do, since it can spare the process.
+_PYTEST_TIMEOUT_LEAD = 5.0
 _LOOK_AT_PLUGINS = "look at conftest.py and the pytest plugins"
-_PLUMBING = re.compile(
+_PYTEST_FRAME = re.compile(
     r'  File "(<string>|<frozen .*|.*/(_pytest|pluggy|xdist|execnet|_harness_plugin)/.*'
     r'|.*/pytest/__main__\.py)", line'
 )
@@ -26,10 +26,12 @@ _PLUMBING = re.compile(
 
 @dataclass(frozen=True)
 class Death:
-    #: As `subprocess` gives it; None if it could not be learnt.
+    """How and when a process ended, and the stacks and output that it left."""
+
+    #: The exit status as `subprocess` gives it; None if it could not be learnt.
     code: int | None
     at: float
-    #: The limit that it was killed for.
+    #: The time limit that it was killed for, if it was.
     overran: float | None = None
     stacks: str = ""
     output: str = ""
@@ -37,9 +39,10 @@ class Death:
 
 @dataclass
 class Activity:
-    """One process. Times are seconds since the start of the run."""
+    """What one process is doing, as its events tell. Times are seconds since the run's start."""
 
     slot: int
+    #: When it began what it is doing now.
     since: float
     #: The limit for a test that has none of its own; 0 for none.
     timeout: float
@@ -47,18 +50,21 @@ class Activity:
     has_collected: bool = False
     test: protocol.Start | None = None
     test_since: float = 0.0
+    #: When its latest result ended.
     free_since: float = 0.0
     phase: str = ""
+    #: The shared fixtures that are setting up or tearing down, innermost last.
     fixtures: list[protocol.Fixture] = field(default_factory=list)
-    poison: str = ""
+    sticky_error: str = ""
     in_debugger: bool = False
     done: protocol.Done | None = None
 
-    def follow(self, event: protocol.Event, now: float) -> None:
+    def apply(self, event: protocol.Event, now: float) -> None:
+        """Bring the state up to date with an event from this process."""
         match event:
             case protocol.Phase():
                 self.phase = event.name
-                return  # the clock runs on: the limit is for the whole test
+                return  # The clock runs on, since the limit is for the whole test.
             case protocol.Forked():
                 return
             case protocol.Start():
@@ -74,8 +80,8 @@ class Activity:
                 del self.fixtures[-1:]
             case protocol.Collecting():
                 self.collector = event.id
-            case protocol.Poisoned():
-                self.poison = event.error
+            case protocol.StickyError():
+                self.sticky_error = event.error
             case protocol.Debugger():
                 self.in_debugger = True
             case protocol.Done():
@@ -84,50 +90,56 @@ class Activity:
 
     @property
     def is_busy(self) -> bool:
-        """With something that could be blamed."""
+        """Say whether the process is in a test, a shared fixture or an import, to be blamed."""
         return bool(self.test or self.fixtures or self.collector not in ("", "."))
 
     @property
     def limit(self) -> float:
-        """Seconds from `since` for what it is doing now; 0 for no limit."""
+        """Return the seconds from `since` that its present work may take; 0 for no limit."""
         if self.in_debugger:
             return 0
         if self.test is None:
-            return self.timeout and max(self.timeout, PATIENCE)
-        own, theirs = self.test.timeout, self.test.plugin_timeout
+            return max(self.timeout, MIN_LIMIT_OUTSIDE_TESTS) if self.timeout else 0
+        own, plugin_limit = self.test.timeout, self.test.plugin_timeout
         if own is not None:
-            return own + _PLUGIN_LEAD if theirs else own
+            return own + _PYTEST_TIMEOUT_LEAD if plugin_limit else own
         return self.timeout
 
-    def result(self, record: Record) -> Result:
+    def to_result(self, raw: RawResult) -> Result:
+        """Add the worker and the time of start to a raw result. The ledger judges it later."""
         # Quick tests are heard of together, yet ran one after another.
-        started = max(self.test_since - READ_EVERY, self.free_since)
-        self.free_since = started + record.duration
+        started = max(self.test_since - READ_INTERVAL, self.free_since)
+        self.free_since = started + raw.duration
         return Result(
-            **asdict(record), verdict=Verdict.MISSING, worker=self.slot, started=round(started, 3)
+            **asdict(raw), verdict=Verdict.MISSING, worker=self.slot, started=round(started, 3)
         )
 
 
 def blame(activity: Activity, death: Death) -> list[Result]:
-    """The results that a busy process leaves behind. A test that gets none is run again."""
+    """Return the results for the death of a busy process.
+
+    A shared fixture that dies in teardown is blamed itself, and the test before it keeps its
+    result. Otherwise the running test is blamed, or else the fixture, or else the collector. A test
+    that gets no result is run again.
+    """
     fixture = activity.fixtures[-1] if activity.fixtures else None
     if fixture and fixture.phase == "teardown":
-        finished = [activity.result(fixture.record)] if fixture.record else []
-        if fixture.record and fixture.record.outcome == Outcome.CRASHED:
-            return finished  # it fell over the context that the test had poisoned
-        return [*finished, _dead(activity, death, fixture.id, "teardown", fixture.id)]
+        finished = [activity.to_result(fixture.result)] if fixture.result else []
+        if fixture.result and fixture.result.outcome == Outcome.CRASHED:
+            return finished  # The fixture only fell over the sticky error that the test had left.
+        return [*finished, _result_of_death(activity, death, fixture.id, "teardown", fixture.id)]
     if activity.test:
         where = fixture.id if fixture else ""
-        return [_dead(activity, death, activity.test.id, activity.phase, where)]
+        return [_result_of_death(activity, death, activity.test.id, activity.phase, where)]
     if fixture:
-        return [_dead(activity, death, fixture.id, fixture.phase, fixture.id)]
-    return [_dead(activity, death, activity.collector, "collect", "")]
+        return [_result_of_death(activity, death, fixture.id, fixture.phase, fixture.id)]
+    return [_result_of_death(activity, death, activity.collector, "collect", "")]
 
 
-def blame_run(activity: Activity, death: Death, is_controller: bool) -> Problem | None:
-    """For a process that was not busy. None if it ended as it should."""
-    if activity.poison:
-        return None  # it retired, and the guilty test has its result
+def blame_idle_process(activity: Activity, death: Death, is_controller: bool) -> Problem | None:
+    """Return the run's problem for a process that ended while idle, or None if it ended well."""
+    if activity.sticky_error:
+        return None  # It quit over a sticky error, and the guilty test has its result.
     if activity.done and death.overran is None and death.code in (0, None, activity.done.status):
         return None
     if activity.done:
@@ -146,12 +158,16 @@ def blame_run(activity: Activity, death: Death, is_controller: bool) -> Problem 
 
 
 def blame_controller(failure: Failure) -> Problem:
+    """Return the run's problem for an exception in xdist's controller."""
     cause = ": ".join(filter(None, [failure.raises, failure.message.partition("\n")[0]]))
     message = f"xdist's controller stopped with {cause}"
     return Problem(message, Exit.CODE, _LOOK_AT_PLUGINS, failure.details)
 
 
-def _dead(activity: Activity, death: Death, name: str, phase: str, fixture: str) -> Result:
+def _result_of_death(
+    activity: Activity, death: Death, name: str, phase: str, fixture: str
+) -> Result:
+    """Return the result that charges a death to `name`. `fixture` is the one it was in, if any."""
     outcome, raises, what = _cause(activity, death)
     if fixture:
         message = f"the fixture '{test_ids.fixture_name(fixture)}' {what} in {phase}"
@@ -161,23 +177,25 @@ def _dead(activity: Activity, death: Death, name: str, phase: str, fixture: str)
         message = f"the test {what}" + ("" if phase == "call" else f" in {phase}")
     failure = Failure(outcome, raises, (), message, _own_frames(death.stacks), phase, fixture)
     began = activity.test_since if activity.test and name == activity.test.id else activity.since
-    record = Record(name, outcome, round(death.at - began, 3), (failure,), output=death.output)
-    return replace(activity.result(record), started=round(began, 3))
+    raw = RawResult(name, outcome, round(death.at - began, 3), (failure,), output=death.output)
+    return replace(activity.to_result(raw), started=round(began, 3))
 
 
 def _cause(activity: Activity, death: Death) -> tuple[Outcome, str, str]:
-    theirs = activity.test.plugin_timeout if activity.test else None
-    if activity.poison:
-        what = f"left the GPU in a sticky error ({activity.poison})"
-        return Outcome.CRASHED, activity.poison, what
+    """Return the outcome of a death, its `raises`, and the words that say what happened."""
+    plugin_limit = activity.test.plugin_timeout if activity.test else None
+    if activity.sticky_error:
+        what = f"left the GPU in a sticky error ({activity.sticky_error})"
+        return Outcome.CRASHED, activity.sticky_error, what
     if death.overran is not None:
         return Outcome.TIMEOUT, "", f"hung for more than {death.overran:g} s"
     if (
-        theirs
+        plugin_limit
         and death.code == 1
-        and death.at - activity.test_since > 0.9 * theirs - 2 * READ_EVERY
+        and death.at - activity.test_since > 0.9 * plugin_limit - 2 * READ_INTERVAL
     ):
-        return Outcome.TIMEOUT, "", f"hung for more than {theirs:g} s"  # its thread method
+        # The thread method of pytest-timeout ends the process with exit code 1.
+        return Outcome.TIMEOUT, "", f"hung for more than {plugin_limit:g} s"
     if death.code is None:
         return Outcome.CRASHED, "", "died"
     if death.code < 0:
@@ -186,10 +204,10 @@ def _cause(activity: Activity, death: Death) -> tuple[Outcome, str, str]:
 
 
 def _own_frames(stacks: str) -> str:
-    """Without pytest's frames, the threads that hold nothing else, and the list of extensions."""
+    """Return a stack dump without pytest's frames, threads with no others, and the extensions."""
     threads = []
     for thread in stacks.partition("\nExtension modules:")[0].split("\n\n"):
-        lines = [line for line in thread.splitlines() if not _PLUMBING.match(line)]
+        lines = [line for line in thread.splitlines() if not _PYTEST_FRAME.match(line)]
         is_empty = len(lines) == 1 and lines[0].startswith("Thread 0x")
         if lines and not is_empty and not lines[0].startswith("Current thread's C stack"):
             threads.append("\n".join(lines[:60]))

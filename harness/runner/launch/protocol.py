@@ -1,7 +1,12 @@
-"""The supervisor's end of `harness.plugin.channel`: the plan and orders out, events in."""
+"""The runner's end of `harness.plugin.channel`: a plan and instructions go out, events come in.
+
+The plugin can't import these types, and writes its events as plain JSON. A line that fits none of
+them is dropped, so change a name on both ends at once.
+"""
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +18,9 @@ from harness.model import Failure, Outcome
 Purpose = Literal["first", "more", "rerun"]
 
 
-class Plan(Struct, frozen=True):
+class LaunchPlan(Struct, frozen=True):
+    """What the plugin must know as it starts. Its own `LaunchPlan` explains the fields."""
+
     purpose: Purpose
     paths: tuple[str, ...]
     files: list[str] | None
@@ -25,7 +32,7 @@ class Plan(Struct, frozen=True):
     stack_signal: int
 
 
-class Record(Struct, frozen=True, gc=False):
+class RawResult(Struct, frozen=True, gc=False):
     """The part of a `Result` that the process which ran the test knows."""
 
     id: str
@@ -49,42 +56,60 @@ class Need(Struct, frozen=True):
     exclusive: bool = False
 
 
-class Event(Struct, frozen=True, tag_field="event", tag=str.lower):
+def _event_name(class_name: str) -> str:
+    """Return the name that the plugin sends for an event: `fixture-done` for `FixtureDone`."""
+    return re.sub(r"(?<=.)([A-Z])", r"-\1", class_name).lower()
+
+
+class Event(Struct, frozen=True, tag_field="event", tag=_event_name):
+    """A message from the plugin, with the id of the process that sent it."""
+
     pid: int
 
 
 class Hello(Event, frozen=True):
+    """A process has started and has its slot. None of the project's code has run in it yet."""
+
     slot: int
     worker: bool
 
 
 class Configured(Event, frozen=True):
+    """pytest has read its options."""
+
     maxfail: int
     #: A plugin writes a file on the whole session, which a second launch would overwrite.
-    one_launch: bool
-    can_replace: bool
+    writes_session_file: bool
+    #: xdist's scheduler can replace a dead worker without repeating or losing a test.
+    can_replace_workers: bool
 
 
 class Collecting(Event, frozen=True):
+    """The collector with this id is at work. The id is empty when none is."""
+
     id: str
 
 
-class Aside(Event, frozen=True):
+class NonTestResult(Event, frozen=True):
     """The result of a collector or a shared fixture."""
 
-    record: Record
+    result: RawResult
 
 
 class Collected(Event, frozen=True):
+    """A process has collected these tests, and waits to be told which of them to run."""
+
     tests: list[str]
     needs: dict[str, Need]
 
 
 class Ready(Event, frozen=True):
-    """It has collected, and waits for tests."""
+    """A process has collected, has its selection, and waits for tests."""
 
 
 class Start(Event, frozen=True):
+    """A test begins its setup. `timeout` is the limit that its own mark sets."""
+
     id: str
     timeout: float | None = None
     #: The limit that pytest-timeout enforces.
@@ -92,6 +117,8 @@ class Start(Event, frozen=True):
 
 
 class Phase(Event, frozen=True):
+    """The running test enters its `call` or its `teardown`."""
+
     name: str
 
 
@@ -101,86 +128,100 @@ class Fixture(Event, frozen=True):
     id: str
     phase: str
     #: The current test's result, if nothing but teardown is left of it.
-    record: Record | None
+    result: RawResult | None
 
 
-class FixtureDone(Event, frozen=True, tag="fixture-done"):
-    pass
+class FixtureDone(Event, frozen=True):
+    """The innermost shared fixture has finished setting up or tearing down."""
 
 
 class Finish(Event, frozen=True):
-    record: Record
+    """A test has ended, teardown included."""
+
+    result: RawResult
     #: The test called `pytest.exit`.
     halt: bool
 
 
 class Forked(Event, frozen=True):
+    """The test `id` has forked the process `child`."""
+
     child: int
     id: str
 
 
-class Poisoned(Event, frozen=True):
+class StickyError(Event, frozen=True):
+    """The process has lost its CUDA context to this error, and is about to quit."""
+
     error: str
 
 
 class Debugger(Event, frozen=True):
-    pass
+    """The process has entered a debugger, so no time limit holds."""
 
 
-class Exited(Event, frozen=True):
-    """From xdist's controller, about one of its workers."""
+class WorkerExited(Event, frozen=True):
+    """xdist's controller has learnt the exit status of a worker."""
 
     worker: int
     code: int
 
 
-class Disbanded(Event, frozen=True):
-    """xdist's controller has left its loop on an error. It will interrupt, then kill, the
-    workers that are still busy."""
+class ControllerAborted(Event, frozen=True):
+    """xdist's controller has left its loop on an error.
+
+    It will interrupt, and then kill, the workers that are still busy.
+    """
 
 
-class Raised(Event, frozen=True):
+class ControllerError(Event, frozen=True):
     """An exception in xdist's controller that is not xdist's own."""
 
     failure: Failure
-    #: It is that of `pytest.exit`.
+    #: The exception came from `pytest.exit`.
     halt: bool
 
 
 class Summary(Event, frozen=True):
+    """The text that pytest's plugins added to its final summary."""
+
     text: str
 
 
-class Refused(Event, frozen=True):
-    """A usage error, which old xdist would lose on the way from a worker."""
+class UsageError(Event, frozen=True):
+    """pytest refuses its arguments. Old xdist would lose this on the way from a worker."""
 
     why: str
 
 
 class Done(Event, frozen=True):
+    """pytest has ended its session with this exit status. The process has yet to exit."""
+
     status: int
     #: A plugin has failed the session, although no test shows it.
-    objects: bool
+    plugin_failed: bool
 
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(
-    Hello | Configured | Collecting | Aside | Collected | Ready | Start | Phase
-    | Fixture | FixtureDone | Finish | Forked | Poisoned | Debugger | Exited
-    | Disbanded | Raised | Summary | Refused | Done
+    Hello | Configured | Collecting | NonTestResult | Collected | Ready | Start | Phase
+    | Fixture | FixtureDone | Finish | Forked | StickyError | Debugger | WorkerExited
+    | ControllerAborted | ControllerError | Summary | UsageError | Done
 )  # fmt: skip
 
 
 class Channel:
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    """The files through which the runner and the processes of one launch talk."""
+
+    def __init__(self, folder: Path, plan: LaunchPlan) -> None:
         self.folder = folder
         (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
-        for name in ("events.jsonl", "orders.jsonl", "disk-works"):
+        for name in ("events.jsonl", "instructions.jsonl", "disk-works"):
             (folder / name).touch()
         self._read = 0
         self._unfinished = b""
 
     def events(self) -> list[Event]:
-        """All that have come since the last call."""
+        """Return the events that have come since the last call."""
         with (self.folder / "events.jsonl").open("rb", buffering=0) as file:
             file.seek(self._read)
             data = file.readall()
@@ -188,37 +229,42 @@ class Channel:
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
         events = []
         for line in filter(None, lines):
-            with contextlib.suppress(msgspec.DecodeError):  # its writer was killed halfway
+            with contextlib.suppress(msgspec.DecodeError):  # Its writer was killed halfway.
                 events.append(_DECODER.decode(line))
         return events
 
     def select(self, tests: list[str]) -> None:
+        """Answer `Collected` with the tests to run, in order."""
         staged = self.folder / "selection.tmp"
         staged.write_bytes(msgspec.json.encode(tests))
         staged.replace(self.folder / "selection.json")
 
-    def order(self, order: Literal["stop", "judged", "dead-fixture"], **fields: object) -> None:
-        with (self.folder / "orders.jsonl").open("ab") as file:
-            file.write(msgspec.json.encode({"order": order, **fields}) + b"\n")
+    def instruct(self, kind: Literal["stop", "judged", "dead-fixture"], **fields: object) -> None:
+        """Send an instruction to all processes. The plugin's `Channel` says what each means."""
+        with (self.folder / "instructions.jsonl").open("ab") as file:
+            file.write(msgspec.json.encode({"kind": kind, **fields}) + b"\n")
 
     @property
     def disk_works(self) -> bool:
+        """Say whether every event could be written. The plugin removes this file if one can't."""
         return (self.folder / "disk-works").exists()
 
     def last_output(self, pid: int) -> str:
-        """What pytest was capturing when the process died."""
+        """Return the end of the output that pytest was capturing when a process died."""
         parts = {name: tail(self.folder / f"{name}-{pid}", 4000) for name in ("stdout", "stderr")}
         return "".join(f"--- Last {name} ---\n{text}\n" for name, text in parts.items() if text)
 
     def stacks(self, pid: int) -> str:
+        """Return the stacks that a process dumped on a fatal signal, or when it was asked to."""
         return tail(self.folder / f"stacks-{pid}", 100_000)
 
 
 def tail(path: Path, size: int) -> str:
+    """Return the last `size` bytes of a file as text, from the start of a line if there is one."""
     try:
         with path.open("rb") as file:
             start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))
             text = file.read(size).decode(errors="replace").strip("\0\n")
     except OSError:
         return ""
-    return (text.partition("\n")[2] or text) if start else text  # no half line first
+    return (text.partition("\n")[2] or text) if start else text

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a flag, so that the books are never left half written."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that no result is left half recorded."""
 
 import signal
 import threading
@@ -8,12 +8,16 @@ from harness.base.errors import Exit, HarnessError
 
 
 class Interrupted(HarnessError):
+    """A signal has ended the run."""
+
     def __init__(self, signum: int) -> None:
         super().__init__(f"the run was interrupted by {signal.Signals(signum).name}")
         self.exit_code = Exit.SIGINT if signum == signal.SIGINT else Exit.SIGTERM
 
 
-class Signals:
+class SignalCatcher:
+    """Notes the signals that arrive inside its `with` block. It works in the main thread only."""
+
     def __init__(self) -> None:
         self.received: int | None = None
         self._previous: dict[int, Any] = {}
@@ -21,7 +25,8 @@ class Signals:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
+                # Under nohup, SIGHUP stays ignored.
+                if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
                     self._previous[signum] = signal.signal(signum, self._receive)
         return self
 
@@ -33,5 +38,6 @@ class Signals:
         self.received = signum
 
     def check(self) -> None:
+        """Raise `Interrupted` if a signal has arrived."""
         if self.received:
             raise Interrupted(self.received)

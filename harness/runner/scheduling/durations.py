@@ -20,17 +20,22 @@ _MAX_SELECTIONS = 50
 
 
 class Timings(Struct, frozen=True):
+    """What this machine remembers of the runs of one suite."""
+
     durations: dict[str, float] = {}
     #: The last run of each selection of tests, by its arguments.
     work: dict[str, Work] = {}
 
 
 class _Committed(Struct, frozen=True):
+    """The content of the committed file: for each suite, the seconds of each test."""
+
     format: int
     suites: dict[str, dict[str, float]]
 
 
 def load_timings(project: Project, suite: str) -> Timings:
+    """Return a suite's timings from the cache. They are empty if the file is absent or damaged."""
     try:
         return msgspec.json.decode(_path(project, suite).read_bytes(), type=Timings)
     except (OSError, msgspec.DecodeError):
@@ -40,21 +45,26 @@ def load_timings(project: Project, suite: str) -> Timings:
 def save_timings(
     project: Project, suite: str, selection: str, work: Work | None, results: Iterable[Result]
 ) -> None:
+    """Add a run's durations to the cache, and replace the `work` stored for its selection."""
     old = load_timings(project, suite)
     works = [(key, value) for key, value in old.work.items() if key != selection]
     works += [(selection, work)] if work else []
     new = Timings(updated(old.durations, results), dict(works[-_MAX_SELECTIONS:]))
-    with contextlib.suppress(HarnessError):  # a cache that can't be written only costs time
+    with contextlib.suppress(HarnessError):  # A cache that can't be written only costs time.
         write_atomic(_path(project, suite), msgspec.json.encode(new))
 
 
 def updated(durations: Mapping[str, float], results: Iterable[Result]) -> dict[str, float]:
+    """Return the durations with those of the results merged in. Very short ones are dropped."""
     ran = {one.id: round(one.duration, 2) for one in results if one.outcome != Outcome.NOT_RUN}
     return {test: time for test, time in {**durations, **ran}.items() if time >= _SHORTEST_KEPT}
 
 
 def read_committed(project: Project) -> dict[str, dict[str, float]]:
-    """By suite. Shards split by these alone, since their caches may differ."""
+    """Return the committed durations, by suite.
+
+    Shards are split by these alone, since the caches of their machines may differ.
+    """
     path = project.root / COMMITTED
     if not path.exists():
         return {}
@@ -69,6 +79,7 @@ def read_committed(project: Project) -> dict[str, dict[str, float]]:
 
 
 def write_committed(project: Project, suites: dict[str, dict[str, float]]) -> None:
+    """Write the durations of all suites to the file that the project commits."""
     data = msgspec.json.encode(_Committed(1, suites), order="deterministic")
     write_atomic(project.root / COMMITTED, msgspec.json.format(data, indent=1) + b"\n")
 

@@ -1,4 +1,4 @@
-"""Whether a test used the GPU, and its peak memory there. It imports no library itself."""
+"""Measures whether a test used the GPU, and its peak memory there. It imports no library."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from typing import Any
 
 import pytest
 
-from . import marks
+from .. import marks
 
 # These report no memory for a single test, so a live context is all the evidence that there is.
 _UNMETERED = ("jax", "numba")
 
 
-class GpuUse:
+class GpuUsage:
+    """Measures one test after another, through the libraries that the tests have imported."""
+
     def __init__(self) -> None:
-        #: Kept up to date by whoever synchronises.
+        #: Whether the process has a CUDA context. The recorder keeps this up to date.
         self.has_context = False
         self._had_context = False
         self._hook: Any = None
@@ -25,11 +27,13 @@ class GpuUse:
         self._torch_has_budget = False
 
     def start(self) -> None:
+        """Begin to measure a test."""
         self._had_context = self.has_context
         self._torch_before = None
         self.watch()
 
     def watch(self) -> None:
+        """Begin to measure each library that is loaded and is not measured yet."""
         # Measuring must never fail a test, whatever the library's version or state.
         with contextlib.suppress(Exception):
             if self._hook is None and "cupy" in sys.modules:
@@ -41,12 +45,17 @@ class GpuUse:
                 self._give_torch_its_budget(cuda)
 
     def _give_torch_its_budget(self, cuda: Any) -> None:
-        """CuPy and JAX read theirs from the environment."""
+        """Limit PyTorch to this worker's memory. CuPy and JAX read their limits from variables."""
         if not self._torch_has_budget and (share := os.environ.get("HARNESS_GPU_MEMORY_FRACTION")):
             self._torch_has_budget = True
             cuda.set_per_process_memory_fraction(float(share))
 
     def finish(self, item: pytest.Item) -> dict[str, Any]:
+        """Stop measuring, and return the fields `used_gpu` and `gpu_memory` of the result.
+
+        A test used the GPU if it took memory there, has the `gpu` mark, or created the context.
+        Where memory can't be measured, it is enough that a context exists.
+        """
         peaks = []
         hook, self._hook = self._hook, None
         with contextlib.suppress(Exception):
@@ -66,12 +75,13 @@ class GpuUse:
 
 
 def _torch_cuda() -> Any:
+    """Return `torch.cuda` if PyTorch is imported and has started CUDA, else None."""
     cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
     return cuda if cuda and cuda.is_initialized() else None
 
 
 def _cupy_hook(cupy: Any) -> Any:
-    """Counts what CuPy's pool hands out from now on."""
+    """Install and return a hook whose `peak` is the most that CuPy's pool lends from now on."""
     sizes: dict[int, int] = {}
 
     class Peak(cupy.cuda.MemoryHook):  # type: ignore[misc]

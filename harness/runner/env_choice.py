@@ -1,16 +1,16 @@
-"""Which environment a request gets on this machine: its kind, its Python and its CUDA major."""
+"""Chooses the environment of a request on this machine: its kind, Python and CUDA major."""
 
 from harness.base.errors import InputError
 from harness.envs import Env, InstalledEnv, LockedEnv, choose_python
 from harness.envs.installed import find_installed
 from harness.machine import Machine, choose_cuda, probe_machine
 from harness.model import LockId
-from harness.runner.environment import check_one_cupy
+from harness.runner.gpu.libraries import check_one_cupy
 from harness.runner.request import RunRequest
 
 
 def machine_for(request: RunRequest) -> Machine:
-    """Look at the GPUs if the suite needs one. A CPU suite never touches the driver."""
+    """Probe the GPUs if the suite needs one. A CPU suite never touches the driver."""
     return probe_machine() if request.suite_config.needs_gpu else Machine()
 
 
@@ -34,6 +34,7 @@ def _locked(request: RunRequest, machine: Machine) -> LockedEnv:
 
 
 def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
+    """Return the installed environment. Its build of CuPy gives the default CUDA major."""
     suite, interpreter, cuda = request.suite_config, find_installed(request.python), None
     if suite.needs_gpu:
         check_one_cupy(interpreter.installed, None)

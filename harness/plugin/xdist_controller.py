@@ -1,4 +1,4 @@
-"""In xdist's controller: how each worker ended, and what went wrong in the controller."""
+"""Reports from xdist's controller how each worker ended, and what went wrong there."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from typing import Any
 import pytest
 
 from .channel import Channel
-from .failures import describe
+from .failures import describe_exception
 
 _REAP_SECONDS = 5
 
 
-class Workers:
+class ControllerHooks:
+    """The hooks for xdist's controller. They do nothing in a worker, or without xdist."""
+
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self._reapers: dict[str, threading.Thread] = {}
@@ -25,10 +27,11 @@ class Workers:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
-        """xdist has no public way to a worker's exit status, and ignores a crash at its exit.
+        """Start a thread that waits for a new worker's exit status and reports it.
 
-        A thread waits for it, since xdist's loop may be far behind, and a process that holds a
-        GPU or writes to a busy disk may end long after its pipes have closed.
+        xdist has no public way to that status, and ignores a crash at a worker's exit. It takes a
+        thread, since xdist's loop may be far behind, and a process that holds a GPU or writes to a
+        busy disk may end long after its pipes have closed.
         """
         with contextlib.suppress(AttributeError):
             reaper = threading.Thread(target=self._reap, args=(gateway._io.popen,), daemon=True)
@@ -36,24 +39,25 @@ class Workers:
             self._reapers[gateway.id] = reaper
 
     def _reap(self, worker: subprocess.Popen[bytes]) -> None:
-        self.channel.send("exited", worker=worker.pid, code=worker.wait())
+        self.channel.send("worker-exited", worker=worker.pid, code=worker.wait())
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        """Lets a dead worker give back its GPU memory before xdist starts the next one."""
+        """Let a dead worker give back its GPU memory before xdist starts the next one."""
         reaper = self._reapers.get(node.gateway.id)
         if reaper and error and not hasattr(node, "workeroutput"):
             reaper.join(_REAP_SECONDS)
 
     def wait_for_exits(self) -> None:
+        """Wait for the workers' exit statuses to be sent. After an abort, wait only briefly."""
         for reaper in self._reapers.values():
             reaper.join(self._exit_seconds)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        """An order to a worker that has just died would end xdist with an internal error.
+        """Drop commands to a worker that has just died, which would be an internal error.
 
-        Dropping it loses nothing: xdist takes its tests back when it hears of the death.
+        Nothing is lost: xdist takes the worker's tests back when it hears of the death.
         """
         send = node.sendcommand
 
@@ -65,6 +69,7 @@ class Workers:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        """Let the workers exit in their own time after a whole session, or report an abort."""
         outcome = yield
         controller = session.config.pluginmanager.get_plugin("dsession")
         if controller is None:
@@ -75,19 +80,24 @@ class Workers:
             for gateway in controller.nodemanager.group:
                 gateway._io.kill = lambda: None
         elif outcome.excinfo:
-            self.channel.send("disbanded")
+            self.channel.send("controller-aborted")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """Report an exception that a plugin raised in the controller."""
         self._report(excinfo.value)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """Report a `KeyboardInterrupt` or a `pytest.exit` in the controller."""
         self._report(excinfo.value)
 
     def _report(self, error: BaseException) -> None:
-        """xdist's own exceptions follow from what its workers did, which is reported as such."""
+        """Send an exception in the controller to the supervisor, unless it is xdist's own.
+
+        Those follow from what the workers did, which is reported by itself.
+        """
         if self._reapers and not _is_xdists_own(error):
             halt = isinstance(error, pytest.exit.Exception)
-            self.channel.send("raised", failure=describe(error, ""), halt=halt)
+            self.channel.send("controller-error", failure=describe_exception(error, ""), halt=halt)
 
 
 def _is_xdists_own(error: BaseException) -> bool:

@@ -1,4 +1,4 @@
-"""The CUDA driver, through ctypes, so that it serves CuPy, PyTorch, JAX and Numba alike."""
+"""Calls the CUDA driver through ctypes, which serves CuPy, PyTorch, JAX and Numba alike."""
 
 from __future__ import annotations
 
@@ -12,46 +12,54 @@ from typing import NamedTuple
 LIBRARY = "libcuda.so.1"
 # A stream that is being captured into a graph can't be synchronised; that harms no other test.
 _CAPTURE_ERRORS = range(900, 909)
-_NOT_OUR_CONTEXT = (201, 709)  # invalid, or destroyed on purpose
+_NOT_OUR_CONTEXT = (201, 709)  # The context is invalid, or was destroyed on purpose.
 
 _loaded: Driver | None = None
 
 
 class CudaError(Exception):
-    """Its argument is the error's name."""
+    """A call to the driver failed. The argument is the error's name."""
 
 
-class State(NamedTuple):
+class ContextState(NamedTuple):
+    """Whether this process has a CUDA context, and whether it still works."""
+
     has_context: bool = False
     #: The name of a sticky error, if there is one.
     error: str = ""
 
 
 class Driver:
+    """The driver's library. Making one raises `OSError` if that does not load."""
+
     def __init__(self, mode: int = ctypes.DEFAULT_MODE) -> None:
         self.lib = ctypes.CDLL(LIBRARY, mode)
 
     def call(self, function: str, *args: object) -> None:
+        """Call a function of the driver, and raise `CudaError` if it fails."""
         if code := getattr(self.lib, function)(*args):
             raise CudaError(self.error_name(code))
 
     def error_name(self, code: int) -> str:
+        """Return the name of an error code, such as `CUDA_ERROR_ILLEGAL_ADDRESS`."""
         name = c_char_p()
         self.lib.cuGetErrorName(code, byref(name))
         return name.value.decode() if name.value else f"CUDA_ERROR_{code}"
 
     def devices(self) -> list[int]:
-        """Empty until something in this process has initialised CUDA."""
+        """Return the devices' numbers. There are none until this process has initialised CUDA."""
         count = c_int()
         return [] if self.lib.cuDeviceGetCount(byref(count)) else list(range(count.value))
 
     def is_active(self, device: int) -> bool:
+        """Say whether this process has created the device's primary context."""
         active = c_int()
         self.lib.cuDevicePrimaryCtxGetState(device, byref(c_uint()), byref(active))
         return bool(active.value)
 
     @contextlib.contextmanager
     def primary_context(self, device: int) -> Iterator[None]:
+        """Make the device's primary context current for a block, creating it if need be."""
         context = c_void_p()
         self.call("cuDevicePrimaryCtxRetain", byref(context), device)
         try:
@@ -64,7 +72,7 @@ class Driver:
             self.lib.cuDevicePrimaryCtxRelease_v2(device)
 
     def check_sticky(self) -> None:
-        """An error is sticky if it is still there after it has been read."""
+        """Raise `CudaError` if the current context has an error that stays after being read."""
         if self.lib.cuCtxSynchronize():
             code = self.lib.cuCtxSynchronize()
             if code and code not in _CAPTURE_ERRORS and code not in _NOT_OUR_CONTEXT:
@@ -72,6 +80,7 @@ class Driver:
 
 
 def is_installed() -> bool:
+    """Say whether the driver's library loads."""
     try:
         Driver()
     except OSError:
@@ -79,14 +88,17 @@ def is_installed() -> bool:
     return True
 
 
-def synchronize() -> State:
-    """Wait for the contexts of this process. It loads no driver and creates no context."""
+def synchronize() -> ContextState:
+    """Wait for this process's contexts, and return their state.
+
+    This loads no driver and creates no context.
+    """
     global _loaded
     if _loaded is None:
         try:
             _loaded = Driver(os.RTLD_NOLOAD)
         except OSError:
-            return State()
+            return ContextState()
     cuda, current = _loaded, c_void_p()
     cuda.lib.cuCtxGetCurrent(byref(current))
     # JAX, and any thread but this one, uses a primary context that is not current here.
@@ -98,5 +110,5 @@ def synchronize() -> State:
             with cuda.primary_context(device):
                 cuda.check_sticky()
     except CudaError as error:
-        return State(True, str(error))
-    return State(bool(current.value or active))
+        return ContextState(True, str(error))
+    return ContextState(bool(current.value or active))

@@ -1,4 +1,4 @@
-"""One start of pytest: follows its processes, enforces the time limits, and explains deaths."""
+"""Starts pytest once, follows its processes, enforces the time limits and explains deaths."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ from harness.machine.host import is_full
 from harness.model import Problem, Result
 from harness.runner.launch import blame, leftovers, protocol, timeouts
 from harness.runner.launch.blame import Activity, Death
-from harness.runner.launch.timeouts import Overrun, Process
+from harness.runner.launch.timeouts import Overrun, ProcessState
 
 STACK_SIGNAL = int(getattr(signal, "SIGRTMAX", signal.SIGUSR2))
 #: How long a dead worker's result waits for its exit status. Only a stalled machine needs it.
@@ -26,6 +26,7 @@ _EXIT_CODE_SECONDS = 60.0
 _INTERRUPT_SECONDS = 3.0
 _USAGE_ERROR, _INTERNAL_ERROR = 4, 3
 
+#: What a launch tells the executor. Only the events that it must act on are passed along.
 Report = Result | Problem | protocol.Event
 
 
@@ -45,23 +46,35 @@ class PytestCommand:
 
 
 @dataclass
-class _Ending:
+class _ExitState:
+    """What is known about how the processes of a launch end."""
+
+    #: The exit status of each worker, by process id.
     codes: dict[int, int] = field(default_factory=dict)
+    #: The test that forked each child, by process id.
     forks: dict[int, str] = field(default_factory=dict)
     #: Something has explained why this launch went wrong, so its exit status adds nothing.
     explained: bool = False
-    disbanded: bool = False
+    controller_aborted: bool = False
 
 
 class Launch:
-    def __init__(self, command: PytestCommand, plan: protocol.Plan) -> None:
+    """One start of pytest, as a context manager that leaves no process behind.
+
+    The main process runs the tests itself, or is xdist's controller. The caller alternates `wait`
+    and `poll` until `is_over`. Each poll reads the new events into the `Activity` of their process,
+    and looks for processes that have died or are overdue. An overdue process is asked for its
+    stacks and then killed. A dead worker is reported once the controller has sent its exit status.
+    """
+
+    def __init__(self, command: PytestCommand, plan: protocol.LaunchPlan) -> None:
         self.command = command
         self.is_over = False
         self.is_stopping = False
-        self.left_behind: list[leftovers.Leftover] = []
+        self.leftovers_killed: list[leftovers.Leftover] = []
         self._plan = plan
-        self._ending = _Ending()
-        self._greeted: set[int] = set()
+        self._exits = _ExitState()
+        self._started_workers: set[int] = set()
         self._exit_fd: int | None = None
         self._last_event = command.clock()
 
@@ -74,7 +87,7 @@ class Launch:
         except BaseException:
             self._scratch.cleanup()
             raise
-        self._processes = {self._main.pid: Process(self._activity(0))}
+        self._processes = {self._main.pid: ProcessState(self._activity(0))}
         with contextlib.suppress(AttributeError, OSError):
             self._exit_fd = os.pidfd_open(self._main.pid)
         return self
@@ -85,7 +98,7 @@ class Launch:
             return subprocess.Popen(
                 [command.python, "-m", "pytest", f"--harness-plan={folder}", *command.args],
                 cwd=command.cwd,
-                env={**command.variables, leftovers.MARK: folder.name},
+                env={**command.variables, leftovers.LAUNCH_VARIABLE: folder.name},
                 stdin=None if command.attached else subprocess.DEVNULL,
                 stdout=None if command.attached else log,
                 stderr=None if command.attached else log,
@@ -97,8 +110,10 @@ class Launch:
             if self._main.poll() is None:
                 self.kill()
                 self._main.wait()
-            mark = self.channel.folder.name
-            self.left_behind = leftovers.end_leftovers(self._main.pid, mark, self._ending.forks)
+            name = self.channel.folder.name
+            self.leftovers_killed = leftovers.kill_leftovers(
+                self._main.pid, name, self._exits.forks
+            )
         finally:
             if self._exit_fd is not None:
                 os.close(self._exit_fd)
@@ -108,22 +123,22 @@ class Launch:
         return Activity(slot, self.command.clock(), self.command.timeout)
 
     def wait(self, seconds: float) -> None:
-        """Sleep, but on Linux no longer than pytest lives."""
+        """Sleep for `seconds`. On Linux, wake up as soon as pytest exits."""
         exits = select.poll()
         if self._exit_fd is not None:
             exits.register(self._exit_fd)
         exits.poll(seconds * 1000)
 
     def poll(self) -> Iterator[Report]:
-        """What has happened since the last call, up to the end of the launch."""
+        """Yield what has happened since the last call, and set `is_over` when pytest has ended."""
         code = self._main.poll()
-        # Deaths first: whatever a dead process has written is then sure to be read.
+        # Look for deaths before reading, so that all that a dead process wrote is sure to be read.
         dead = [
             pid
             for pid, process in self._processes.items()
             if process.died_at is None and not self._is_alive(pid, code)
         ]
-        # The time first, too: should this process be held up, that makes no test late.
+        # Take the time before reading too, so that a delay in this process makes no test late.
         now = self.command.clock()
         yield from self.read()
         if self.is_over:
@@ -137,64 +152,67 @@ class Launch:
             )
         if code is None:
             self._enforce_limits(now)
-            yield from self._settle_workers(now, final=False)
+            yield from self._report_dead_workers(now, final=False)
         else:
-            yield from self._settle_workers(now, final=True)
-            yield from self._settle_main(code)
+            yield from self._report_dead_workers(now, final=True)
+            yield from self._report_main_exit(code)
             self.is_over = True
 
     def read(self) -> Iterator[Report]:
+        """Yield the reports for the new events, without looking at deaths or time limits."""
         now = self.command.clock()
         for event in self.channel.events():
             self._last_event = now
             if isinstance(event, protocol.Hello) and event.worker:
-                self._processes[event.pid] = Process(self._activity(event.slot))
-                self._greeted.add(event.pid)
+                self._processes[event.pid] = ProcessState(self._activity(event.slot))
+                self._started_workers.add(event.pid)
             if process := self._processes.get(event.pid):
-                process.activity.follow(event, now)
-                if not (self._ending.disbanded and _may_be_xdists_doing(event)):
-                    yield from self._pass_on(event, process.activity)
+                process.activity.apply(event, now)
+                if not (self._exits.controller_aborted and _may_be_caused_by_abort(event)):
+                    yield from self._report_event(event, process.activity)
 
-    def _pass_on(self, event: protocol.Event, activity: Activity) -> Iterator[Report]:
+    def _report_event(self, event: protocol.Event, activity: Activity) -> Iterator[Report]:
         match event:
             case protocol.Phase() | protocol.Start() | protocol.Collecting():
                 pass
             case protocol.Finish():
-                yield activity.result(event.record)
+                yield activity.to_result(event.result)
                 if event.halt:
                     self.stop()
-                    message = f"{event.record.id} stopped the run with pytest.exit()"
+                    message = f"{event.result.id} stopped the run with pytest.exit()"
                     yield Problem(message, Exit.CODE)
                     yield event
-            case protocol.Aside():
-                self._ending.explained |= event.record.outcome.is_failure
-                yield activity.result(event.record)
-            case protocol.Refused():
-                yield from self._refusal(event.why)
+            case protocol.NonTestResult():
+                self._exits.explained |= event.result.outcome.is_failure
+                yield activity.to_result(event.result)
+            case protocol.UsageError():
+                yield from self._report_usage_error(event.why)
                 self.abandon()
-            case protocol.Exited() | protocol.Disbanded() | protocol.Raised():
-                yield from self._hear_controller(event)
+            case (
+                protocol.WorkerExited() | protocol.ControllerAborted() | protocol.ControllerError()
+            ):
+                yield from self._report_controller_event(event)
             case protocol.Forked():
-                self._ending.forks[event.child] = event.id
+                self._exits.forks[event.child] = event.id
             case protocol.Collected():
                 self._processes[self._main.pid].activity.has_collected = True
                 yield event
             case protocol.Configured() | protocol.Summary() if event.pid == self._main.pid:
                 yield event
 
-    def _hear_controller(self, event: protocol.Event) -> Iterator[Report]:
+    def _report_controller_event(self, event: protocol.Event) -> Iterator[Report]:
         match event:
-            case protocol.Exited():
-                self._ending.codes[event.worker] = event.code
-                if event.worker not in self._greeted:
+            case protocol.WorkerExited():
+                self._exits.codes[event.worker] = event.code
+                if event.worker not in self._started_workers:
                     log = protocol.tail(self.channel.folder / "pytest.log", 6000)
                     yield Problem("xdist can't start a worker", Exit.CODE, "try -n 0", log)
                     self.abandon()
-            case protocol.Disbanded():
-                self._ending.disbanded = True
-                self.channel.order("stop")
-            case protocol.Raised():
-                self._ending.explained = True
+            case protocol.ControllerAborted():
+                self._exits.controller_aborted = True
+                self.channel.instruct("stop")
+            case protocol.ControllerError():
+                self._exits.explained = True
                 yield blame.blame_controller(event.failure)
                 if event.halt:
                     yield event
@@ -203,6 +221,7 @@ class Launch:
         return main_code is None if pid == self._main.pid else leftovers.is_alive(pid)
 
     def _disk_works(self) -> bool:
+        """Say whether events can be written. A full disk may be what killed a process."""
         all_done = all(
             process.activity.done
             for process in self._processes.values()
@@ -215,100 +234,113 @@ class Launch:
         if process.died_at is None:
             process.died_at = now
             if pid != self._main.pid and not process.activity.done:
-                kill_group(pid)  # a forked child would keep xdist waiting on the pipes
+                kill_group(pid)  # A forked child would keep xdist waiting on the pipes.
 
     def _enforce_limits(self, now: float) -> None:
+        """Ask overdue processes for their stacks, kill those asked earlier, and end a stall."""
         living = {pid: one for pid, one in self._processes.items() if one.died_at is None}
         for pid, process in living.items():
             if process.overrun and not process.overrun.killed:
-                if process.moved_on:
+                if process.has_moved_on:
                     process.overrun = None
                 elif now - process.overrun.noticed > timeouts.STACK_SECONDS:
                     process.overrun.killed = True
                     kill_group(pid)
         silence = now - self._last_event
-        for pid in timeouts.late(living, self._main.pid, now, silence):
+        for pid in timeouts.overdue(living, self._main.pid, now, silence):
             if not living[pid].overrun:
                 activity = living[pid].activity
                 living[pid].overrun = Overrun(activity.limit, now, activity.since)
                 self._last_event = now
                 _signal(pid, STACK_SIGNAL)
         workers = [one.activity for pid, one in living.items() if pid != self._main.pid]
-        has_lost_one = len(self._greeted) > self._plan.workers
+        has_lost_one = len(self._started_workers) > self._plan.workers
         if has_lost_one and timeouts.has_stalled(workers, silence):
             self.abandon()
 
-    def _settle_workers(self, now: float, final: bool) -> Iterator[Report]:
+    def _report_dead_workers(self, now: float, final: bool) -> Iterator[Report]:
+        """Report each dead worker whose exit status is known, or is no longer worth a wait.
+
+        `final` says that the main process has ended, so that no more statuses will come.
+        """
         main = self._processes[self._main.pid]
         for pid, process in list(self._processes.items()):
             if process is main or process.died_at is None:
                 continue
-            code = self._ending.codes.get(pid)
+            code = self._exits.codes.get(pid)
             was_orphaned = final and code is None and not main.activity.done
-            was_dismissed = self._ending.disbanded and code == -signal.SIGKILL
-            if (was_orphaned or was_dismissed) and not process.overrun:
-                del self._processes[pid]  # it went down with the controller
+            was_killed_by_xdist = self._exits.controller_aborted and code == -signal.SIGKILL
+            if (was_orphaned or was_killed_by_xdist) and not process.overrun:
+                del self._processes[pid]  # It went down with the controller.
             elif (
                 final
                 or code is not None
                 or (not process.activity.done and now - process.died_at > _EXIT_CODE_SECONDS)
             ):
                 del self._processes[pid]
-                yield from self._settle(pid, process, code)
+                yield from self._report_death(pid, process, code)
 
-    def _settle_main(self, code: int) -> Iterator[Report]:
+    def _report_main_exit(self, code: int) -> Iterator[Report]:
         process = self._processes[self._main.pid]
         done = process.activity.done
         status = done.status if done else code
         log = protocol.tail(self.channel.folder / "pytest.log", 6000)
         if status == _USAGE_ERROR and not process.activity.is_busy:
-            yield from self._refusal(_complaint(log))
-        elif reports := list(self._settle(self._main.pid, process, code, log)):
+            yield from self._report_usage_error(_usage_error_in(log))
+        elif reports := list(self._report_death(self._main.pid, process, code, log)):
             yield from reports
-        elif status == _INTERNAL_ERROR and not self._ending.explained:
+        elif status == _INTERNAL_ERROR and not self._exits.explained:
             yield Problem("pytest stopped with an internal error", Exit.CODE, details=log)
         elif done:
             yield done
 
-    def _refusal(self, why: str) -> Iterator[Report]:
-        """pytest also takes it for a usage error that a module which was named fails to import."""
-        if not self._ending.explained:
-            self._ending.explained = True
+    def _report_usage_error(self, why: str) -> Iterator[Report]:
+        """Report that pytest refuses its arguments, unless something else explains that.
+
+        pytest also calls it a usage error when a module that was named fails to import.
+        """
+        if not self._exits.explained:
+            self._exits.explained = True
             fix = "check the arguments after '--', and the suite's paths and pytest-args"
             yield Problem(f"pytest refuses to start: {why}", Exit.INPUT, fix)
 
-    def _settle(
-        self, pid: int, process: Process, code: int | None, log: str = ""
+    def _report_death(
+        self, pid: int, process: ProcessState, code: int | None, log: str = ""
     ) -> Iterator[Report]:
+        """Blame the end of a process on what it was doing, or on the run if it was idle.
+
+        Nothing is blamed if we killed the process for work that it had just finished.
+        """
         activity = process.activity
-        if process.overrun and process.overrun.killed and process.moved_on:
+        if process.overrun and process.overrun.killed and process.has_moved_on:
             return
         death = Death(
             code,
             process.died_at or 0.0,
-            process.overrun.limit if process.overrun and not process.moved_on else None,
+            process.overrun.limit if process.overrun and not process.has_moved_on else None,
             self.channel.stacks(pid),
             self.channel.last_output(pid) or ("" if activity.is_busy else log),
         )
-        is_controller = pid == self._main.pid and bool(self._greeted)
+        is_controller = pid == self._main.pid and bool(self._started_workers)
         if activity.is_busy:
-            self._ending.explained = True
+            self._exits.explained = True
             yield from blame.blame(activity, death)
-        elif problem := blame.blame_run(activity, death, is_controller):
-            self._ending.explained = True
+        elif problem := blame.blame_idle_process(activity, death, is_controller):
+            self._exits.explained = True
             yield problem
             if not activity.has_collected and not activity.done:
-                self.abandon()  # each replacement would die the same way
+                self.abandon()  # Each replacement would die in the same way.
 
     @property
     def in_debugger(self) -> bool:
+        """Say whether pytest is at a debugger's prompt."""
         return self._processes[self._main.pid].activity.in_debugger
 
     def stop(self) -> None:
         """Let the running tests finish, and start no more."""
         if not self.is_stopping:
-            self.is_stopping = self._ending.explained = True
-            self.channel.order("stop")
+            self.is_stopping = self._exits.explained = True
+            self.channel.instruct("stop")
 
     def abandon(self) -> None:
         """End the launch at once, with no blame for what it is doing."""
@@ -316,18 +348,19 @@ class Launch:
         self.is_over = True
 
     def kill(self) -> None:
+        """Kill each living process with its process group."""
         for pid, process in self._processes.items():
             if process.died_at is None:
                 kill_group(pid)
 
     def send_ctrl_c(self) -> None:
-        """To the processes that run tests; xdist's controller follows its workers."""
+        """Send SIGINT to the processes that run tests. xdist's controller follows its workers."""
         living = [pid for pid, process in self._processes.items() if process.died_at is None]
         for pid in living[1:] or living:
             kill_group(pid, signal.SIGINT)
 
     def interrupt(self) -> None:
-        """Give the fixtures a moment to clean up."""
+        """Stop the launch as Ctrl-C would, and give the fixtures a moment to clean up."""
         with contextlib.suppress(OSError):
             self.stop()
         self.send_ctrl_c()
@@ -341,14 +374,19 @@ def _signal(pid: int, signum: int) -> None:
         os.kill(pid, signum)
 
 
-def _may_be_xdists_doing(event: protocol.Event) -> bool:
-    """A test that gets no result is run again. A fixture is not, so its own failures count."""
-    if isinstance(event, protocol.Aside):
-        return any(failure.raises == "KeyboardInterrupt" for failure in event.record.failures)
-    return isinstance(event, protocol.Finish) and bool(event.record.failures)
+def _may_be_caused_by_abort(event: protocol.Event) -> bool:
+    """Say whether an event may be a failure that xdist caused by interrupting its workers.
+
+    Any failure of a test may be, and the test is run again. A fixture is not run again, so only its
+    `KeyboardInterrupt` is left out.
+    """
+    if isinstance(event, protocol.NonTestResult):
+        return any(failure.raises == "KeyboardInterrupt" for failure in event.result.failures)
+    return isinstance(event, protocol.Finish) and bool(event.result.failures)
 
 
-def _complaint(log: str) -> str:
+def _usage_error_in(log: str) -> str:
+    """Return the messages of the usage errors in pytest's output."""
     errors = [
         line for line in log.splitlines() if "error: " in line.lower() and "usage:" not in line
     ]

@@ -34,6 +34,7 @@ _KERNEL = b"""
 
 
 def start_driver() -> Driver:
+    """Initialise CUDA and return the driver. Raise `CudaError` if it shows no device."""
     cuda = Driver()
     cuda.call("cuInit", 0)
     if not cuda.devices():
@@ -42,6 +43,7 @@ def start_driver() -> Driver:
 
 
 def run_kernel() -> None:
+    """Run a trivial kernel on each device, and check its result."""
     cuda = start_driver()
     for device in cuda.devices():
         with cuda.primary_context(device):
@@ -68,6 +70,7 @@ def load(distribution: str) -> None:
 
 
 def count_devices(name: str) -> None:
+    """Check that the library `name` sees a GPU."""
     library: Any = importlib.import_module(name)
     if name == "cupy":
         found = library.cuda.runtime.getDeviceCount()
@@ -102,8 +105,9 @@ _STEPS: dict[str, Callable[..., object]] = {
 
 
 def main(steps: list[str]) -> None:
+    """Run the steps up to the first that fails, and end the process."""
     report = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # libraries may print
+    os.dup2(2, 1)  # What libraries print must stay out of the report.
     for step in steps:
         print(json.dumps({"step": step}), file=report)
         kind, _, name = step.partition(":")
@@ -115,4 +119,4 @@ def main(steps: list[str]) -> None:
             )
             print(json.dumps({"step": step, "error": cause.strip()[:2000]}), file=report)
             break
-    os._exit(0)  # a context takes a while to shut down, and the answer is out
+    os._exit(0)  # A context takes a while to shut down, and the answer is already out.

@@ -1,4 +1,4 @@
-"""Folds pytest's reports on one test (its phases, subtests and reruns) into one record."""
+"""Folds pytest's reports on one test (its phases, subtests and reruns) into one result."""
 
 from __future__ import annotations
 
@@ -7,11 +7,17 @@ from typing import Any
 from .failures import MESSAGE_CHARS, clip, describe_report, output_of, skip_reason
 
 _XPASS = "[XPASS(strict)]"
-# More would add size and nothing else: a test may have thousands of failing subtests.
+# Only this many failures keep their tracebacks, since thousands of subtests may fail in one test.
 _FAILURES_WITH_DETAILS = 5
 
 
-class Record:
+class ResultBuilder:
+    """The result of the running test so far.
+
+    It starts as `not-run`, and only a report that the test's body passed makes it `passed`. Any
+    failure outweighs that.
+    """
+
     def __init__(self, test_id: str) -> None:
         self.id = test_id
         self.failures: list[dict[str, Any]] = []
@@ -23,13 +29,14 @@ class Record:
         self._output = ""
 
     def add(self, report: Any) -> None:
+        """Take in one of pytest's reports on the test."""
         subtest = _subtest(report)
         failure = getattr(report, "harness_failure", None)
         if subtest is None:
             self._duration += getattr(report, "duration", 0.0)
-        if getattr(report, "harness_excused", False):
-            return  # a shared fixture has a result of its own for this
-        if report.outcome == "rerun":  # pytest-rerunfailures
+        if getattr(report, "harness_charged_to_fixture", False):
+            return  # A shared fixture has a result of its own for this error.
+        if report.outcome == "rerun":  # pytest-rerunfailures will run the test again.
             self._retried += [*self.failures, failure or describe_report(report)]
             self.failures = []
         elif report.failed and _is_strict_xpass(report, failure):
@@ -52,38 +59,40 @@ class Record:
         if not report.failed:
             failure["xfail"] = True
             self._reason = clip(report.wasxfail.removeprefix("reason: "), MESSAGE_CHARS)
-            if failure.get("raises") == "XFailed":  # `pytest.xfail()`, or `run=False`
+            if failure.get("raises") == "XFailed":  # It comes from `pytest.xfail()` or `run=False`.
                 failure["outcome"] = "failed"
         if not report.failed or len(self.failures) >= _FAILURES_WITH_DETAILS:
             failure["details"] = ""
         self.failures.append(failure)
 
     def replace_failures(self, failure: dict[str, Any]) -> None:
-        """For a cause of which all the other failures are mere effects."""
+        """Replace all failures by the one that caused them, keeping the first one's traceback."""
         details = self.failures[0].get("details", "") if self.failures else ""
         self.failures = [{**failure, "details": details}]
         self._reason = ""
 
     def as_json(self) -> dict[str, Any]:
-        record: dict[str, Any] = {
+        """Return the result as the supervisor's `RawResult`. Unexpected failures come first."""
+        result: dict[str, Any] = {
             "id": self.id,
             "outcome": self._outcome,
             "duration": round(self._duration, 6),
         }
         if self._reason:
-            record["reason"] = self._reason
+            result["reason"] = self._reason
         if self.failures:
             failures = sorted(self.failures, key=lambda failure: bool(failure.get("xfail")))
-            record.update(outcome=failures[0]["outcome"], failures=failures, output=self._output)
+            result.update(outcome=failures[0]["outcome"], failures=failures, output=self._output)
         elif self._xpass_strict:
-            record["xpass_strict"] = True
+            result["xpass_strict"] = True
         elif self._retried and self._outcome == "passed":
-            record["retried"] = self._retried
-        return record
+            result["retried"] = self._retried
+        return result
 
 
 def _is_strict_xpass(report: Any, failure: dict[str, Any] | None) -> bool:
-    if failure:  # unittest's expectedFailure
+    """Say whether a report failed only because a test passed that had to fail."""
+    if failure:  # unittest's `expectedFailure` reports it as an exception.
         return bool(
             failure.get("raises") == "Failed" and failure["message"] == "Unexpected success"
         )
@@ -93,6 +102,7 @@ def _is_strict_xpass(report: Any, failure: dict[str, Any] | None) -> bool:
 
 
 def _subtest(report: Any) -> str | None:
+    """Return the label of the subtest that a report is on, or None if it is on the test itself."""
     context: Any = getattr(report, "context", None)
     if not hasattr(context, "kwargs"):
         return None
