@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def main():
+    """Check that the files are green without a fault, then plant each one. Return the exit code."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", choices=["cpu", "gpu"])
     parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all of that suite")
@@ -49,6 +50,7 @@ def main():
 
 
 def run(args, path, *pytest_args):
+    """Run one file of the suites up to its first regression, with the planting plugin."""
     request = RunRequest(
         project=load_project(ROOT),
         suite="speed" if "/speed/" in path else args.suite,
@@ -64,7 +66,10 @@ def run(args, path, *pytest_args):
 
 
 def report(name, run):
-    """Any other exception than the expected one is a mistake in the planting, and no catch."""
+    """Print and return whether a run caught the fault.
+
+    An exception other than the expected ones is a mistake in the planting, and no catch.
+    """
     for result in run.tests:
         failure = result.failures[0] if result.verdict is Verdict.REGRESSION else None
         if failure and failure.raises in FAULTS[name].raises and not result.listed:
@@ -75,6 +80,7 @@ def report(name, run):
 
 
 def first_problem(run):
+    """Return the first reason why a run is not green."""
     problems = [problem.message for problem in run.problems]
     problems += [
         f"{result.id} is {result.verdict} {' '.join(f.message for f in result.failures)}"

@@ -1,4 +1,4 @@
-"""The cost of a run, as a ratio to its peer in the same process tree and minute.
+"""Measures the cost of a run, as a ratio to its peer in the same process tree and minute.
 
     python benchmarks/runs.py small nox many       # any machine; these install packages
     python benchmarks/runs.py cold warm sticky     # a GPU, CuPy and pytest-forked in this Python
@@ -37,6 +37,8 @@ BASE |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "xdist.plugin"
 
 
 class Project:
+    """A project with one suite, in which commands are timed."""
+
     def __init__(self, root, suite, files):
         self.root = root
         (root / "tests").mkdir(parents=True)
@@ -46,13 +48,13 @@ class Project:
         self.peak = 0
 
     def time(self, *command, expect=0, cache="cache", **env):
-        """Seconds. `peak` is then the most memory that the command's own process held."""
+        """Run a command and return its seconds. `peak` is then its own process's most memory."""
         env = BASE | {"HARNESS_CACHE_DIR": str(self.root.parent / cache)} | env
         with (self.root.parent / "log").open("w+") as log:
             began, self.peak = time.perf_counter(), 0
             child = psutil.Popen(command, cwd=self.root, env=env, stdout=log, stderr=log)
             while child.poll() is None:
-                self.peak = max(self.peak, high_water_mark(child.pid))
+                self.peak = max(self.peak, peak_memory(child.pid))
                 time.sleep(0.005)
             seconds = time.perf_counter() - began
             log.seek(0)
@@ -61,12 +63,14 @@ class Project:
         return seconds
 
     def locked_python(self):
+        """Lock and build the suite's environment, and return its interpreter."""
         self.time(*HARNESS, "lock")
         found = subprocess.check_output([*HARNESS, "env", "cpu"], cwd=self.root, text=True)
         return found.strip()
 
 
-def high_water_mark(pid):
+def peak_memory(pid):
+    """Return the most bytes that a process has held so far, or 0 if it is gone."""
     try:
         status = Path(f"/proc/{pid}/status").read_text()
     except OSError:
@@ -75,6 +79,7 @@ def high_water_mark(pid):
 
 
 def medians(rounds, **timers):
+    """Call the timers in turn for so many rounds, and return the median of each."""
     times = {name: [] for name in timers}
     for _ in range(rounds):
         for name, timer in timers.items():
@@ -82,11 +87,13 @@ def medians(rounds, **timers):
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def row(work, ours, peer, theirs, note=""):
+def print_row(work, ours, peer, theirs, note=""):
+    """Print a row of the Markdown table: our time, the peer's, and their ratio."""
     print(f"| {work} | {ours:.2f} s | {peer}: {theirs:.2f} s | {ours / theirs:.2f} | {note} |")
 
 
 def small(scratch):
+    """Compare a warm run of a small suite with plain pytest in the same environment."""
     project = Project(
         scratch / "p", "cpu: {paths: [tests], requires: [numpy, scipy]}", {"test_a.py": SMALL}
     )
@@ -97,10 +104,11 @@ def small(scratch):
     }
     medians(2, **timers)
     times = medians(9, **timers)
-    row("warm `harness run cpu`", times["ours"], "pytest", times["pytest"])
+    print_row("warm `harness run cpu`", times["ours"], "pytest", times["pytest"])
 
 
 def nox(scratch):
+    """Compare a warm `nox -s cpu`, for three ways to install nox, with tox-uv."""
     project = Project(
         scratch / "p", "cpu: {paths: [tests], requires: [numpy, scipy]}", {"test_a.py": SMALL}
     )
@@ -127,10 +135,12 @@ def nox(scratch):
     medians(2, **timers)
     times = medians(7, **timers)
     for name in ("beside the harness", "with uv", "alone"):
-        row(f"warm `nox -s cpu`, nox installed {name}", times[name], "tox-uv", times["tox"])
+        print_row(f"warm `nox -s cpu`, nox installed {name}", times[name], "tox-uv", times["tox"])
 
 
 def many(scratch, workers=("0", "2")):
+    """Compare 20,000 trivial tests with plain pytest, and then with ten times as many."""
+
     def project_of(count):
         files = {f"test_{index}.py": TRIVIAL for index in range(count // 1000)}
         return Project(scratch / str(count), "cpu: {paths: [tests]}", files)
@@ -146,11 +156,11 @@ def many(scratch, workers=("0", "2")):
         )
         ours[n] = times["ours"]
         note = f"supervisor {project.peak / 1e6:.0f} MB"
-        row(f"20,000 trivial tests, `-n {n}`", ours[n], "pytest", times["pytest"], note)
+        print_row(f"20,000 trivial tests, `-n {n}`", ours[n], "pytest", times["pytest"], note)
     large = project_of(200_000)
     seconds = large.time(*run, "0")
     note = f"supervisor {large.peak / 1e6:.0f} MB"
-    row("200,000 trivial tests, `-n 0`", seconds, "the 20,000", ours["0"], note)
+    print_row("200,000 trivial tests, `-n 0`", seconds, "the 20,000", ours["0"], note)
 
 
 PARITY = {"test_parity.py": (CASES / "parity.py").read_text()}
@@ -158,24 +168,29 @@ RUN_GPU = [*HARNESS, "run", "gpu", "--use-installed"]
 
 
 def plain_pytest(project, workers, kernels):
+    """Time plain pytest, with its kernel caches in the folder `kernels`."""
     caches = {"CUPY_CACHE_DIR": f"{kernels}/cupy", "CUDA_CACHE_PATH": f"{kernels}/driver"}
     return project.time(sys.executable, "-m", "pytest", f"-n{workers}", "tests", **caches)
 
 
 def cold(scratch):
+    """Compare a GPU run that compiles all its kernels with pytest at its best `-n`."""
     project = Project(scratch / "p", GPU_SUITE, PARITY)
     # Fills the page cache and the harness's own bytecode, and compiles no kernel.
     project.time(*RUN_GPU, "--", "--collect-only")
     peers = {n: plain_pytest(project, n, scratch / f"kernels{n}") for n in (0, 4, 8, 16)}
     best = min(peers, key=peers.get)
-    row("parity, cold", project.time(*RUN_GPU), f"pytest -n{best}", peers[best], listed(peers))
+    print_row(
+        "parity, cold", project.time(*RUN_GPU), f"pytest -n{best}", peers[best], format_times(peers)
+    )
 
     shutil.copytree(scratch / "cache", scratch / "restored")
     restored = Project(scratch / "checkout", GPU_SUITE, PARITY).time(*RUN_GPU, cache="restored")
-    row("parity, new checkout, CI cache", restored, "pytest, cold", peers[0])
+    print_row("parity, new checkout, CI cache", restored, "pytest, cold", peers[0])
 
 
 def warm(scratch):
+    """Compare a GPU run whose kernels are cached with pytest at its best `-n`."""
     project, kernels = Project(scratch / "p", GPU_SUITE, PARITY), scratch / "cache/kernels"
     project.time(*RUN_GPU)
     second = project.time(*RUN_GPU)
@@ -185,15 +200,17 @@ def warm(scratch):
     )
     peers[0] = times["serial"]
     best = min(peers, key=peers.get)
-    note = f"{listed(peers)}; our first warm run {second:.1f} s"
-    row("parity, warm", times["ours"], f"pytest -n{best}", peers[best], note)
+    note = f"{format_times(peers)}; our first warm run {second:.1f} s"
+    print_row("parity, warm", times["ours"], f"pytest -n{best}", peers[best], note)
 
 
-def listed(times):
+def format_times(times):
+    """Return the time for each number of workers, as one line."""
     return ", ".join(f"-n{n} {seconds:.1f} s" for n, seconds in sorted(times.items()))
 
 
 def sticky(scratch):
+    """Compare a run that has one sticky error with pytest-forked, which isolates every test."""
     project = Project(
         scratch / "p", GPU_SUITE, {"test_sticky.py": (CASES / "sticky.py").read_text()}
     )
@@ -201,7 +218,7 @@ def sticky(scratch):
     ours = medians(3, ours=lambda: project.time(*RUN_GPU, expect=1))["ours"]
     forked = [sys.executable, "-m", "pytest", "-p", "pytest_forked", "--forked", "tests"]
     theirs = project.time(*forked, expect=None, CUPY_CACHE_DIR=f"{scratch}/cache/kernels/cupy")
-    row("sticky, warm", ours, "pytest-forked", theirs, f"cold: {first:.1f} s")
+    print_row("sticky, warm", ours, "pytest-forked", theirs, f"cold: {first:.1f} s")
 
 
 if __name__ == "__main__":

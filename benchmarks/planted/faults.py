@@ -10,6 +10,8 @@ KEPT = []
 
 
 class Fault(NamedTuple):
+    """A faulty `replacement` for the library's function `target`."""
+
     target: str
     replacement: Callable
     #: The file in suites/ that has to catch it, and the exceptions that count as a catch.
@@ -19,10 +21,13 @@ class Fault(NamedTuple):
 
     @property
     def path(self):
+        """Return the path of the file that has to catch the fault."""
         return f"suites/{self.subject}.py"
 
 
 def fault(target, subject, *, gpu_only=False, raises=("AssertionError", "Failed")):
+    """Return a decorator that registers a function as a fault, under its name with hyphens."""
+
     def register(function):
         name = function.__name__.replace("_", "-")
         FAULTS[name] = Fault(target, function, subject, raises, gpu_only)

@@ -12,7 +12,7 @@ from .faults import FAULTS
 
 
 class Wrapped(ModuleType):
-    """Stands for `real`, a module or a ufunc, but for the attributes that are set on it."""
+    """A proxy for a module or a ufunc. Attributes that are set on it hide the real ones."""
 
     def __init__(self, real):
         super().__init__(real.__name__)
@@ -26,6 +26,7 @@ class Wrapped(ModuleType):
 
 
 def plant(library, fault):
+    """Return a proxy of the library in which the fault's target is replaced."""
     owner = wrapped = Wrapped(library)
     *path, name = fault.target.split(".")
     if path[:1] == ["scipy"]:
@@ -41,6 +42,8 @@ def plant(library, fault):
 
 
 class Fixtures:
+    """Overrides `xp` with the library that has the fault of `--plant` in it."""
+
     @pytest.fixture(scope="session")
     @classmethod
     def xp(cls, xp, pytestconfig):

@@ -74,11 +74,9 @@ class SessionHooks:
             failed = self._session.testsfailed if self._session else 0
             status = outcome.get_result() or 0
             # A plugin can fail the session with no test to show for it: a coverage floor, say.
-            is_unexplained = bool(status) and status is not self._explained_status
-            plugin_failed = bool(self._session) and (
-                failed > self._failed_reports or is_unexplained
-            )
-            self.channel.send("done", status=int(status), plugin_failed=plugin_failed)
+            is_unexplained = status and status is not self._explained_status
+            plugin_failed = self._session and (failed > self._failed_reports or is_unexplained)
+            self.channel.send("done", status=int(status), plugin_failed=bool(plugin_failed))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -6,9 +6,11 @@ import shutil
 import psutil
 import pytest
 
-from harness.runner.launch import blame
+from harness.model import test_ids
+from harness.runner.launch import launch, timeouts
+from tests.cases.events import wait_for
 from tests.support.project import REPO
-from tests.support.supervised import outcomes, run
+from tests.support.supervised import outcomes, run, skip_pretended_time
 
 GUILTY = {
     "test_guilty_segfault": ("crashed", "SIGSEGV"),
@@ -36,7 +38,7 @@ def test_each_kind_of_fault_blames_its_own_test_alone(project, workers):
                 item.add_marker(pytest.mark.timeout(100))
     """)  # fmt: skip
     done = run(project, workers=workers, timeout=4)
-    red = {r.id.split("::")[1]: r for r in done.tests if r.verdict != "pass"}
+    red = {test_ids.split(r.id)[1]: r for r in done.tests if r.verdict != "pass"}
     assert {n: (r.outcome, r.failures[0].raises or None) for n, r in red.items()} == GUILTY
     assert len(done.tests) == 44
     assert not done.problems
@@ -113,14 +115,14 @@ def test_long_last_output_is_cut_at_a_line(project):
 
 @serial_and_parallel
 def test_faults_at_import_are_charged_to_their_modules(project, workers, monkeypatch):
-    monkeypatch.setattr(blame, "MIN_LIMIT_OUTSIDE_TESTS", 12)
+    skip_pretended_time(project, monkeypatch)
     project.add_test("os.abort()", "test_a.py")
     project.add_test("import absent", "test_b.py")
     project.add_test("sys.exit(0)", "test_c.py")
-    project.add_test("time.sleep(99)", "test_d.py")
+    project.add_test("import events; events.pretend_to_take(999)", "test_d.py")
     project.add_test("pytest.importorskip('absent')", "test_e.py")
     project.add_test("def test_fine(): pass", "test_f.py")
-    done = run(project, workers=workers, timeout=5)
+    done = run(project, workers=workers, timeout=120)
     assert outcomes(done) == {
         "tests/test_a.py": "crashed",
         "tests/test_b.py": "error",
@@ -259,12 +261,14 @@ def test_a_shared_fixture_that_dies_in_setup_is_named_and_not_tried_for_every_te
     assert project.read("tries") == "xx"
 
 
-def test_a_tests_own_time_limit_beats_the_suites(project):
-    project.configure(timeout=0.5)
+def test_a_tests_own_time_limit_beats_the_suites(project, monkeypatch):
+    skip_pretended_time(project, monkeypatch)
+    project.configure(timeout=120)
     project.add_test("""
-        @pytest.mark.timeout(60)
-        def test_slow(): time.sleep(1.5)
-        def test_hang(): time.sleep(60)
+        import events
+        @pytest.mark.timeout(600)
+        def test_slow(): events.pretend_to_take(300)
+        def test_hang(): events.pretend_to_take(300)
     """)
     assert outcomes(run(project, workers=0)) == {"test_slow": "passed", "test_hang": "timeout"}
 
@@ -284,21 +288,33 @@ def test_a_timeout_mark_is_obeyed_or_refused_and_never_ignored(project):
     assert "a number of seconds, not '5m'" in done.tests[1].failures[0].message
 
 
-def test_a_test_that_ends_just_past_its_limit_gets_no_other_blamed(project):
+@pytest.mark.parametrize(
+    ("step", "starts"), [("_signal", 1), ("kill_group", 2)], ids=["asked-for-stacks", "killed"]
+)
+def test_a_test_that_ends_just_past_its_limit_gets_no_other_blamed(
+    project, monkeypatch, step, starts
+):
+    skip_pretended_time(project, monkeypatch)
     project.add_test("""
-        @pytest.mark.parametrize("i", range(8))
-        class Test:
-            @pytest.mark.timeout(0.1)
-            def test_close(self, i): time.sleep(0.1 + 0.04 * i)
-            def test_innocent(self, i): time.sleep(0.3)
+        import events
+        @pytest.mark.timeout(0.1)
+        def test_close(): events.wait_for("overdue")
+        def test_innocent():
+            open("starts", "a").write("x")
+            events.announce("next-test-runs")
+            events.pretend_to_take(0)  # It runs on until the supervisor has looked again.
     """)
-    project.write("tests/conftest.py", """
-        def pytest_collection_modifyitems(items):
-            items.sort(key=lambda item: item.callspec.params["i"])
-    """)  # fmt: skip
-    found = outcomes(run(project, workers=0))
-    assert {found[f"Test::test_innocent[{i}]"] for i in range(8)} == {"passed"}
-    assert {found[f"Test::test_close[{i}]"] for i in range(8)} <= {"passed", "timeout"}
+    take_step = getattr(launch, step)
+
+    def take_step_too_late(*args):
+        (project.root / "overdue").touch()
+        wait_for(project.root / "next-test-runs")
+        take_step(*args)
+
+    monkeypatch.setattr(launch, step, take_step_too_late)
+    monkeypatch.setattr(timeouts, "STACK_SECONDS", 0)
+    assert outcomes(run(project, workers=0)) == {"test_close": "passed", "test_innocent": "passed"}
+    assert len(project.read("starts")) == starts
 
 
 @serial_and_parallel

@@ -5,12 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
+from tests.cases.events import wait_until
 from tests.support.project import HARNESS
+from tests.support.supervised import add_events, set_durations
 
 
 def test_each_outcome_gets_its_verdict(project):
@@ -156,15 +157,17 @@ def test_maxfail_counts_regressions_across_restarts_and_not_known_failures(proje
 
 
 def test_x_stops_all_workers(project):
+    add_events(project)
     project.add_test("""
+        import events
         def test_boom(): os.abort()
         @pytest.mark.parametrize("i", range(200))
-        def test_n(i): time.sleep(0.2)
+        def test_n(i, pytestconfig): events.wait_for_instruction(pytestconfig)
     """)
     run = project.run("cpu", "-n", "2", "--", "-x")
     verdicts = list(run.verdicts.values())
     assert (run.code, len(verdicts), verdicts.count("regression")) == (1, 201, 1)
-    assert verdicts.count("missing") > 100
+    assert verdicts.count("missing") >= 199
 
 
 FAILS_TWICE = """
@@ -210,7 +213,6 @@ def start_and_hang(project, workers):
             child = subprocess.Popen(["sleep", "99"], start_new_session=True)
             with open("pids.tmp", "w") as pids:
                 print(os.getpid(), child.pid, file=pids)
-            time.sleep(0.3)
             os.rename("pids.tmp", "pids")
             time.sleep(99)
     """)
@@ -218,13 +220,6 @@ def start_and_hang(project, workers):
     harness = subprocess.Popen(command, cwd=project.root, stdout=subprocess.DEVNULL)
     wait_until((project.root / "pids").exists)
     return harness, [int(pid) for pid in project.read("pids").split()]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_gone(pid):
@@ -281,8 +276,9 @@ def test_secrets_that_a_test_shows_reach_no_report(project):
 
 
 def test_shards_split_by_the_committed_durations_whatever_their_caches_hold(project, tmp_path):
+    set_durations(project, "30 if item.name == 'test_long' else 0")
     project.add_test("""
-        def test_long(): time.sleep(0.3)
+        def test_long(): pass
         @pytest.mark.parametrize("i", range(5))
         def test_short(i): pass
     """)
@@ -298,7 +294,15 @@ def test_shards_split_by_the_committed_durations_whatever_their_caches_hold(proj
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_a_slow_suite_gains_workers_at_once_and_starts_with_them_the_next_time(project):
-    project.add_test("@pytest.mark.parametrize('i', range(100))\ndef test_n(i): time.sleep(0.15)")
+    add_events(project)
+    set_durations(project, "100")
+    project.add_test("""
+        import events
+        @pytest.mark.parametrize("i", range(100))
+        def test_n(i, pytestconfig):
+            if i == 5 and not events.is_worker():
+                events.wait_for_instruction(pytestconfig)
+    """)
     first, second = project.run(), project.run()
     assert list(first.verdicts.values()) == ["pass"] * 100
     assert ("Going on with" in first.output, "Going on with" in second.output) == (True, False)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from harness.runner.launch import blame
-from tests.support.supervised import outcomes, run
+from tests.support.supervised import add_events, outcomes, run, skip_pretended_time
 
 
 def test_the_death_of_xdists_controller_blames_no_running_test(project):
@@ -20,93 +19,129 @@ def test_the_death_of_xdists_controller_blames_no_running_test(project):
     assert done.exit_code == 1
 
 
-#: The wait is longer than the supervisor's for an exit status, unless that is collected at once.
-REAPED = """
-    import os, pathlib, time
-    def note_pid():
-        pathlib.Path("pid").write_text(str(os.getpid()))
-    def wait_until_reaped():
-        for _ in range(900):
-            try:
-                os.kill(int(pathlib.Path("pid").read_text()), 0)
-            except ProcessLookupError:
-                return
-            except (FileNotFoundError, ValueError):
-                pass
-            time.sleep(0.1)
-"""
-
-
 def test_a_crash_keeps_its_signal_while_xdists_controller_is_busy(project):
-    project.write("tests/conftest.py", REAPED + """
-    def pytest_runtest_logstart(nodeid):
-        if "PYTEST_XDIST_WORKER" not in os.environ and nodeid.endswith("boom"):
-            wait_until_reaped()
+    add_events(project)
+    project.write("tests/conftest.py", """
+        import events
+        def pytest_runtest_logstart(nodeid):
+            if not events.is_worker() and nodeid.endswith("boom"):
+                events.wait_until_reaped()
     """)  # fmt: skip
-    project.add_test(REAPED)
-    project.add_test("def test_boom(): note_pid(); os.abort()\ndef test_fine(): pass")
+    project.add_test("""
+        import events
+        def test_boom(): events.note_pid(); os.abort()
+        def test_fine(): pass
+    """)
     assert run(project, workers=2).tests[0].failures[0].raises == "SIGABRT"
 
 
 def test_a_worker_that_is_slow_to_die_keeps_its_signal(project):
-    project.add_test(REAPED)
+    add_events(project)
+    project.write("tests/conftest.py", """
+        import events, pytest
+        from _harness_plugin import xdist_controller
+        xdist_controller._REAP_SECONDS = 0
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_testnodedown():
+            yield
+            events.announce("controller-went-on")
+    """)  # fmt: skip
     project.add_test("""
-        import signal
+        import events, signal
         def test_boom():
-            note_pid()
+            events.note_pid()
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # execnet's, when its pipes are gone
             os.closerange(0, 200)  # xdist takes it for dead from here on
-            time.sleep(5.5)
+            events.wait_for("controller-went-on")
             os.abort()
-        def test_long(): wait_until_reaped()
+        def test_long(): events.wait_until_reaped()
     """)
     assert run(project, workers=2).tests[0].failures[0].raises == "SIGABRT"
 
 
 def test_sending_tests_to_a_worker_that_has_just_died_disturbs_no_other(project):
+    # One worker starts with tests 0 to 3, and the other with 4 to 7. The controller is held at
+    # test 4 until that worker has died in 6, and hears of the death only after a failed send.
+    add_events(project)
     project.write("tests/conftest.py", """
-        import os, time
+        import events
+        from xdist.scheduler import LoadScheduling
         from xdist.workermanage import WorkerController
+
+        def pytest_runtest_logfinish(nodeid):
+            if not events.is_worker() and nodeid.endswith("[4]"):
+                events.wait_until_reaped()
+
+        complete = LoadScheduling.mark_test_complete
+        def complete_in_no_time(scheduler, node, index, duration):
+            complete(scheduler, node, index, 0)  # After a slow test, xdist would send no more.
+        LoadScheduling.mark_test_complete = complete_in_no_time
+
+        send = WorkerController.sendcommand
+        def send_and_tell(node, name, **arguments):
+            try:
+                send(node, name, **arguments)
+            except OSError:
+                events.announce(f"failed-to-send-{name}")
+                raise
+        WorkerController.sendcommand = send_and_tell
+
         hear = WorkerController.process_from_remote
         def hear_of_deaths_late(node, message):
-            time.sleep(0 if isinstance(message, tuple) else 1.5)
+            if not isinstance(message, tuple):
+                events.wait_for("failed-to-send-runtests")
             hear(node, message)
         WorkerController.process_from_remote = hear_of_deaths_late
-        def pytest_runtest_logfinish(nodeid):
-            if "PYTEST_XDIST_WORKER" not in os.environ and nodeid.endswith("[4]"):
-                time.sleep(0.5)
+
+        def pytest_testnodedown():
+            events.announce("controller-went-on")
     """)  # fmt: skip
     project.add_test("""
+        import events
         @pytest.mark.parametrize("i", range(32))
         def test_n(i):
             open("ran", "a").write(f"{i} ")
             if i == 0:
-                time.sleep(6.5)
+                events.wait_for("controller-went-on")
             if i == 6:
+                events.note_pid()
                 os.abort()
     """)
     done = run(project, workers=2)
+    assert (project.root / "failed-to-send-runtests").exists()
     assert outcomes(done) == {f"test_n[{i}]": "crashed" if i == 6 else "passed" for i in range(32)}
     assert sorted(map(int, project.read("ran").split())) == list(range(32))
     assert not done.problems
 
 
-@pytest.mark.parametrize("on_interrupt", ["raise", "time.sleep(60)"])
-def test_an_error_in_xdists_controller_blames_no_running_test(project, on_interrupt):
-    project.write("tests/conftest.py", """
-        import os, time
+@pytest.mark.parametrize(
+    ("on_interrupt", "seconds_until_kill"), [("raise", 60), ("time.sleep(60)", 0.1)]
+)
+def test_an_error_in_xdists_controller_blames_no_running_test(
+    project, on_interrupt, seconds_until_kill
+):
+    add_events(project)
+    project.write("tests/conftest.py", f"""
+        import events, os
+        from xdist.workermanage import NodeManager
         def pytest_runtest_logstart():
-            if "PYTEST_XDIST_WORKER" not in os.environ and not os.path.exists("failed"):
-                while not os.path.exists("running"):
-                    time.sleep(0.01)
-                open("failed", "w").close()
+            if not events.is_worker() and not os.path.exists("failed"):
+                events.wait_for("running")
+                events.announce("failed")
+                NodeManager.EXIT_TIMEOUT = {seconds_until_kill}
                 raise RuntimeError("a plugin's bug")
     """)  # fmt: skip
     project.add_test(f"""
+        import events
+        from execnet.gateway_base import WorkerPool
+        def skip_the_five_seconds_before_execnet_interrupts():
+            wait = WorkerPool.waitall
+            WorkerPool.waitall = lambda pool, timeout=None: timeout != 5 and wait(pool, timeout)
         def test_long():
             if not os.path.exists("running"):
+                skip_the_five_seconds_before_execnet_interrupts()
                 try:
-                    open("running", "w").close()
+                    events.announce("running")
                     time.sleep(60)
                 except KeyboardInterrupt:
                     {on_interrupt}
@@ -162,19 +197,27 @@ def test_a_crash_of_the_controller_is_told_from_a_workers(project):
     assert "in pytest_sessionfinish" in problem.details
 
 
-QUICK_EXIT = "from xdist.workermanage import NodeManager; NodeManager.EXIT_TIMEOUT = 0.5"
+QUICK_EXIT = "from xdist.workermanage import NodeManager; NodeManager.EXIT_TIMEOUT = 0.1"
 
 
 def test_a_workers_exit_has_the_harnesss_time_limit_and_not_xdists(project, monkeypatch):
-    monkeypatch.setattr(blame, "MIN_LIMIT_OUTSIDE_TESTS", 12)
-    project.write("tests/conftest.py", QUICK_EXIT)
+    skip_pretended_time(project, monkeypatch)
+    project.write("tests/conftest.py", f"""
+        import events
+        {QUICK_EXIT}
+        def pytest_unconfigure():
+            if not events.is_worker():
+                events.announce("xdist-gave-up")
+    """)  # fmt: skip
     project.add_test("""
-        import atexit
-        def close_the_pool(): time.sleep(99)
+        import atexit, events
+        def close_the_pool():
+            events.wait_for("xdist-gave-up")
+            events.pretend_to_take(999)
         def test_a(): atexit.register(close_the_pool)
     """)
-    (problem,) = run(project, workers=2, timeout=12).problems
-    assert "hung for more than 12 s at exit" in problem.message
+    (problem,) = run(project, workers=2, timeout=120).problems
+    assert "hung for more than 120 s at exit" in problem.message
     assert "in close_the_pool" in problem.details
 
 

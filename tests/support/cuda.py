@@ -28,6 +28,8 @@ def device():
 
 
 class Gpus:
+    """The cards that the double shows to a project. Creating the file `dead` makes them fail."""
+
     def __init__(self, project, library):
         self.project = project
         self.dead = project.root.parent / "gpu-is-dead"
@@ -41,7 +43,10 @@ class Gpus:
         self.install("GPU-aa11")
 
     def install(self, *cards, cuda=13000):
-        """A card is a UUID, or a dict with any of uuid, capability, total and free (in GiB)."""
+        """Replace the machine's cards.
+
+        A card is a UUID, or a dict with any of uuid, capability, total and free (in GiB).
+        """
         lines = []
         for index, card in enumerate(cards):
             card = {"uuid": card} if isinstance(card, str) else card
@@ -54,6 +59,7 @@ class Gpus:
 
 @pytest.fixture(scope="session")
 def driver_double(tmp_path_factory):
+    """Compile the double, and return the folder of its libraries."""
     if not shutil.which("cc") and not os.environ.get("CI"):
         pytest.skip("needs a C compiler")
     folder = tmp_path_factory.mktemp("driver")

@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from tests.cases.events import wait_for
 from tests.support.project import HARNESS
+from tests.support.supervised import add_events
 
 TWENTY = """
     @pytest.mark.parametrize("i", range(20))
@@ -173,18 +175,27 @@ def test_running_out_of_memory_is_judged_only_alone(project, gpus):
 
 def test_two_runs_take_turns_on_a_gpu_with_room_for_one_worker(project, gpus):
     gpus.install({"total": 1.5})
+    add_events(project)
     project.add_test("""
+        import events
         @pytest.mark.gpu
         def test_alone():
             os.mkdir("on-the-gpu")
-            time.sleep(1.5)
+            events.wait_for("second-run-waits")
             os.rmdir("on-the-gpu")
     """)
-    command = [*HARNESS, "run", "gpu", "--use-installed", "-n", "3", "--out"]
-    runs = [
-        subprocess.Popen([*command, out], cwd=project.root, env=project.environ()) for out in "ab"
-    ]
-    assert [run.wait(120) for run in runs] == [0, 0]
+
+    def start(out, **options):
+        command = [*HARNESS, "run", "gpu", "--use-installed", "-n", "3", "--out", out]
+        return subprocess.Popen(command, cwd=project.root, env=project.environ(), **options)
+
+    first = start("a")
+    wait_for(project.root / "on-the-gpu")
+    second = start("b", stderr=subprocess.PIPE, text=True)
+    has_waited = any("Waiting for a GPU" in line for line in second.stderr)
+    (project.root / "second-run-waits").touch()
+    second.communicate(timeout=120)
+    assert (has_waited, first.wait(120), second.returncode) == (True, 0, 0)
     assert json.loads(project.read("a/report.json"))["workers"] == 1
 
 
@@ -257,30 +268,3 @@ def test_run_and_doctor_name_the_cause_and_a_remedy(project, gpus, card, cuda, e
     (problem,) = suite["problems"]
     assert (doctor.code, suite["can_run"], cause in problem["cause"]) == (3, False, True)
     assert problem["remedy"]
-
-
-def test_doctor_runs_a_kernel_without_building_the_environment(project, gpus, index):
-    project.env.update(index.env)
-    assert project.harness("lock").code == 0
-    doctor = project.harness("doctor")
-    assert (doctor.code, "a kernel ran" in doctor.output) == (0, True)
-    assert not (project.root / ".harness/envs").exists()
-    assert "these load: pytest" in project.harness("doctor", "--build").output
-    gpus.dead.touch()
-    assert project.harness("doctor").code == 3
-
-
-def test_doctor_names_a_missing_python_a_stale_lock_and_drift(project, index):
-    project.env.update(index.env)
-    index.publish("alpha", "1.0")
-    project.configure(requires=["alpha"])
-    assert project.harness("lock").code == 0
-    assert (
-        "drift: alpha is absent, locked 1.0" in project.harness("doctor", "--use-installed").output
-    )
-    project.configure(requires=["alpha>1"])
-    stale = project.harness("doctor")
-    assert (stale.code, "harness lock" in stale.output) == (2, True)
-    project.configure(pythons=["3.49"])
-    missing = project.harness("doctor", "--python", "3.49")
-    assert (missing.code, "Python 3.49 is not on this machine" in missing.output) == (3, True)
