@@ -41,6 +41,8 @@ def main():
 
 
 class Local:
+    """gitlab-ci-local, at work in a scratch clone of this repository."""
+
     def __init__(self, program, clone):
         self.program, self.clone = program, clone
         self.git("remote", "set-url", "origin", "http://127.0.0.1:1/group/project.git")
@@ -76,6 +78,7 @@ class Local:
 
 
 def check_pipeline(local, pythons):
+    """Run a try of the CPU suite, and exit unless only its jobs ran and no test ran twice."""
     local.commit("bors/try/1-1", trailers.Scope(tuple(f"lockfiles/py{v}/cpu.txt" for v in pythons)))
     jobs = [name for name in local.jobs() if name.startswith("harness:")]
     if any("gpu" in name or "bisect" in name for name in jobs):
@@ -88,6 +91,7 @@ def check_pipeline(local, pythons):
 
 
 def check_template(local, python):
+    """Run the reusable template, and exit unless the filter of a try reached pytest."""
     (local.clone / ".gitlab-ci.yml").write_text(TEMPLATE_USER.format(python=python))
     local.commit("bors/try/1-2", trailers.Scope(filter="fft"))
     local.call(f"harness:cpu:py{python}")

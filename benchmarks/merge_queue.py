@@ -21,6 +21,7 @@ REQUESTS = 200
 
 @contextlib.contextmanager
 def new_scene(http, **settings):
+    """Yield a fresh project on the double, over HTTP or in memory."""
     files = project_files(pythons=["3.12"], **settings)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -32,6 +33,7 @@ def new_scene(http, **settings):
 
 
 def pipelines(seed, http, **settings):
+    """Return how many pipelines it takes to empty a full queue."""
     with new_scene(http, **settings) as scene:
         return pipelines_for_a_full_queue(scene, seed, REQUESTS)
 

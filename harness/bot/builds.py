@@ -1,180 +1,154 @@
-"""Follows each build to its end: a result, a retry, a split or a landing."""
+"""The life that every build shares, whatever its kind.
+
+`add` makes its merge commit and records it. Once the state is saved, `launch` pushes that to a
+branch of its own, which starts a pipeline. Each later poll calls `follow`, until the pipeline has
+given an answer or has run out of time. Then `discard_unused` deletes the branch.
+"""
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from harness.bot import inbox, merges, messages, queue, results
-from harness.bot.state import Build, Failed, Kind
-from harness.bot.turn import Turn, read_settings
-from harness.ci.plan import place_of
+from harness.bot import messages
+from harness.bot.context import Context
+from harness.bot.state import Build, Failed, Kind, Member
+from harness.ci import branches, names
+from harness.ci.trailers import Scope
 from harness.forge import pipelines
-from harness.forge.interface import Refused
+from harness.forge.interface import Unavailable
 from harness.forge.pipelines import Ending, Judgement
-from harness.reports.markdown import code
+from harness.forge.values import Merge
 
 
-def notice_target(turn: Turn) -> None:
-    """If the target moved, the batch has either landed, or must be merged and tested again."""
-    build = turn.staging
-    if build is None or build.base == turn.tip:
-        return
-    if turn.repo.contains(turn.tip, build.sha):
-        _landed(turn, build, _look(turn, build))
-    else:
-        turn.log(f"{turn.target} has moved, so {build.branch} is given up")
-        turn.drop([build])
+def merge_member(ctx: Context, into: str, member: Member) -> Merge:
+    """Fetch a request's commit, and merge it into the commit `into`."""
+    if not ctx.repo.fetch(member.sha, ctx.forge.request_ref(member.request)):
+        commit = f"commit {member.sha[:10]} of {ctx.mention(member.request)}"
+        raise Unavailable(f"{ctx.forge.traits.name} does not serve {commit} yet")
+    return ctx.repo.merge(into, member.sha)
 
 
-def follow(turn: Turn, build: Build) -> None:
-    judgement = _look(turn, build)
+def add(
+    ctx: Context,
+    kind: Kind,
+    members: Sequence[Member],
+    merged: str,
+    message: str,
+    required: tuple[str, ...],
+    scope: Scope,
+) -> Build:
+    """Record a new build on the target's tip, of a commit with the files of `merged`."""
+    number = ctx.state.builds_made + 1
+    ctx.update_state(builds_made=number)
+    build = Build(number, kind, tuple(members), ctx.tip, "", message, ctx.now, required, scope)
+    return ctx.put_build(_with_commit(ctx, build, merged))
+
+
+def _with_commit(ctx: Context, build: Build, merged: str) -> Build:
+    """Return a build with its commit made.
+
+    A whole batch gets one commit, so that the target's first parents are all tested ones.
+    """
+    parents = list(dict.fromkeys([build.base, *(member.sha for member in build.members)]))
+    return replace(build, sha=ctx.repo.commit(merged, parents, build.message, build.started))
+
+
+def launch(ctx: Context, build: Build) -> None:
+    """Push a build's branch or rerun its failed jobs, if either is due and has yet to be done."""
+    if _is_unpushed(ctx, build):
+        # A commit that another bot made and never pushed is not here. `follow` makes it again.
+        if ctx.repo.fetch(build.sha, f"refs/heads/{build.branch}"):
+            ctx.repo.push(build.sha, build.branch, expect=ctx.heads.get(build.branch))
+            ctx.log(f"pushed {build.branch} for {ctx.mention(*build.requests)}")
+    elif build.pipeline and build.rerun_after:
+        has_rerun = any(job.id > build.rerun_after for job in ctx.forge.jobs(build.pipeline))
+        if not has_rerun:
+            ctx.forge.rerun_failed(build.pipeline)
+
+
+def _is_unpushed(ctx: Context, build: Build) -> bool:
+    return build.pipeline is None and ctx.heads.get(build.branch) != build.sha
+
+
+def follow(ctx: Context, build: Build) -> tuple[Build, Judgement] | None:
+    """Look at a build's pipeline. If the build has ended, return it with its judgement.
+
+    Jobs that failed through their machines are marked for a rerun, within the limit on retries.
+    """
+    judgement = judge(ctx, build)
     if judgement.pipeline:
-        build = turn.keep(replace(build, pipeline=judgement.pipeline.id))
-    elif build.pipeline is None and turn.heads.get(build.branch) != build.sha:
-        turn.drop([build])
-        if again := merges.make_again(turn, build):
-            turn.keep(again)
-        else:
-            conclude(turn, build, Judgement(Ending.UNCLEAR, "its merge can't be made again"))
-        return
+        build = ctx.put_build(replace(build, pipeline=judgement.pipeline.id))
+    elif _is_unpushed(ctx, build):
+        if again := _make_again(ctx, build):
+            ctx.put_build(again)
+            return None
+        return build, Judgement(Ending.UNCLEAR, "its merge can't be made again")
     if judgement.newest_job > build.rerun_after or judgement.pipeline is None:
-        build = turn.keep(replace(build, rerun_after=0))
+        build = ctx.put_build(replace(build, rerun_after=0))
     if judgement.ending is Ending.RUNNING or build.rerun_after:
-        if reason := _overdue(turn, build):
-            conclude(turn, build, Judgement(Ending.UNCLEAR, reason, judgement.pipeline))
-    elif judgement.ending is Ending.MACHINE and build.retries < turn.settings.retries:
-        _retry(turn, build, judgement)
-    else:
-        conclude(turn, build, judgement)
+        reason = why_overdue(ctx, build)
+        return (build, Judgement(Ending.UNCLEAR, reason, judgement.pipeline)) if reason else None
+    if judgement.ending is Ending.MACHINE and build.retries < ctx.settings.retries:
+        _ask_for_rerun(ctx, build, judgement)
+        return None
+    return build, judgement
 
 
-def _look(turn: Turn, build: Build) -> Judgement:
+def judge(ctx: Context, build: Build) -> Judgement:
+    """Find a build's pipeline and judge it. One that has yet to appear counts as running."""
     if build.pipeline is None:
-        pipeline = pipelines.find(turn.forge, build.branch, build.sha, turn.me)
-    elif (pipeline := turn.forge.pipeline(build.pipeline)) is None:
+        pipeline = ctx.forge.find_pipeline(build.branch, build.sha, ctx.me)
+    elif (pipeline := ctx.forge.pipeline(build.pipeline)) is None:
         return Judgement(Ending.UNCLEAR, "the pipeline was deleted")
     if pipeline is None:
         return Judgement(Ending.RUNNING)
-    return pipelines.look(turn.forge, pipeline, build.required)
+    return pipelines.fetch_and_judge(ctx.forge, pipeline, build.required)
 
 
-def _overdue(turn: Turn, build: Build) -> str:
-    waited, has_appeared = turn.now - build.started, build.pipeline is not None
-    return pipelines.overdue(build.branch, waited, has_appeared, turn.settings.timeout)
+def why_overdue(ctx: Context, build: Build) -> str:
+    """Return the reason to wait no longer for a build, or "" if there is none."""
+    waited, has_appeared = ctx.now - build.started, build.pipeline is not None
+    return pipelines.why_overdue(build.branch, waited, has_appeared, ctx.settings.timeout)
 
 
-def _retry(turn: Turn, build: Build, judgement: Judgement) -> None:
-    attempt = build.retries + 1
-    turn.keep(replace(build, retries=attempt, rerun_after=judgement.newest_job, started=turn.now))
-    for iid in build.iids:
-        turn.say(iid, messages.machine_retry(judgement.unlucky, attempt, turn.settings.retries))
+def _make_again(ctx: Context, build: Build) -> Build | None:
+    """Return a build with its commit made anew, or None if that can't be done.
+
+    This is for a build that was saved but never pushed, perhaps by a bot on another machine.
+    """
+    if not ctx.repo.fetch(build.base, f"refs/heads/{ctx.target}"):
+        return None
+    merged = build.base
+    for member in build.members:
+        if (commit := merge_member(ctx, merged, member).commit) is None:
+            return None
+        merged = commit
+    return _with_commit(ctx, replace(build, started=ctx.now), merged)
 
 
-def conclude(turn: Turn, build: Build, judgement: Judgement) -> None:
-    if build.kind is Kind.STAGING and judgement.ending is Ending.PASSED:
-        _land(turn, build, judgement)
-        return
-    turn.log(f"{build.branch}: {judgement.ending.name.lower()} {judgement.reason}".rstrip())
-    turn.drop([build])
-    if build.kind is Kind.BISECT:
-        _end_bisect(turn, build, judgement)
-    elif build.kind is Kind.TRY:
-        _end_try(turn, build, judgement)
-    elif judgement.ending is Ending.FAILED:
-        _batch_failed(turn, build, judgement)
-    else:
-        _batch_unclear(turn, build, judgement)
+def _ask_for_rerun(ctx: Context, build: Build, judgement: Judgement) -> None:
+    retries = build.retries + 1
+    newest = judgement.newest_job
+    ctx.put_build(replace(build, retries=retries, rerun_after=newest, started=ctx.now))
+    body = messages.machine_retry(judgement.machine_failed, retries, ctx.settings.retries)
+    for number in build.requests:
+        ctx.reply(number, body)
 
 
-def _failed(turn: Turn, build: Build, judgement: Judgement) -> Failed:
-    """As `retry` would take it up."""
-    locks = [place.lock for job in judgement.failed if (place := place_of(job.name))]
+def as_failed(ctx: Context, build: Build, judgement: Judgement) -> Failed:
+    """Return what `retry` and `bisect` need to know of a build that did not pass."""
+    locks = [lock_id.path for job in judgement.failed if (lock_id := names.lock_id_of(job.name))]
     rerun_after = judgement.newest_job if judgement.can_rerun else 0
-    approval = turn.record(build.iids[0]).approval if build.kind is Kind.STAGING else None
+    approval = ctx.record(build.requests[0]).approval if build.kind is Kind.STAGING else None
     return Failed(replace(build, rerun_after=rerun_after), tuple(dict.fromkeys(locks)), approval)
 
 
-def _end_try(turn: Turn, build: Build, judgement: Judgement) -> None:
-    [iid], word = build.iids, turn.settings.trigger
-    if judgement.ending is Ending.PASSED:
-        headline = "Try passed"
-        advice = "The rest was not tested." if build.scope.is_partial else ""
-        if (last := turn.record(iid).failed) and last.build.kind is Kind.TRY:
-            turn.update(iid, failed=None)
-    else:
-        turn.update(iid, failed=_failed(turn, build, judgement))
-        headline = "Try failed" if judgement.ending is Ending.FAILED else "Try gave no answer"
-        advice = f"`{word} retry` runs the failed jobs again."
-        if any(place_of(job.name) for job in judgement.failed):
-            advice += f" `{word} bisect` looks for the release or commit behind them."
-    turn.say(iid, results.describe(turn.forge, build, judgement, headline, advice))
-
-
-def _end_bisect(turn: Turn, build: Build, judgement: Judgement) -> None:
-    body = results.describe_bisect(turn.forge, judgement) or results.describe(
-        turn.forge, build, judgement, "Bisect gave no answer", ""
-    )
-    turn.say(build.iids[0], body)
-
-
-def _batch_failed(turn: Turn, build: Build, judgement: Judgement) -> None:
-    known = turn.state.suspects
-    turn.change(suspects=queue.suspects_after(known, build.iids, passed=False))
-    if len(build.members) > 1:
-        url = judgement.pipeline.web_url if judgement.pipeline else ""
-        for iid in (iid for iid in build.iids if iid not in known):
-            turn.say(iid, messages.splitting(build, url))
-        return
-    [iid] = build.iids
-    turn.update(iid, approval=None, failed=_failed(turn, build, judgement))
-    advice = f"It has left the queue; `{turn.settings.trigger} retry` runs the failed jobs again."
-    turn.say(iid, results.describe(turn.forge, build, judgement, "Build failed", advice))
-
-
-def _batch_unclear(turn: Turn, build: Build, judgement: Judgement) -> None:
-    word = turn.settings.trigger
-    for iid in build.iids:
-        approval = turn.record(iid).approval
-        assert approval
-        approval = queue.set_back(approval, turn.now)
-        turn.update(iid, approval=approval, failed=_failed(turn, build, judgement))
-        pause = f"in {(approval.not_before - turn.now) / 60:.0f} minutes, or "
-        when = "only " if queue.is_parked(approval) else pause
-        advice = f"The approval stands, and it is built again {when}after `{word} retry`."
-        turn.say(iid, results.describe(turn.forge, build, judgement, "No answer", advice))
-
-
-def _land(turn: Turn, build: Build, judgement: Judgement) -> None:
-    # A push or an `r-` may have come since this poll began.
-    for iid in build.iids:
-        inbox.read(turn, iid)
-    if turn.staging != build:
-        return
-    if turn.unread.intersection(build.iids):
-        turn.drop([build] if _overdue(turn, build) else [])
-        return
-    if not turn.repo.obtain(build.sha, f"refs/heads/{build.branch}"):
-        turn.drop([build])
-        return
-    try:
-        turn.repo.push(build.sha, turn.target, expect=build.base)
-    except Refused as error:
-        turn.problems.append(error)
-        for iid in () if build.blocked else build.iids:
-            turn.say(iid, messages.cannot_land(turn.target, error.message))
-        turn.keep(replace(build, blocked=True))
-        return
-    turn.heads[turn.target] = build.sha
-    _landed(turn, build, judgement)
-    turn.project = read_settings(turn.repo, turn.tip, turn.target)
-
-
-def _landed(turn: Turn, build: Build, judgement: Judgement) -> None:
-    turn.log(f"{build.branch} has landed: {turn.target} is at {turn.tip[:10]}")
-    turn.drop([build])
-    turn.change(suspects=queue.suspects_after(turn.state.suspects, build.iids, passed=True))
-    body = results.describe(
-        turn.forge, build, judgement, "Landed", f"It is in {code(turn.target)}."
-    )
-    for iid in build.iids:
-        turn.drop(turn.builds_of(iid))
-        turn.update(iid, approval=None, failed=None)
-        turn.say(iid, body)
+def discard_unused(ctx: Context) -> None:
+    """Cancel the pipelines and delete the branches of all builds that can't run or be rerun."""
+    failed = [record.failed.build for record in ctx.state.records.values() if record.failed]
+    in_use = {build.branch for build in ctx.state.builds}
+    in_use |= {build.branch for build in failed if build.rerun_after}
+    for branch in ctx.heads:
+        if branches.is_build(branch) and branch not in in_use:
+            with ctx.attempt():
+                pipelines.discard(ctx.forge, branch)

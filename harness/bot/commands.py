@@ -1,245 +1,274 @@
-"""Turns a comment into typed commands."""
+"""What each command does, and who may give it.
 
-import re
-import shlex
-from collections.abc import Iterator
+Each command is one function. It checks the user's rights first, and declines by raising an
+`InputError`, whose message and fix become the reply.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import assert_never
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from msgspec.structs import replace
 
-from harness.base.errors import InputError, choose_from
-from harness.ci.trailers import check_filter
-
-MAX_COMMENT = 50_000
-MAX_COMMANDS = 10
-MAX_LINE = 1000
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What follows `try` or `bisect`."""
-
-    suites: tuple[str, ...] = ()
-    pythons: tuple[str, ...] = ()
-    cuda: tuple[str, ...] = ()
-    filter: str = ""
-    commit: str = ""
-
-
-@dataclass(frozen=True)
-class Try:
-    choice: Choice = Choice()
-
-
-@dataclass(frozen=True)
-class Bisect:
-    choice: Choice = Choice()
-
-
-@dataclass(frozen=True)
-class Approve:
-    reviewers: tuple[str, ...] = ()
-    commit: str = ""
-
-
-@dataclass(frozen=True)
-class Priority:
-    value: int
-
-
-@dataclass(frozen=True)
-class Single:
-    on: bool = True
-
-
-@dataclass(frozen=True)
-class Delegate:
-    #: Nobody means the request's author.
-    users: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Plain:
-    """A command without arguments: `try-`, `r-`, `delegate-`, `retry`, `ping` or `help`."""
-
-    word: str
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """A line that starts like a command, and does nothing."""
-
-    message: str
-    fix: str
-
-
-Command = Try | Bisect | Approve | Priority | Single | Delegate | Plain | Mistake
-
-_PLAIN = ("try-", "r-", "delegate-", "retry", "ping", "help")
-_WORDS = ("try", "bisect", "r+", "r=", "p=", "single", "delegate+", "delegate=", *_PLAIN)
-_ALIASES = {
-    "merge": "r+",
-    "merge=": "r=",
-    "merge-": "r-",
-    "cancel": "r-",
-    "priority=": "p=",
-    "d+": "delegate+",
-    "d=": "delegate=",
-    "d-": "delegate-",
-}
-_KEYS = ("suite", "python", "cuda", "filter")
-_COMMIT = re.compile(r"[0-9a-f]{7,64}", re.IGNORECASE)
-_TAG = re.compile(
-    r"<(/?)(code|pre|blockquote|details|q|kbd|tt|samp|del|s|strike)\b[^<>]*>", re.IGNORECASE
+from harness.base.errors import InputError
+from harness.bot import merge_queue, messages, trybuild
+from harness.bot.context import Context
+from harness.bot.parser import (
+    Approve,
+    Bisect,
+    Command,
+    Delegate,
+    Mistake,
+    Plain,
+    Priority,
+    Single,
+    Try,
 )
-# `*` and `_` in a filter stay as typed, and `&#10;` starts no line.
-_MARKDOWN = MarkdownIt("commonmark").disable(["emphasis", "entity"])
+from harness.bot.state import Approval, Kind, Member, Record
+from harness.config.ci import Role
+from harness.forge.interface import Refused
+from harness.forge.values import Comment, Request, User
+
+_FULL_SHA = 40
 
 
-def parse_comment(body: str, trigger: str) -> list[Command]:
-    """The commands of the lines that start with the trigger word, outside quotes and code."""
-    if trigger.lower() not in body.lower():
-        return []
-    start = re.compile(rf"@?{re.escape(trigger.lstrip('@'))}(?::\s*|\s+)(\S.*)", re.IGNORECASE)
-    if len(body) > MAX_COMMENT:
-        starts = any(start.fullmatch(line.strip()) for line in body.splitlines())
-        too_long = Mistake(f"the comment is over {MAX_COMMENT:,} characters", "post it alone")
-        return [too_long] if starts else []
-    found = [match[1] for line in _plain_lines(body) if (match := start.fullmatch(line.strip()))]
-    commands = [command for text in found for command in _parse_line(text)]
-    if len(commands) > MAX_COMMANDS:
-        return [Mistake(f"the comment has over {MAX_COMMANDS} commands", "post fewer")]
-    # All or nothing: `r+` must not take effect beside a `single` that was misspelt.
-    mistake = next((command for command in commands if isinstance(command, Mistake)), None)
-    return [mistake] if mistake else commands
+@dataclass
+class Invocation:
+    """One comment, by one user, on one request."""
+
+    ctx: Context
+    request: Request
+    comment: Comment
+    user: User
+
+    @property
+    def number(self) -> int:
+        """The request's number."""
+        return self.request.number
+
+    @property
+    def record(self) -> Record:
+        """The request's record, with all that the commands so far have changed."""
+        return self.ctx.record(self.number)
+
+    def reply(self, body: str) -> None:
+        """Answer on the request."""
+        self.ctx.reply(self.number, body)
+
+    def require(self, role: Role, *, or_delegate: bool = True, or_author: bool = False) -> None:
+        """Decline unless the user has the role, or is let in as a delegate or as the author."""
+        if or_delegate and self.user.id in self.record.delegates:
+            return
+        if or_author and self.request.author and self.request.author.id == self.user.id:
+            return
+        if not (self._role and self._role.is_at_least(role)):
+            raise InputError(
+                f"{self.user.name} may not do that",
+                f"ask a member whose role is {role.title()} or above",
+            )
+
+    @cached_property
+    def _role(self) -> Role | None:
+        return self.ctx.forge.role_of(self.user)
+
+    def reviewed_head(self, typed: str) -> Member:
+        """Return the request at its head, and decline unless the comment was about that commit.
+
+        A comment is tied to no commit, so the head must be older than the comment. `typed` is the
+        commit that the comment names, if any.
+        """
+        ctx, head = self.ctx, self.request.head or ""
+        if self.request.target != ctx.target:
+            raise InputError(f"the bot works only for {ctx.target}", "change the target branch")
+        if not head.startswith(typed):
+            raise InputError(f"the request is at {head[:10]}, not {typed}", "review what changed")
+        # A short prefix is cheap to forge, so only a whole id overrules the time.
+        if len(typed) < _FULL_SHA:
+            push = ctx.forge.last_push(self.number)
+            if not (push and push.commit == head and push.at < self.comment.created_at):
+                raise InputError(
+                    f"the request changed after that comment, and is at {head[:10] or 'no commit'}",
+                    "review what changed, and comment again",
+                )
+        return Member(self.number, head)
 
 
-def _plain_lines(body: str) -> Iterator[str]:
-    """The lines of top-level paragraphs. Inline code becomes a backtick, which no command has."""
-    quoted = 0
-    for token in _MARKDOWN.parse(_without_fenced_quotes(body)):
-        if token.type == "html_block":
-            quoted = _depth(token.content, quoted)
-        elif token.type == "inline" and token.level == 1:
-            text = ""
-            for child in token.children or []:
-                if child.type == "html_inline":
-                    quoted = _depth(child.content, quoted)
-                text += "`" if quoted else _text(child)
-            yield from text.split("\n")
-
-
-def _text(token: Token) -> str:
-    if token.type in ("softbreak", "hardbreak"):
-        return "\n"
-    return token.content if token.type == "text" else "`"
-
-
-def _depth(html: str, depth: int) -> int:
-    for closing, _ in _TAG.findall(html):
-        depth = max(0, depth - 1) if closing else depth + 1
-    return depth
-
-
-def _without_fenced_quotes(body: str) -> str:
-    """GitLab quotes what stands between two `>>>` lines; CommonMark does not know that."""
-    lines, inside = [], False
-    for line in re.split(r"\r\n|\r|\n", body):
-        fence = bool(re.fullmatch(r" {0,3}>{3,}( *\[!\w+\].*)?\s*", line))
-        inside ^= fence
-        lines.append("" if fence else f"> {line}" if inside else line)
-    return "\n".join(lines)
-
-
-def _parse_line(text: str) -> list[Command]:
-    first = text.split()[0]
-    if _split_word(first)[0] not in _WORDS:
-        # A sentence about the bot is no mistake; one stray word probably is.
-        if len(text.split()) > 1 and first.isalpha() and not re.search(r"\w=", text):
-            return []
-        return [Mistake(f"there is no command '{first[:40]}'", choose_from(first[:40], _WORDS))]
+def run_all(call: Invocation, commands: Sequence[Command]) -> None:
+    """Run the commands of one comment. If one is declined, none takes effect."""
+    before = call.ctx.state
     try:
-        words = _words(text)
-        commands = []
-        while words:
-            commands.append(_take_command(words))
+        for command in commands:
+            _run(call, command)
+    except Refused:
+        raise  # The forge said no, and not we, so the next poll reads the comment again.
     except InputError as error:
-        return [Mistake(error.message, error.fix)]
-    return commands
+        call.ctx.state = before
+        call.reply(messages.declined(error.message, error.fix))
 
 
-def _words(text: str) -> list[str]:
-    if len(text) > MAX_LINE:
-        raise InputError(f"the line is over {MAX_LINE:,} characters", "shorten it")
-    if "`" in text:
-        raise InputError("the command holds code or HTML", "write it as plain text")
-    try:
-        return shlex.split(re.sub("[“”]", '"', text).replace("\xa0", " "))
-    except ValueError:
-        raise InputError("a quote is never closed", "close it") from None
+def _run(call: Invocation, command: Command) -> None:  # noqa: C901 (one case for each command)
+    match command:
+        case Try():
+            _try(call, command)
+        case Bisect():
+            _bisect(call, command)
+        case Plain.CANCEL_TRY:
+            _cancel_try(call)
+        case Plain.RETRY:
+            _retry(call)
+        case Approve():
+            _approve(call, command)
+        case Plain.UNAPPROVE:
+            _unapprove(call)
+        case Priority():
+            _set_priority(call, command)
+        case Single():
+            _set_single(call, command)
+        case Delegate():
+            _delegate(call, command)
+        case Plain.UNDELEGATE:
+            _undelegate(call)
+        case Plain.PING:
+            _ping(call)
+        case Plain.HELP:
+            _help(call)
+        case Mistake():
+            raise InputError(command.message, command.fix)
+        case _:
+            assert_never(command)
 
 
-def _split_word(word: str) -> tuple[str, str]:
-    name, equals, value = word.partition("=")
-    name = name.lower() + equals
-    return _ALIASES.get(name, name), value
+def _help(call: Invocation) -> None:
+    settings = call.ctx.settings
+    triers, approvers = (f"{role.title()}s" for role in (settings.try_role, settings.approve_role))
+    rows = [
+        ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", triers),
+        ("try-", "Cancel the try and the bisect", f"{triers}, the author"),
+        ("bisect [suite=S] [python=V] [cuda=N]", "Find the release behind a failure", triers),
+        ("retry", "Run the failed jobs again", "As for the build"),
+        ("r+ [COMMIT]", "Land this commit if its merge passes", approvers),
+        ("r=NAME,NAME", "The same, in others' names", approvers),
+        ("r-", "Withdraw the approval", f"{approvers}, the author"),
+        ("p=N", "Set the priority; higher goes first", approvers),
+        ("single [on/off]", "Keep this request out of batches", approvers),
+        ("delegate+", "Let the author try and approve this request", approvers),
+        ("delegate=NAME,NAME", "Let these users do so", approvers),
+        ("delegate-", "Take that back", approvers),
+        ("ping", "Show this request's state", "Anyone"),
+    ]
+    lines = [f"| `{settings.trigger} {words}` | {does} | {who} |" for words, does, who in rows]
+    call.reply("\n".join(["| Command | What it does | Who may |", "|---|---|---|", *lines]))
 
 
-def _take_command(words: list[str]) -> Command:
-    given = words.pop(0)
-    word, value = _split_word(given)
-    if word == "try" and _take(words, "cancel"):
-        return Plain("try-")
-    if word in ("try", "bisect"):
-        return (Try if word == "try" else Bisect)(_take_choice(words))
-    if word in ("r+", "r="):
-        return Approve(_users(value, word) if word == "r=" else (), _take_commit(words))
-    if word in ("delegate+", "delegate="):
-        return Delegate(_users(value, word) if word == "delegate=" else ())
-    if word == "p=":
-        if not re.fullmatch(r"[-+]?[0-9]{1,6}", value):
-            raise InputError(f"the priority '{value[:40]}' is no whole number", "write p=10")
-        return Priority(int(value))
-    if word == "single":
-        return Single(_take(words, "on", "off") != "off")
-    if word in _PLAIN:
-        return Plain(word)
-    raise InputError(f"'{given[:40]}' is no command", "put other text on a line of its own")
+def _ping(call: Invocation) -> None:
+    ctx = call.ctx
+    order = merge_queue.waiting(ctx.state.records, ctx.now)
+    position = order.index(call.number) + 1 if call.number in order else None
+    running = [(build.kind, ctx.pipelines_url(build)) for build in ctx.builds_of(call.number)]
+    call.reply(messages.pong(call.record.approval, position, running))
 
 
-def _take(words: list[str], *wanted: str) -> str:
-    return words.pop(0).lower() if words and words[0].lower() in wanted else ""
+def _try(call: Invocation, command: Try) -> None:
+    call.require(call.ctx.settings.try_role)
+    trybuild.start_try(call.ctx, call.reviewed_head(command.commit), command.selection)
 
 
-def _take_commit(words: list[str]) -> str:
-    return words.pop(0).lower() if words and _COMMIT.fullmatch(words[0]) else ""
+def _bisect(call: Invocation, command: Bisect) -> None:
+    call.require(call.ctx.settings.try_role)
+    trybuild.start_bisect(call.ctx, call.reviewed_head(command.commit), command.selection)
 
 
-def _take_choice(words: list[str]) -> Choice:
-    values: dict[str, str] = {}
-    commit = _take_commit(words)
-    while words:
-        key, equals, value = words.pop(0).partition("=")
-        if key == "-k" and not equals and words:
-            equals, value = "=", words.pop(0)
-        key = "filter" if key == "-k" else key.lower()
-        if key not in _KEYS or not equals or not value:
-            fix = choose_from(f"{key[:40]}=", [f"{known}=" for known in _KEYS])
-            raise InputError(f"'{key[:40]}' is not an option with a value", fix)
-        if key in values:
-            raise InputError(f"'{key}' is given twice", "give it once; lists take commas")
-        values[key] = value
-        commit = commit or _take_commit(words)
-    suites, pythons, cuda = (
-        tuple(filter(None, values.get(key, "").split(","))) for key in ("suite", "python", "cuda")
-    )
-    expression = check_filter(values["filter"]) if "filter" in values else ""
-    return Choice(suites, pythons, cuda, expression, commit)
+def _cancel_try(call: Invocation) -> None:
+    call.require(call.ctx.settings.try_role, or_author=True)
+    builds = call.ctx.builds_of(call.number, Kind.TRY, Kind.BISECT)
+    call.ctx.drop_builds(builds)
+    kinds = [str(build.kind) for build in builds]
+    call.reply(messages.cancelled(kinds, "as asked") if builds else "No try is running.")
 
 
-def _users(text: str, word: str) -> tuple[str, ...]:
-    names = tuple(name.removeprefix("@") for name in text.split(","))
-    if len(names) > MAX_COMMANDS or not all(re.fullmatch(r"\w[\w.-]*", n, re.ASCII) for n in names):
-        raise InputError(f"'{word}' needs user names", f"write it like {word}name,name")
-    return names
+def _retry(call: Invocation) -> None:
+    """Run a failed try again, or put a rejected or paused request back in the queue."""
+    ctx, record, failed = call.ctx, call.record, call.record.failed
+    is_paused = record.approval and record.approval.setbacks
+    if failed and failed.build.kind is Kind.TRY and not is_paused:
+        call.require(ctx.settings.try_role)
+        trybuild.retry(ctx, call.number, failed.build)
+        return
+    approval = record.approval or (failed and failed.approval)
+    is_queued = (record.approval and not is_paused) or ctx.builds_of(call.number, Kind.STAGING)
+    if not approval or is_queued:
+        raise InputError("no build of this commit has failed", "try or approve it")
+    call.require(ctx.settings.approve_role)
+    _decline_draft(call)
+    resumes = bool(failed and failed.build.rerun_after and failed.build.requests == (call.number,))
+    approval = replace(approval, setbacks=0, not_before=0, resume=resumes)
+    ctx.update_record(call.number, approval=approval)
+    call.reply(messages.queued_again(resumes))
+
+
+def _approve(call: Invocation, command: Approve) -> None:
+    call.require(call.ctx.settings.approve_role)
+    _decline_draft(call)
+    head = call.reviewed_head(command.commit)
+    reviewers = _find_users(call, command.reviewers) or [call.user]
+    # A second approval keeps the first one's position in the queue.
+    first = call.record.approval
+    comment = first.comment if first else call.comment.id
+    approval = Approval(head.sha, tuple(user.name for user in reviewers), comment)
+    call.ctx.update_record(call.number, approval=approval)
+    call.reply(messages.approved(approval, call.ctx.target))
+
+
+def _unapprove(call: Invocation) -> None:
+    call.require(call.ctx.settings.approve_role, or_author=True)
+    if call.record.approval:
+        call.reply(messages.cancelled(["approval"], "as asked"))
+    else:
+        call.reply("Nothing is approved.")
+    merge_queue.withdraw(call.ctx, call.number)
+
+
+def _set_priority(call: Invocation, command: Priority) -> None:
+    call.require(call.ctx.settings.approve_role)
+    call.ctx.update_record(call.number, priority=command.value)
+    call.reply(f"The priority is {command.value}.")
+
+
+def _set_single(call: Invocation, command: Single) -> None:
+    call.require(call.ctx.settings.approve_role)
+    call.ctx.update_record(call.number, single=command.on)
+    batch = call.ctx.staging
+    if command.on and batch and call.number in batch.requests and len(batch.requests) > 1:
+        call.ctx.drop_builds([batch])
+    call.reply(f"This request is built {'alone' if command.on else 'in batches'}.")
+
+
+def _delegate(call: Invocation, command: Delegate) -> None:
+    call.require(call.ctx.settings.approve_role, or_delegate=False)
+    author = call.request.author
+    users = _find_users(call, command.users) or ([author] if author else [])
+    delegates = {*call.record.delegates, *(user.id for user in users)}
+    call.ctx.update_record(call.number, delegates=tuple(sorted(delegates)))
+    call.reply(messages.delegated([user.name for user in users]))
+
+
+def _undelegate(call: Invocation) -> None:
+    call.require(call.ctx.settings.approve_role, or_delegate=False)
+    call.ctx.update_record(call.number, delegates=())
+    stands = " The approval stands." if call.record.approval else ""
+    call.reply(f"Nobody is delegated now.{stands}")
+
+
+def _decline_draft(call: Invocation) -> None:
+    if call.request.is_draft:
+        raise InputError("the request is a draft", "mark it as ready, and comment again")
+
+
+def _find_users(call: Invocation, names: Sequence[str]) -> list[User]:
+    users = []
+    for name in names:
+        if (user := call.ctx.forge.user(name)) is None:
+            raise InputError(f"there is no user '{name}'", "check the spelling")
+        users.append(user)
+    return users

@@ -1,111 +1,112 @@
-"""What the bot says, but for results. Whatever comes from a user or a job is escaped here."""
+"""The bot's short replies, and the pieces of Markdown that `results.py` shares with them.
+
+Whatever comes from a user or a job is escaped here.
+"""
 
 import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
 from harness.base.text import count, gist, some
-from harness.bot.state import Approval, Build, Comment, Kind
-from harness.config import GitLab
-from harness.forge.interface import Home, Job
+from harness.bot.state import Approval, Build, Kind, Reply
+from harness.ci.trailers import Scope
+from harness.forge.values import Job, Runner, Traits
 from harness.reports.markdown import code, text
 
-_MARK = re.compile(r"<!-- harness-bot ([\d-]+) -->\s*\Z")
+_KEY = re.compile(r"<!-- harness-bot ([\d-]+) -->\s*\Z")
 
 
-def marked(comment: Comment) -> str:
-    """The key lets a bot that was killed see that it has posted this already."""
-    return f"{comment.body}\n\n<!-- harness-bot {comment.key} -->"
+def with_key(reply: Reply) -> str:
+    """Return a reply as it is posted. By its hidden key, a later poll sees that it has been."""
+    return f"{reply.body}\n\n<!-- harness-bot {reply.key} -->"
 
 
-def mark_of(body: str) -> str | None:
-    found = _MARK.search(body[-100:])
+def key_of(body: str) -> str | None:
+    """Return the key that a comment ends with, if it does."""
+    found = _KEY.search(body[-100:])
     return found[1] if found else None
 
 
 def commit(sha: str) -> str:
+    """Return a commit's short id, as code."""
     return code(sha[:10])
 
 
 def link(label: str, url: str) -> str:
+    """Return a link, or the label alone if `url` is no web address."""
     return f"[{label}]({quote(url, safe=':/?=%#-')})" if url.startswith("http") else label
 
 
-def runner(job: Job) -> str:
-    if job.runner is None:
-        return "no runner"
-    return f"runner {job.runner.id} {code(gist(job.runner.description or ''))}".removesuffix(" ` `")
-
-
-def job_on_runner(job: Job) -> str:
-    cause = "" if job.failure_reason in (None, "script_failure") else f" ({job.failure_reason})"
-    return f"{link(code(job.name), job.web_url)} on {runner(job)}{cause}"
-
-
 def bullets(lines: Sequence[str], limit: int = 20) -> str:
+    """Return a list of the first lines, and a count of the rest."""
     rest = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []
     return "\n".join(f"- {line}" for line in [*lines[:limit], *rest])
 
 
-def help_text(settings: GitLab) -> str:
-    tries, approves = (f"{role.title()}s" for role in (settings.try_role, settings.approve_role))
-    rows = [
-        ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", tries),
-        ("try-", "Cancel the try and the bisect", f"{tries}, the author"),
-        ("bisect [suite=S] [python=V] [cuda=N]", "Find the release behind a failure", tries),
-        ("retry", "Run the failed jobs again", "As for the build"),
-        ("r+ [COMMIT]", "Land this commit if its merge passes", approves),
-        ("r=NAME,NAME", "The same, in others' names", approves),
-        ("r-", "Withdraw the approval", f"{approves}, the author"),
-        ("p=N", "Set the priority; higher goes first", approves),
-        ("single [on/off]", "Keep this request out of batches", approves),
-        ("delegate+", "Let the author try and approve this request", approves),
-        ("delegate=NAME,NAME", "Let these users do so", approves),
-        ("delegate-", "Take that back", approves),
-        ("ping", "Show this request's state", "Anyone"),
-    ]
-    lines = [f"| `{settings.trigger} {words}` | {does} | {who} |" for words, does, who in rows]
-    return "\n".join(["| Command | What it does | Who may |", "|---|---|---|", *lines])
+def job_list(jobs: Sequence[Job]) -> str:
+    """Return a list of failed jobs, each with its runner and the forge's reason."""
+    lines = []
+    for job in jobs:
+        cause = f" ({job.failure_label})" if job.failure_label else ""
+        lines.append(f"{link(code(job.name), job.url)} on {_runner(job.runner)}{cause}")
+    return bullets(lines)
 
 
-def pong(approval: Approval | None, place: int | None, builds: Sequence[Build], home: Home) -> str:
-    said = ["Pong."]
+def _runner(runner: Runner | None) -> str:
+    if runner is None:
+        return "no runner"
+    description = gist(runner.description or "")
+    return f"runner {runner.id} {code(description)}" if description else f"runner {runner.id}"
+
+
+def scope_clause(scope: Scope) -> str:
+    """Return the clause that says what a partial build covers, or "" for a whole one."""
+    parts = []
+    if scope.locks:
+        parts.append(some([code(lock) for lock in scope.locks], 6))
+    if scope.filter:
+        parts.append(code(f"-k {scope.filter}"))
+    return f", with only {' and '.join(parts)}" if parts else ""
+
+
+def pong(
+    approval: Approval | None, position: int | None, running: Sequence[tuple[Kind, str]]
+) -> str:
+    """Answer `ping`. `running` has the kind of each build, and the address of its pipeline."""
+    sentences = ["Pong."]
     if approval:
-        where = f"number {place} in the queue" if place else "paused"
-        said.append(f"Commit {commit(approval.sha)} is approved, and {where}.")
-    said += [f"A {build.kind} build is running: {_pipelines(home, build)}." for build in builds]
-    return " ".join(said)
+        where = f"number {position} in the queue" if position else "paused"
+        sentences.append(f"Commit {commit(approval.sha)} is approved, and {where}.")
+    sentences += [f"A {kind} build is running: {link('pipeline', url)}." for kind, url in running]
+    return " ".join(sentences)
 
 
 def declined(message: str, fix: str) -> str:
+    """Say why a comment's commands were not carried out, and what to do."""
     return f"Nothing was done: {text(gist(message, 300))}. Fix: {text(gist(fix, 500))}"
 
 
-def edited(partly: bool) -> str:
+def edited(forge: Traits, partly: bool) -> str:
+    """Say that an edited comment does not count. With `partly`, its withdrawals did."""
+    nothing = "Nothing else" if partly else "Nothing"
+    caveat = ""
+    if forge.looks_like_edit:
+        caveat = f", and {forge.name} shows {forge.looks_like_edit} as it shows an edit"
     return (
-        f"Nothing {'else ' * partly}was done: a command in an edited comment does not count, "
-        "and GitLab shows an emoji or a reply as it shows an edit. Post it again."
+        f"{nothing} was done: a command in an edited comment does not count{caveat}. Post it again."
     )
 
 
-def started(build: Build, target: str, home: Home, replaced: bool) -> str:
+def started(build: Build, target: str, url: str, replaces: bool) -> str:
+    """Say that a try or a bisect has begun, perhaps in place of another."""
     verb = "Trying" if build.kind is Kind.TRY else "Bisecting"
-    said = f"{verb} {commit(build.members[0].sha)} merged into {code(target)}{scope(build)}"
-    instead = " The earlier one is cancelled." if replaced else ""
-    return f"{said}: {_pipelines(home, build)}.{instead}"
-
-
-def scope(build: Build) -> str:
-    locks = some([code(lock) for lock in build.scope.locks], 6)
-    parts = [locks, build.scope.filter and code(f"-k {build.scope.filter}")]
-    return f", with only {' and '.join(filter(None, parts))}" if any(parts) else ""
-
-
-def _pipelines(home: Home, build: Build) -> str:
-    return link("pipeline", f"{home.web_url}/-/pipelines?ref={build.branch}")
+    what = f"{commit(build.members[0].sha)} merged into {code(target)}{scope_clause(build.scope)}"
+    instead = " The earlier one is cancelled." if replaces else ""
+    return f"{verb} {what}: {link('pipeline', url)}.{instead}"
 
 
 def approved(approval: Approval, target: str) -> str:
+    """Say which commit is approved, and by whom."""
     names = ", ".join(map(code, approval.reviewers))
     return (
         f"Commit {commit(approval.sha)} is approved by {names}. "
@@ -114,50 +115,49 @@ def approved(approval: Approval, target: str) -> str:
 
 
 def delegated(names: Sequence[str]) -> str:
+    """Say who has been given the rights to a request."""
     return f"From now on {', '.join(map(code, names))} may try and approve this request."
 
 
-def cancelled(what: Sequence[str], cause: str) -> str:
-    return f"Cancelled {' and '.join(f'the {noun}' for noun in what)}: {cause}."
-
-
-def moved(sha: str | None) -> str:
-    return f"the request has moved on to {commit(sha or 'nothing')}"
+def cancelled(nouns: Sequence[str], cause: str) -> str:
+    """Say what was cancelled, such as the approval and the try, and why."""
+    return f"Cancelled {' and '.join(f'the {noun}' for noun in nouns)}: {cause}."
 
 
 def conflict(target: str, files: Sequence[str], was_approved: bool) -> str:
+    """Name the files in which a request conflicts with the target."""
     after = " The approval is withdrawn." if was_approved else ""
     names = bullets([code(name) for name in files])
     return f"This request conflicts with {code(target)}.{after}\n\n{names}"
 
 
 def already_in(target: str) -> str:
+    """Say that there is nothing to merge."""
     return f"Nothing was done: {code(target)} holds this commit already."
 
 
-def rerunning(build: Build) -> str:
-    return f"Running the failed jobs of the {build.kind} build again."
-
-
 def queued_again(resumes: bool) -> str:
+    """Say that `retry` has put a request back in the queue, and how much will run."""
     how = "The failed jobs run again, or the whole build if the target has moved"
     return f"Back in the queue. {how if resumes else 'The whole build runs again'}."
 
 
 def machine_retry(jobs: Sequence[Job], attempt: int, limit: int) -> str:
+    """Name the jobs that are run again because their machines failed."""
     return (
         f"Retry {attempt} of {limit}: {count(len(jobs), 'job')} failed through the machine, "
-        f"which does not count against this request.\n\n{bullets(list(map(job_on_runner, jobs)))}"
+        f"which does not count against this request.\n\n{job_list(jobs)}"
     )
 
 
-def splitting(build: Build, url: str) -> str:
-    batch = " ".join(f"!{iid}" for iid in build.iids)
+def splitting(batch: str, url: str) -> str:
+    """Say that a batch has failed and is being split. `batch` mentions its requests."""
     return f"The batch {batch} {link('failed', url)}. It is split to find out which is to blame."
 
 
-def cannot_land(target: str, cause: str) -> str:
+def cannot_land(forge: Traits, target: str, cause: str) -> str:
+    """Say that a merge has passed, and that the forge won't take it."""
     return (
-        f"The merge passed, but GitLab refuses the push to {code(target)}: "
+        f"The merge passed, but {forge.name} refuses the push to {code(target)}: "
         f"{code(gist(cause, 400))}. It lands once the bot may push there."
     )

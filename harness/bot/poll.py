@@ -1,126 +1,183 @@
-"""One poll: read, decide, save, and only then act. It can be killed between any two steps.
+"""One poll of the bot, and the loop that repeats it.
 
-Each action is safe to repeat. A branch is pushed to one commit, a comment carries a key that is
-looked for before it is posted again, and a landing shows in the target's history.
+A poll reads, decides, saves, and only then acts. It can be killed between any two steps, since each
+action is safe to repeat: a branch is pushed to one commit, a comment carries a key that is looked
+for before it is posted again, and a landing shows in the target's history.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from time import sleep
 
-from harness.base.errors import HarnessError, InputError
-from harness.bot import builds, inbox, merges, messages, safety, state
-from harness.bot.state import Build, State
-from harness.bot.turn import Turn, read_settings
+from harness.base.errors import HarnessError, InputError, MachineError
+from harness.bot import builds, merge_queue, requests, state, trybuild
+from harness.bot.context import Context, read_matrix
+from harness.bot.state import Build, Kind, State
 from harness.ci import branches
-from harness.forge import pipelines
 from harness.forge.interface import Forge, Refused, Repository, Unavailable
 from harness.forge.pipelines import Ending, Judgement
+from harness.forge.values import Remote
 
 #: A new bot obeys the commands of this many seconds before its first poll.
 LOOKS_BACK = 24 * 3600.0
+#: The pause between polls doubles with each one that fails, up to this many seconds.
+MAX_PAUSE = 600.0
+
+Log = Callable[[str], None]
+OpenRepository = Callable[[Remote], AbstractContextManager[Repository]]
 
 
 @dataclass
 class Bot:
+    """The bot of one project. It keeps nothing between polls: its state is in the repository."""
+
     forge: Forge
     repo: Repository
-    #: None for the project's default branch.
+    #: None stands for the project's default branch.
     target: str | None = None
-    log: Callable[[str], None] = print
+    log: Log = print
 
     def poll(self) -> list[HarnessError]:
-        """Raises if nothing can be done. Returns the errors of the steps that were put off."""
-        turn, saved = self._begin()
-        builds.notice_target(turn)
-        inbox.read_all(turn)
-        for build in turn.state.builds:
-            if build in turn.state.builds:
-                with turn.attempt():
-                    builds.follow(turn, build)
-        merges.start_batch(turn)
-        saved = _save(turn, saved)
-        for build in turn.state.builds:
-            with turn.attempt():
-                _launch(turn, build)
-        saved = _save(turn, saved)
-        _post(turn)
-        _save(turn, saved)
-        _sweep(turn)
-        return turn.problems
+        """Poll once, and return the errors of the steps that were put off.
 
-    def _begin(self) -> tuple[Turn, State | None]:
+        Raise if nothing at all can be done.
+        """
+        ctx, saved = self._begin()
+        merge_queue.notice_moved_target(ctx)
+        requests.read_all(ctx)
+        _follow_builds(ctx)
+        merge_queue.start_batch(ctx)
+        saved = _save(ctx, saved)
+        _launch_builds(ctx)
+        saved = _save(ctx, saved)
+        requests.post_replies(ctx)
+        _save(ctx, saved)
+        builds.discard_unused(ctx)
+        return ctx.problems
+
+    def _begin(self) -> tuple[Context, State | None]:
+        """Return the context of a new poll, and the state as it was last saved, if ever."""
         forge, repo = self.forge, self.repo
-        me, home = forge.me(), forge.home()
-        safety.check(forge, repo, home, me)
+        me, project = forge.me(), forge.verify_project(repo)
         heads = repo.heads()
-        target = self.target or home.default_branch or ""
+        target = self.target or project.default_branch or ""
         if target not in heads:
             raise InputError(f"the project has no branch '{target}'", "name one with --target")
         for branch in (target, branches.STATE):
-            if branch in heads and not repo.obtain(heads[branch], f"refs/heads/{branch}"):
+            if branch in heads and not repo.fetch(heads[branch], f"refs/heads/{branch}"):
                 raise Unavailable(f"{branch} moved while it was fetched", "run again")
-        project, now = read_settings(repo, heads[target], target), forge.now()
+        matrix, now = read_matrix(forge, repo, target, heads[target]), forge.now()
         saved = None
         if branches.STATE in heads:
             saved = state.decode(repo.read(heads[branches.STATE], state.FILE) or "")
-        current = saved or State(since=now - LOOKS_BACK)
-        return Turn(forge, repo, me, home, target, heads, project, current, now, self.log), saved
+        ctx = Context(
+            forge=forge,
+            repo=repo,
+            me=me,
+            project=project,
+            target=target,
+            heads=heads,
+            matrix=matrix,
+            state=saved or State(since=now - LOOKS_BACK),
+            now=now,
+            log=self.log,
+        )
+        return ctx, saved
 
 
-def _save(turn: Turn, saved: State | None) -> State:
-    """This fails if another bot has saved meanwhile, so that only one acts on a decision."""
-    if turn.state != saved:
-        parent = turn.heads.get(branches.STATE)
-        commit = turn.repo.commit_file(parent, state.FILE, state.encode(turn.state))
-        turn.repo.push(commit, branches.STATE, expect=parent)
-        turn.heads[branches.STATE] = commit
-    return turn.state
+def _follow_builds(ctx: Context) -> None:
+    for build in ctx.state.builds:
+        if build in ctx.state.builds:  # The end of one build may have dropped another.
+            with ctx.attempt():
+                if ended := builds.follow(ctx, build):
+                    _conclude(ctx, *ended)
 
 
-def _launch(turn: Turn, build: Build) -> None:
-    try:
-        if build.pipeline is None and turn.heads.get(build.branch) != build.sha:
-            _push(turn, build)
-        elif build.pipeline and build.rerun_after and _awaits_rerun(turn, build):
-            turn.forge.retry(build.pipeline)
-    except Refused as error:
-        builds.conclude(turn, build, Judgement(Ending.UNCLEAR, error.message))
-
-
-def _push(turn: Turn, build: Build) -> None:
-    """A merge that an earlier bot made and never pushed is not here, and is made again later."""
-    if turn.repo.obtain(build.sha, f"refs/heads/{build.branch}"):
-        turn.repo.push(build.sha, build.branch, expect=turn.heads.get(build.branch))
-        turn.log(f"pushed {build.branch} for {' '.join(f'!{iid}' for iid in build.iids)}")
-
-
-def _awaits_rerun(turn: Turn, build: Build) -> bool:
-    return all(job.id <= build.rerun_after for job in turn.forge.jobs(build.pipeline or 0))
-
-
-def _post(turn: Turn) -> None:
-    """A comment leaves the outbox only when a later poll has seen it on the request."""
-    for iid, record in turn.state.records.items():
-        if iid in turn.unread:
-            continue
-        for comment in record.outbox:
+def _launch_builds(ctx: Context) -> None:
+    for build in ctx.state.builds:
+        with ctx.attempt():
             try:
-                turn.forge.comment(iid, messages.marked(comment))
-                turn.log(f"!{iid}: {comment.body.splitlines()[0]}")
+                builds.launch(ctx, build)
             except Refused as error:
-                turn.problems.append(error)
-                turn.update(iid, outbox=tuple(c for c in turn.record(iid).outbox if c != comment))
-            except Unavailable as error:
-                turn.problems.append(error)
-                break
+                _conclude(ctx, build, Judgement(Ending.UNCLEAR, error.message))
 
 
-def _sweep(turn: Turn) -> None:
-    """Stop the pipelines that nobody waits for, and delete the branches that nobody needs."""
-    running = {build.branch for build in turn.state.builds}
-    failed = [record.failed.build for record in turn.state.records.values() if record.failed]
-    kept = {build.branch for build in failed if build.rerun_after}
-    for branch in turn.heads:
-        if branches.is_build(branch) and branch not in running | kept:
-            with turn.attempt():
-                pipelines.discard(turn.forge, branch)
+def _conclude(ctx: Context, build: Build, judgement: Judgement) -> None:
+    """Act on the end of a build, according to its kind."""
+    if build.kind is Kind.STAGING and judgement.ending is Ending.PASSED:
+        # A push or an `r-` may have come since this poll began.
+        for number in build.requests:
+            requests.read(ctx, number)
+        merge_queue.land(ctx, build, judgement)
+        return
+    ctx.log(f"{build.branch}: {judgement.ending.name.lower()} {judgement.reason}".rstrip())
+    ctx.drop_builds([build])
+    if build.kind is Kind.BISECT:
+        trybuild.end_bisect(ctx, build, judgement)
+    elif build.kind is Kind.TRY:
+        trybuild.end_try(ctx, build, judgement)
+    elif judgement.ending is Ending.FAILED:
+        merge_queue.split_or_reject(ctx, build, judgement)
+    else:
+        merge_queue.postpone(ctx, build, judgement)
+
+
+def _save(ctx: Context, saved: State | None) -> State:
+    """Push the state if it differs from `saved`, and return it.
+
+    The push fails if another bot has saved meanwhile, so that only one acts on a decision.
+    """
+    if ctx.state != saved:
+        parent = ctx.heads.get(branches.STATE)
+        commit = ctx.repo.commit_file(parent, state.FILE, state.encode(ctx.state))
+        ctx.repo.push(commit, branches.STATE, expect=parent)
+        ctx.heads[branches.STATE] = commit
+    return ctx.state
+
+
+def poll_once(forge: Forge, open_repo: OpenRepository, target: str | None, log: Log) -> None:
+    """Poll once. If any step had to be put off, raise the gravest error and log the others."""
+    with ExitStack() as stack:
+        problems = _start(forge, open_repo, target, log, stack).poll()
+    if problems:
+        *others, gravest = sorted(problems, key=lambda problem: problem.exit_code)
+        _warn(log, others)
+        raise gravest
+
+
+def keep_polling(
+    forge: Forge, open_repo: OpenRepository, target: str | None, log: Log, interval: float
+) -> None:
+    """Poll every `interval` seconds until the process is stopped.
+
+    A wrong setting stops a bot that has just been started. Later, it waits for the repair.
+    """
+    bot, pause, has_polled = None, interval, False
+    with ExitStack() as stack:
+        while True:
+            try:
+                bot = bot or _start(forge, open_repo, target, log, stack)
+                _warn(log, bot.poll())
+                pause, has_polled = interval, True
+            except HarnessError as error:
+                if not has_polled and not isinstance(error, MachineError):
+                    raise
+                _warn(log, [error])
+                pause = max(interval, min(2 * pause, MAX_PAUSE))
+            sleep(pause)
+
+
+def _start(
+    forge: Forge, open_repo: OpenRepository, target: str | None, log: Log, stack: ExitStack
+) -> Bot:
+    """Return a bot whose repository stays open until `stack` is closed."""
+    remote = forge.remote(forge.project())
+    repo = stack.enter_context(open_repo(remote))
+    log(f"working for {remote.project.url} as {remote.user.name}")
+    return Bot(forge, repo, target, log)
+
+
+def _warn(log: Log, problems: Iterable[HarnessError]) -> None:
+    for problem in problems:
+        log(f"warning: {problem.message}" + (f" ({problem.fix})" if problem.fix else ""))

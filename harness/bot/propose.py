@@ -1,6 +1,7 @@
-"""Opens or updates the one merge request of the scheduled bump."""
+"""Opens or updates the one request of the scheduled bump."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -11,53 +12,52 @@ from harness.base.files import read_bytes, read_text, shown
 from harness.base.git import git
 from harness.base.redact import redact
 from harness.base.text import clean, gist
-from harness.bot import safety
-from harness.ci import branches
-from harness.forge.clone import Clone
-from harness.forge.gitlab import Client, Server
+from harness.ci import branches, names
+from harness.forge.interface import Forge, Repository
+from harness.forge.values import Remote
 from harness.model.lock_id import LOCK_FOLDER
 
 MAX_DESCRIPTION = 200_000
 
 
 class _Bumped(Struct):
+    """The part of `bump.json` that a proposal needs."""
+
     changed: bool
     green: bool
     summary: str
 
 
-def propose(root: Path, bumped: Path, server: Server) -> str:
-    """`bumped` holds what `harness bump --out` wrote, and a copy of the locks that it left."""
-    result = _read(bumped / "bump.json")
+def propose_bump(root: Path, forge: Forge, repo_for: Callable[[Remote], Repository]) -> str:
+    """Propose the locks that the bump's job left, and return a line that says what was done.
+
+    `root` is a checkout with that job's artifacts: what `harness bump --out` wrote, and a copy of
+    the locks. `repo_for` must return the repository of that same checkout.
+    """
+    folder = root / names.BUMP_FOLDER
+    result = _read(folder / "bump.json")
     if not (result.changed and result.green):
         return f"Nothing to propose: {gist(result.summary)}"
-    client = Client(server)
-    me, home = client.me(), client.home()
-    safety.check_variables(client, home, me)
-    clone = Clone(root, server, home, me)
+    forge.verify_token_is_safe()
+    project = forge.project()
+    repo = repo_for(forge.remote(project))
     title = _harmless(gist(result.summary, 200))
-    description = _harmless(read_text(bumped / "bump.md")[:MAX_DESCRIPTION])
-    found = client.open_requests(source_branch=branches.BUMP)
-    request = next((one for one in found if one.source_project_id == home.id), None)
-    old = clone.heads().get(branches.BUMP)
-    new = clone.commit_folder(git(root, "rev-parse", "HEAD"), bumped, LOCK_FOLDER, title)
-    if request and old and clone.obtain(old, f"refs/heads/{branches.BUMP}"):
-        if clone.author(old) != me.username:
-            return f"Left {request.web_url} as it is: someone has added commits to it."
+    description = _harmless(read_text(folder / "bump.md")[:MAX_DESCRIPTION])
+    request = forge.request_from(project, branches.BUMP)
+    old = repo.heads().get(branches.BUMP)
+    new = repo.commit_folder(git(root, "rev-parse", "HEAD"), folder, LOCK_FOLDER, title)
+    if request and old and repo.fetch(old, f"refs/heads/{branches.BUMP}"):
+        if repo.author(old) != forge.me().name:
+            return f"Left {request.url} as it is: someone has added commits to it."
         if not git(root, "diff", "--name-only", old, new, "--", LOCK_FOLDER):
-            new = old  # a push would cancel its approval
+            new = old  # The locks are the same, and a push would cancel the request's approval.
     if new != old:
-        clone.push(new, branches.BUMP, expect=old)
+        repo.push(new, branches.BUMP, expect=old)
     if request:
-        client.update_request(request.iid, title=title, description=description)
-        return f"Updated {request.web_url}"
-    request = client.create_request(
-        source_branch=branches.BUMP,
-        target_branch=home.default_branch,
-        title=title,
-        description=description,
-    )
-    return f"Opened {request.web_url}"
+        forge.update_request(request.number, title, description)
+        return f"Updated {request.url}"
+    request = forge.create_request(branches.BUMP, project.default_branch, title, description)
+    return f"Opened {request.url}"
 
 
 def _read(path: Path) -> _Bumped:
@@ -69,5 +69,8 @@ def _read(path: Path) -> _Bumped:
 
 
 def _harmless(markdown: str) -> str:
-    """The job that wrote this ran other people's code, and the token could run `/merge`."""
+    """Return text that mentions nobody, and in which no line starts a command like `/merge`.
+
+    The job that wrote it ran other people's code, and a forge would obey with the token's rights.
+    """
     return re.sub(r"(?m)^(?=\s*/)|(?<=@)(?=\w)", "\u2060", clean(redact(markdown)))

@@ -1,158 +1,134 @@
-"""The comments that end a build. Artifacts come from the request's code, and are not trusted."""
+"""The comments that end a build.
+
+They are rendered here from the jobs' JSON, since a job's own Markdown could say anything.
+"""
 
 import contextlib
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-
-import msgspec
 
 from harness.base.text import count, gist
 from harness.bisect import render_culprit
 from harness.bisect.result import BriefBisection
-from harness.bot import messages
-from harness.bot.messages import bullets, commit, job_on_runner, link
+from harness.bot.messages import bullets, commit, job_list, link, scope_clause
 from harness.bot.state import Build
-from harness.ci.plan import BISECTED, MERGED, REPORT_JOB, place_of
-from harness.forge.interface import Forge, Job, Refused, Unavailable
+from harness.ci import names
+from harness.forge import artifacts
+from harness.forge.artifacts import ReportFolder
+from harness.forge.interface import Forge
 from harness.forge.pipelines import Ending, Judgement
+from harness.forge.values import Job, Status
 from harness.reports import markdown
 from harness.reports.markdown import block, code, text
-from harness.runs.merge import Merged, merge_runs, single
-from harness.runs.report_json import read_report
 
-MAX_REPORT_BYTES = 32 * 2**20
-MAX_BISECT_BYTES = 2**20
+#: The reports in one comment share this many characters.
 MAX_CHARACTERS = 40_000
-#: Without a merged report, the reports of this many failed jobs are read.
-MAX_REPORTS = 3
-MAX_RUNS = 200
-
-# A report of the right shape can still hold anything, and none may stop the queue.
-_NONSENSE = Exception
+#: The table of the jobs has at most this many locks, and as many Pythons.
+MAX_TABLE_SIDE = 20
 
 
 def describe(forge: Forge, build: Build, judgement: Judgement, headline: str, advice: str) -> str:
+    """Return the comment on a build: a headline, the table of jobs, what failed, and the report."""
     pipeline = judgement.pipeline
-    where = f" ({link(f'pipeline {pipeline.id}', pipeline.web_url)})" if pipeline else ""
+    what = f"the merge {commit(build.sha)}{scope_clause(build.scope)}"
+    where = f" ({link(f'pipeline {pipeline.id}', pipeline.url)})" if pipeline else ""
     reason = f": {text(gist(judgement.reason, 1000))}" if judgement.reason else ""
-    parts = [f"**{headline}** for the merge {commit(build.sha)}{messages.scope(build)}{where}"]
-    parts[0] += f"{reason}. {advice}".rstrip()
-    parts += [_matrix(judgement.jobs), *_job_lists(judgement)]
+    parts = [
+        f"**{headline}** for {what}{where}{reason}. {advice}".rstrip(),
+        _table(judgement.jobs),
+        *_job_lists(judgement),
+    ]
     if judgement.ending is Ending.FAILED:
-        parts += _reports(forge, build, judgement)
+        parts += _red_reports(forge, build, judgement)
     elif judgement.ending is Ending.PASSED:
-        parts += [_page(job, MERGED) for job in judgement.jobs if job.name == REPORT_JOB]
+        parts += [_report_link(forge, folder) for folder in artifacts.merged_folders(judgement)]
     return "\n\n".join(filter(None, parts))
 
 
-def _matrix(jobs: Sequence[Job]) -> str:
-    cells: dict[tuple[str, str], list[Job]] = defaultdict(list)
+def describe_bisect(forge: Forge, judgement: Judgement) -> str:
+    """Return the comment on what a bisect found, or "" if its job left no result."""
+    for job in judgement.jobs:
+        if names.is_bisect_job(job.name) and (found := artifacts.read_bisection(forge, job)):
+            url = forge.artifact_page_url(job, f"{names.BISECT_FOLDER}/bisect.md")
+            return _describe_bisection(found, url)
+    return ""
+
+
+def _describe_bisection(found: BriefBisection, url: str) -> str:
+    culprits = found.culprits
+    answer = f"found {count(len(culprits), 'culprit')}" if culprits else "can name no culprit"
+    parts = [
+        f"**Bisect {answer}** in {count(found.trials, 'trial')}. {text(gist(found.summary, 1000))}",
+        bullets(list(map(render_culprit.as_line, culprits[:100]))),
+        link("What to do next", url),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(jobs: Sequence[Job]) -> str:
+    """Return the table of the suites' jobs: a row for each lock, and a column for each Python."""
+    shards: dict[tuple[str, str], list[Job]] = defaultdict(list)
     for job in jobs:
-        if place := place_of(job.name):
-            cells[place.lock_name, place.python].append(job)
-    pythons = sorted({python for _, python in cells}, key=lambda v: (len(v), v))[:20]
+        if lock_id := names.lock_id_of(job.name):
+            shards[lock_id.stem, lock_id.python].append(job)
+    stems = sorted({stem for stem, _ in shards})[:MAX_TABLE_SIDE]
+    # Shorter versions go first, so that 3.9 comes before 3.10.
+    pythons = sorted({python for _, python in shards}, key=lambda v: (len(v), v))[:MAX_TABLE_SIDE]
     rows = [
-        [code(name, in_table=True), *(_cell(cells.get((name, python), [])) for python in pythons)]
-        for name in sorted({name for name, _ in cells})[:20]
+        [code(stem, in_table=True), *(_cell(shards[stem, python]) for python in pythons)]
+        for stem in stems
     ]
     return markdown.table([["Lock", *pythons], *rows], left=len(pythons) + 1) if rows else ""
 
 
 def _cell(shards: Sequence[Job]) -> str:
-    if odd := sorted((job for job in shards if job.status != "success"), key=_failed_first):
-        return link(f"**{text(odd[0].status)}**", odd[0].web_url)
-    return "passed" if shards else ""
-
-
-def _failed_first(job: Job) -> bool:
-    return job.status != "failed"
+    """Return "passed" if every shard did. Else link to one that failed, or to any other."""
+    others = [job for job in shards if job.status is not Status.PASSED]
+    if not others:
+        return "passed" if shards else ""
+    job = next((job for job in others if job.status is Status.FAILED), others[0])
+    return link(f"**{text(job.status_label)}**", job.url)
 
 
 def _job_lists(judgement: Judgement) -> Iterator[str]:
+    """Yield the lists of the jobs that failed. The report's job shows only if it is to blame."""
     for title, jobs in [
         ("Failed", judgement.failed),
-        ("Failed through the machine, which does not count", judgement.unlucky),
+        ("Failed through the machine, which does not count", judgement.machine_failed),
         ("Failed at first, and run again", judgement.retried),
     ]:
-        if shown := [job for job in jobs if job.name != REPORT_JOB or job in judgement.failed]:
-            yield f"{title}:\n\n{bullets(list(map(job_on_runner, shown)))}"
+        if shown := [
+            job for job in jobs if job.name != names.REPORT_JOB or job in judgement.failed
+        ]:
+            yield f"{title}:\n\n{job_list(shown)}"
 
 
-def _reports(forge: Forge, build: Build, judgement: Judgement) -> list[str]:
-    own, found, parts = _failed_suites(judgement), red_reports(forge, judgement), []
-    for job, folder, report in found:
-        with contextlib.suppress(_NONSENSE):
-            body = markdown.render(report, limit=MAX_CHARACTERS // len(found))
-            parts += [body.rstrip(), _page(job, folder)]
-    if parts and own:
-        return [*parts, _reproduce(build, *own[0])]
-    return parts or ["No report could be read; the jobs' logs may say why."] * bool(own)
+def _red_reports(forge: Forge, build: Build, judgement: Judgement) -> list[str]:
+    """Return the paragraphs that show a failed build's reports, and how to reproduce one."""
+    reports, parts = artifacts.red_reports(forge, judgement), []
+    for folder, report in reports.items():
+        # A report of the right shape can still hold anything, and none may stop the queue.
+        with contextlib.suppress(Exception):
+            body = markdown.render(report, limit=MAX_CHARACTERS // len(reports))
+            parts += [body.rstrip(), _report_link(forge, folder)]
+    failed = artifacts.failed_folders(judgement)
+    if not failed:
+        return parts
+    if not parts:
+        return ["No report could be read; the jobs' logs may say why."]
+    return [*parts, _how_to_reproduce(forge, build, failed[0])]
 
 
-def _failed_suites(judgement: Judgement) -> list[tuple[Job, str]]:
-    return [(job, place.folder) for job in judgement.failed if (place := place_of(job.name))]
+def _report_link(forge: Forge, folder: ReportFolder) -> str:
+    url = forge.artifact_page_url(folder.job, f"{folder.path}/report.html")
+    return link("The full report", url)
 
 
-def red_reports(forge: Forge, judgement: Judgement) -> list[tuple[Job, str, Merged]]:
-    """The merged report, or else those of a few failed jobs. Each with its job and folder."""
-    merged = [(job, MERGED) for job in judgement.jobs if job.name == REPORT_JOB]
-    for sources in (merged, _failed_suites(judgement)[:MAX_REPORTS]) if judgement.failed else ():
-        if found := [(*one, report) for one in sources if (report := _read_red(forge, *one))]:
-            return found
-    return []
-
-
-def _read_red(forge: Forge, job: Job, folder: str) -> Merged | None:
-    data = _fetch(forge, job, f"{folder}/report.json", MAX_REPORT_BYTES)
-    with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(_NONSENSE):
-        path = Path(scratch, "report.json")
-        path.write_bytes(data or b"")
-        runs, is_merged = read_report(path)
-        if len(runs) > MAX_RUNS:
-            return None
-        report = merge_runs(runs) if is_merged else single(runs[0])
-        # A green report under a red pipeline would only mislead.
-        return report if report.exit_code else None
-    return None
-
-
-def _fetch(forge: Forge, job: Job, path: str, limit: int) -> bytes | None:
-    try:
-        return forge.artifact(job.id, path, limit)
-    except (Unavailable, Refused):
-        return None
-
-
-def _page(job: Job, folder: str) -> str:
-    return link("The full report", f"{job.web_url}/artifacts/file/{folder}/report.html")
-
-
-def _reproduce(build: Build, job: Job, folder: str) -> str:
-    report = link("this report.json", f"{job.web_url}/artifacts/raw/{folder}/report.json")
+def _how_to_reproduce(forge: Forge, build: Build, folder: ReportFolder) -> str:
+    url = forge.artifact_download_url(folder.job, f"{folder.path}/report.json")
     commands = (
         f"git fetch origin {build.branch} && git switch --detach {build.sha}\n"
         "harness reproduce report.json"
     )
+    report = link("this report.json", url)
     return f"To reproduce it, download {report} into your clone:\n\n{block(commands, 'sh')}"
-
-
-def describe_bisect(forge: Forge, judgement: Judgement) -> str:
-    """From bisect.json, since the job's own Markdown could say anything. Empty without one."""
-    for job in (job for job in judgement.jobs if job.name.endswith(":bisect")):
-        data = _fetch(forge, job, f"{BISECTED}/bisect.json", MAX_BISECT_BYTES)
-        try:
-            found = msgspec.json.decode(data or b"", type=BriefBisection)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            continue
-        verdict = f"found {count(len(found.culprits), 'culprit')}"
-        headline = f"**Bisect {verdict if found.culprits else 'can name no culprit'}**"
-        more = link("What to do next", f"{job.web_url}/artifacts/file/{BISECTED}/bisect.md")
-        parts = [
-            f"{headline} in {count(found.trials, 'trial')}. {text(gist(found.summary, 1000))}",
-            bullets(list(map(render_culprit.as_line, found.culprits[:100]))),
-            more,
-        ]
-        return "\n\n".join(filter(None, parts))
-    return ""

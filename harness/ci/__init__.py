@@ -1,0 +1,14 @@
+"""A project's CI jobs: which there are, how they are written for a forge, and what they do.
+
+- `matrix.py` says which locks get a job, and which jobs a try or a landing requires.
+- `plan.py` describes every job as frozen values that belong to no forge.
+- `gitlab.py` renders a plan as GitLab's YAML, and keeps the project's files in step with it.
+- `names.py` spells the names of the jobs and the folders of their reports, and reads names back.
+- `branches.py` names the branches that the bot pushes and that the jobs' rules look for.
+- `trailers.py` carries the scope of a try in its commit message.
+- `steps.py` is what `harness ci run`, `report` and `bisect` do inside a running job.
+
+The generated files depend on `harness.yaml` alone. A renderer decides nothing about the jobs: what
+should hold on every forge goes in the plan. Only a try or a bisect can be narrowed, never a build
+that lands. A job that runs other people's code never gets the bot's token.
+"""

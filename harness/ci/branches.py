@@ -2,18 +2,19 @@
 
 import re
 
+#: The branch that holds the bot's state.
 STATE = "bors/state"
+#: The branch of the scheduled bump's request.
 BUMP = "bors/bump"
+#: The prefixes of the branches that are pushed for builds.
 TRY = "bors/try/"
 STAGING = "bors/staging/"
 BISECT = "bors/bisect/"
 
 
 def is_build(branch: str) -> bool:
-    """One that the bot made and may delete. `harness try --push` names its own differently."""
+    """Say whether the bot made this branch for a build, and so may delete it.
+
+    The branches of `harness try --push` are named differently, and are not the bot's.
+    """
     return bool(re.fullmatch(rf"({TRY}|{BISECT})\d+-\d+|{STAGING}\d+", branch))
-
-
-def matches(pattern: str, name: str) -> bool:
-    """As in GitLab's protected branches: `*` is the only wildcard, and crosses slashes."""
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name))

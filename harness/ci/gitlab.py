@@ -1,17 +1,18 @@
-"""Writes a project's CI jobs, as one file for its `.gitlab-ci.yml` to include."""
+"""Renders the plan of jobs for GitLab, as one file that the project's `.gitlab-ci.yml` includes."""
 
+import os
 import re
-import shlex
-from typing import Any
+from typing import Any, assert_never
 
 import yaml
 
 from harness.base.errors import Exit, InputError
-from harness.ci import branches
-from harness.ci.plan import BISECTED, BUMPED, MERGED, REPORT_JOB, Cell, bisect_job, matrix
-from harness.ci.trailers import LOCK
+from harness.base.files import read_text, write_all
+from harness.ci import branches, trailers
+from harness.ci.matrix import Matrix
+from harness.ci.plan import Artifacts, Cache, Event, Job, Plan, plan_jobs
 from harness.config import CONFIG_NAME, Project
-from harness.model.lock_id import LOCK_FOLDER
+from harness.model import LockId
 
 CI_FILE = ".gitlab-ci.yml"
 JOBS_FILE = ".gitlab/harness.yml"
@@ -20,23 +21,69 @@ HEADER = f"# Written by `harness ci` from {CONFIG_NAME}. Edit that, and run it a
 #: The jobs that need the token declare this environment, so that it can be kept from the rest.
 ENVIRONMENT = "harness-bot"
 
-Job = dict[str, Any]
+#: The hidden job that every other one extends.
+_BASE = ".harness"
+#: GitLab sets this variable only in a job that has shards.
+_SHARD = "${CI_NODE_INDEX:-1}"
 
-_CACHE = ".harness/cache"
-_CACHE_WHEELS = "HARNESS_CACHE_WHEELS"
-_ON_REQUEST = '$CI_PIPELINE_SOURCE == "merge_request_event"'
-_ON_DEFAULT = '$CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH'
+_Yaml = dict[str, Any]
+
+
+def matrix_of(project: Project) -> Matrix:
+    """Return the matrix that the project's `gitlab` section asks for."""
+    return Matrix(project, project.config.gitlab)
+
+
+def current_branch() -> str:
+    """Return the branch whose pipeline this process runs in, or "" if there is none."""
+    return os.environ.get("CI_COMMIT_BRANCH", "")
+
+
+def update_files(project: Project, *, check: bool) -> list[str]:
+    """Write `JOBS_FILE` if it is out of step and `CI_FILE` if it is absent, and name those written.
+
+    With `check`, raise instead of writing. A file of the user's own is never overwritten.
+    """
+    root, rendered = project.root, render_jobs(project)
+    present = read_text(root / JOBS_FILE) if (root / JOBS_FILE).exists() else None
+    if present and not present.startswith(HEADER):
+        raise InputError(f"{JOBS_FILE} was not written by `harness ci`", "rename it or delete it")
+    outdated = {}
+    if present != rendered:
+        outdated[JOBS_FILE] = rendered
+    if not (root / CI_FILE).exists():
+        outdated[CI_FILE] = INCLUDE
+    if check and outdated:
+        name = next(iter(outdated))
+        state = f"is out of step with {CONFIG_NAME}" if (root / name).exists() else "does not exist"
+        raise InputError(f"{name} {state}", "harness ci")
+    write_all({root / name: text for name, text in outdated.items()})
+    return list(outdated)
+
+
+def include_advice(project: Project, *, check: bool) -> str:
+    """Return what to add to a `CI_FILE` that does not include the jobs, or "" if it does.
+
+    With `check`, raise instead of advising.
+    """
+    if includes_jobs(read_text(project.root / CI_FILE)):
+        return ""
+    problem = f"{CI_FILE} does not include {JOBS_FILE}"
+    if check:
+        raise InputError(problem, f"add '- local: {JOBS_FILE}' under its 'include:'")
+    return f"{problem}. Add:\n\n{INCLUDE}"
+
+
+def includes_jobs(ci_text: str) -> bool:
+    """Say whether the text of a `.gitlab-ci.yml` names `JOBS_FILE` outside a comment."""
+    return bool(re.search(rf"^[^#\n]*{re.escape(JOBS_FILE)}", ci_text, re.MULTILINE))
 
 
 def render_jobs(project: Project) -> str:
-    """The text of `JOBS_FILE`. It depends on `harness.yaml` alone."""
-    cells = matrix(project)
-    jobs = {".harness": _base(project)}
-    jobs |= {cell.job: _suite_job(project, cell) for cell in cells}
-    if cells:
-        jobs[REPORT_JOB] = _report_job(cells)
-    jobs |= {bisect_job(cell.job): _bisect_job(project, cell) for cell in cells}
-    jobs |= _scheduled_jobs(project)
+    """Return the text of `JOBS_FILE`. It depends on `harness.yaml` alone."""
+    plan = plan_jobs(matrix_of(project), _SHARD)
+    jobs = {_BASE: _base(plan, project.config.gitlab.stage)}
+    jobs |= {job.name: _job(job) for job in plan.jobs}
     blocks = [
         yaml.dump({name: job}, Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
         for name, job in jobs.items()
@@ -44,12 +91,9 @@ def render_jobs(project: Project) -> str:
     return "\n".join([HEADER, *blocks])
 
 
-def includes_jobs(ci_text: str) -> bool:
-    """Whether the text of a `.gitlab-ci.yml` names `JOBS_FILE` outside a comment."""
-    return bool(re.search(rf"^[^#\n]*{re.escape(JOBS_FILE)}", ci_text, re.MULTILINE))
-
-
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML as people do: with indented lists, and without anchors."""
+
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
@@ -57,173 +101,116 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _base(project: Project) -> Job:
-    settings = project.config.gitlab
-    if settings.install is None:
-        raise InputError(
-            f"{CONFIG_NAME} does not say where CI jobs get harness, which is on no index",
-            "add 'gitlab: {install: git+https://HOST/GROUP/harness@COMMIT}', or a wheel's path",
-        )
-    # In double quotes, so that a CI variable in the URL is expanded.
-    source = re.sub(r'(["`\\]|\$(?=\())', r"\\\1", settings.install)
-    unlucky = f"|| exit {Exit.MACHINE:d}"
+def _base(plan: Plan, stage: str) -> _Yaml:
     return {
-        "stage": settings.stage,
-        "image": _fill(settings.image, _newest(project), None),
-        "before_script": [
-            *settings.setup,
-            f'export HARNESS_CACHE_DIR="$PWD/{_CACHE}/harness"',
-            f'test -z "${_CACHE_WHEELS}" || export UV_CACHE_DIR="$PWD/{_CACHE}/uv"',
-            'export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/.harness/bin"',
-            'export PATH="$UV_TOOL_BIN_DIR:$PWD/.harness/uv/bin:$PATH"',
-            f"command -v uv || python3 -m pip install -q --target .harness/uv uv {unlucky}",
-            f"uv tool install -q --python '>=3.11' \"{source}\" {unlucky}",
-        ],
-        "retry": {"max": 2, "exit_codes": [int(Exit.MACHINE)]},
+        "stage": stage,
+        "image": plan.image,
+        "before_script": list(plan.setup),
+        "retry": {"max": plan.machine_retries, "exit_codes": [int(Exit.MACHINE)]},
     }
 
 
-def _suite_job(project: Project, cell: Cell) -> Job:
-    out = f"{cell.folder}/${{CI_NODE_INDEX:-1}}"
-    run = shlex.join(["harness", "ci", "run", cell.lock_id.suite, *_lock_flags(cell)])
-    rules = [] if cell.needs_gpu else [_ON_REQUEST, _ON_DEFAULT]
-    whole = f"$CI_COMMIT_MESSAGE !~ /{LOCK}:/"
-    rules += [_on(branches.STAGING), f"{_on(branches.TRY)} && ({whole} || {_names(cell)})"]
-    return {
-        **_on_runner(project, cell),
-        **({"parallel": cell.jobs.shards} if cell.jobs.shards > 1 else {}),
-        "rules": [{"if": rule} for rule in rules],
-        "script": [
-            _get_python(cell.lock_id.python),
-            _with_exit_code(f'{run} --out "{out}" {shlex.join(cell.jobs.flags)}'.rstrip()),
-        ],
-        "artifacts": _artifacts(cell.folder) | {"reports": {"junit": f"{cell.folder}/*/junit.xml"}},
-    }
+def _job(job: Job) -> _Yaml:
+    keys = {"extends": _BASE, **_runner_keys(job), **_order_keys(job)}
+    when = {"when": "always"} if job.is_final else {}
+    keys["rules"] = [{"if": _condition(event, job.lock_id), **when} for event in job.events]
+    # Left to `set -e`, the runner's bash would end with 1 whatever the command's code was.
+    keys["script"] = [*job.before, f"{job.command} || exit $?", *job.after]
+    if job.artifacts:
+        keys["artifacts"] = _artifacts(job.artifacts)
+    return keys
 
 
-def _report_job(cells: list[Cell]) -> Job:
-    rules = [] if all(cell.needs_gpu for cell in cells) else [_ON_REQUEST, _ON_DEFAULT]
-    rules += [_on(branches.STAGING), _on(branches.TRY)]
-    return {
-        "extends": ".harness",
+def _runner_keys(job: Job) -> _Yaml:
+    """Return the keys that say where a job runs, and what it finds there."""
+    keys: _Yaml = {}
+    if job.image is not None:
+        keys["image"] = job.image
+    if job.tags:
+        keys["tags"] = list(job.tags)
+    if job.is_interruptible:
+        keys["interruptible"] = True
+    if job.cache:
+        if job.cache.variables:
+            keys["variables"] = dict(job.cache.variables)
+        keys["cache"] = _cache(job.cache)
+    if job.needs_history:
+        keys.setdefault("variables", {})["GIT_DEPTH"] = "0"
+    if job.needs_token:
+        keys["environment"] = {"name": ENVIRONMENT, "action": "prepare"}
+        keys["cache"] = []  # This turns off a default cache of the project's.
+    return keys
+
+
+def _order_keys(job: Job) -> _Yaml:
+    """Return the keys that say what a job waits for, and what may run beside it."""
+    keys: _Yaml = {}
+    if job.is_exclusive:
+        keys["resource_group"] = job.name.replace(":", "-")
+    if job.is_final:
         # Every pipeline has this stage, and `needs` could list only 50 jobs.
-        "stage": ".post",
-        "dependencies": [cell.job for cell in cells],
-        "rules": [{"if": rule, "when": "always"} for rule in rules],
-        "script": [_with_exit_code("harness ci report")],
-        "artifacts": _artifacts(MERGED),
-    }
+        keys |= {"stage": ".post", "dependencies": list(job.needs or ())}
+    elif job.needs is not None:
+        keys["needs"] = list(job.needs)
+    if job.shards > 1:
+        keys["parallel"] = job.shards
+    return keys
 
 
-def _bisect_job(project: Project, cell: Cell) -> Job:
-    job = _on_runner(project, cell)
-    job["cache"]["policy"] = "pull"
-    job["variables"] = {**job.get("variables", {}), "GIT_DEPTH": "0"}
-    shared = [flag for flag in cell.jobs.flags if flag == "--use-installed"]
-    flags = shlex.join([cell.lock_id.suite, *_lock_flags(cell), *shared])
-    return {
-        **job,
-        "rules": [{"if": f"{_on(branches.BISECT)} && {_names(cell)}"}],
-        "script": [_get_python(cell.lock_id.python), _with_exit_code(f"harness ci bisect {flags}")],
-        "artifacts": _artifacts(BISECTED),
-    }
+def _cache(cache: Cache) -> _Yaml:
+    key = {"files": [cache.key_file], "prefix": "$CI_JOB_NAME_SLUG"}
+    policy = {"policy": "pull"} if cache.is_read_only else {}
+    return {"key": key, "paths": list(cache.folders), "when": "always", **policy}
 
 
-def _scheduled_jobs(project: Project) -> dict[str, Job]:
-    config = project.config
-    keep_locks = f"cp -R {LOCK_FOLDER} {BUMPED}/"
-    with_token = {
-        "extends": ".harness",
-        "environment": {"name": ENVIRONMENT, "action": "prepare"},
-        "cache": [],
-    }
-    return {
-        # This one runs new releases of other people's code, so it does not get the token.
-        "harness:bump": {
-            "extends": ".harness",
-            **({"tags": list(config.gitlab.bump_tags)} if config.gitlab.bump_tags else {}),
-            "rules": _scheduled("bump"),
-            "script": [
-                *map(_get_python, config.pythons),
-                _with_exit_code(f"harness bump --out {BUMPED}"),
-                keep_locks,
-            ],
-            "artifacts": _artifacts(BUMPED),
-        },
-        "harness:propose": {
-            **with_token,
-            "needs": ["harness:bump"],
-            "rules": _scheduled("bump"),
-            "script": [_with_exit_code("harness ci propose")],
-        },
-        "harness:bot": {
-            **with_token,
-            "resource_group": "harness-bot",
-            "needs": [],
-            "rules": _scheduled("bot"),
-            "script": [_with_exit_code("harness bot --once")],
-        },
-    }
+def _artifacts(artifacts: Artifacts) -> _Yaml:
+    reports = {"reports": {"junit": artifacts.junit}} if artifacts.junit else {}
+    expiry = f"{artifacts.days_kept} days"
+    return {"when": "always", "expire_in": expiry, "paths": [artifacts.folder], **reports}
 
 
-def _on_runner(project: Project, cell: Cell) -> Job:
-    python, cuda = cell.lock_id.python, cell.lock_id.cuda
-    tags = cell.jobs.tags if cell.jobs.tags is not None else ["gpu"] * cell.needs_gpu
-    job: Job = {
-        "extends": ".harness",
-        "image": _fill(cell.jobs.image or project.config.gitlab.image, python, cuda),
-        **({"tags": [_fill(tag, python, cuda) for tag in tags]} if tags else {}),
-        "interruptible": True,
-    }
-    paths = [f"{_CACHE}/harness"]
-    # CUDA's wheels would take longer to archive than to download, so they stay on the runner.
-    if not cell.needs_gpu:
-        job["variables"] = {_CACHE_WHEELS: "1"}
-        paths.append(f"{_CACHE}/uv")
-    key = {"files": [cell.lock], "prefix": "$CI_JOB_NAME_SLUG"}
-    return {**job, "cache": {"key": key, "paths": paths, "when": "always"}}
+def _condition(event: Event, lock_id: LockId | None) -> str:
+    """Return the `if` of the rule that runs a job for an event."""
+    match event:
+        case Event.REQUEST:
+            return '$CI_PIPELINE_SOURCE == "merge_request_event"'
+        case Event.DEFAULT_BRANCH:
+            return '$CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH'
+        case Event.STAGING:
+            return _on_branch(branches.STAGING)
+        case Event.TRY if lock_id:
+            names_no_lock = f"$CI_COMMIT_MESSAGE !~ /{trailers.LOCK}:/"
+            return f"{_on_branch(branches.TRY)} && ({names_no_lock} || {_names_lock(lock_id)})"
+        case Event.TRY:
+            return _on_branch(branches.TRY)
+        case Event.BISECT:
+            assert lock_id
+            return f"{_on_branch(branches.BISECT)} && {_names_lock(lock_id)}"
+        case Event.BUMP_SCHEDULE:
+            return _on_schedule("bump")
+        case Event.BOT_SCHEDULE:
+            return _on_schedule("bot")
+        case _:
+            assert_never(event)
 
 
-def _lock_flags(cell: Cell) -> list[str]:
-    cuda = ["--cuda", str(cell.lock_id.cuda)] if cell.needs_gpu else []
-    return ["--python", cell.lock_id.python, *cuda]
+def _on_schedule(task: str) -> str:
+    """Return the condition for a schedule that names a task, in a variable or in its description.
 
-
-def _get_python(version: str) -> str:
-    """If this fails, harness may still find one under pyenv, and otherwise says what to do."""
-    return f"uv python find --no-project {version} || uv python install {version} || true"
-
-
-def _with_exit_code(command: str) -> str:
-    """Left to `set -e`, the runner's bash ends with 1 whatever the command's code was."""
-    return f"{command} || exit $?"
-
-
-def _artifacts(folder: str) -> Job:
-    return {"when": "always", "expire_in": "30 days", "paths": [folder]}
-
-
-def _scheduled(task: str) -> list[dict[str, str]]:
-    """By description too, since a project that forbids pipeline variables forbids a schedule's."""
+    A project that forbids pipeline variables forbids those of a schedule too.
+    """
     named = f'$CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness {task}" || $HARNESS_TASK == "{task}"'
-    return [{"if": f'$CI_PIPELINE_SOURCE == "schedule" && ({named})'}]
+    return f'$CI_PIPELINE_SOURCE == "schedule" && ({named})'
 
 
-def _on(prefix: str) -> str:
-    return f"$CI_COMMIT_BRANCH =~ /^{_pattern(prefix)}.+/"
+def _on_branch(prefix: str) -> str:
+    return f"$CI_COMMIT_BRANCH =~ /^{_escape(prefix)}.+/"
 
 
-def _names(cell: Cell) -> str:
-    return f"$CI_COMMIT_MESSAGE =~ /{LOCK}:.{_pattern(cell.lock)}/"
+def _names_lock(lock_id: LockId) -> str:
+    return f"$CI_COMMIT_MESSAGE =~ /{trailers.LOCK}:.{_escape(lock_id.path)}/"
 
 
-def _pattern(text: str) -> str:
+def _escape(text: str) -> str:
+    """Escape a branch or a lock's path for a regular expression between slashes."""
     return re.sub(r"[./+]", r"\\\g<0>", text)
-
-
-def _fill(text: str, python: str, cuda: int | None) -> str:
-    return text.replace("{python}", python).replace("{cuda}", str(cuda or ""))
-
-
-def _newest(project: Project) -> str:
-    return max(project.config.pythons, key=lambda version: int(version.split(".")[1]))

@@ -1,150 +1,263 @@
-"""Which lock gets which job. The generator, the jobs and the bot all go by this."""
+"""Every CI job of a project, as values that belong to no forge.
+
+Each lock of the matrix gets a job that runs its suite, and one that bisects it. One more job merges
+the reports of the suites. Three run on schedules: the bump, its proposal, and the bot.
+"""
 
 import re
-from dataclasses import dataclass
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
-from harness.base.errors import InputError, choose_from
-from harness.ci.branches import matches
-from harness.ci.trailers import Scope
-from harness.config import CONFIG_NAME, Project
-from harness.config.gitlab import Jobs
+from harness.base.errors import Exit, InputError
+from harness.ci import names
+from harness.ci.matrix import Matrix
+from harness.config import CONFIG_NAME
+from harness.config.ci import CiSettings
 from harness.model import LockId
+from harness.model.lock_id import LOCK_FOLDER
 
-REPORTS = "harness-reports"
-REPORT_JOB = "harness:report"
-MERGED = f"{REPORTS}/merged"
-BISECTED = f"{REPORTS}/bisect"
-BUMPED = f"{REPORTS}/bump"
-
-_SHARD = re.compile(r"(.*) (\d{1,3})/(\d{1,3})")
-_SUITE_JOB = re.compile(r"harness:(\w[\w.+-]*):py(3\.\d+)")
+_HARNESS_CACHE = ".harness/cache/harness"
+_UV_CACHE = ".harness/cache/uv"
+#: A job with this variable set keeps uv's cache inside the checkout, where CI can archive it.
+_CACHE_WHEELS = "HARNESS_CACHE_WHEELS"
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One lock of the matrix, with its suite's CI settings."""
+class Event(Enum):
+    """What starts a pipeline."""
 
-    lock_id: LockId
-    jobs: Jobs
+    #: A request was opened or pushed to. No maintainer need have seen its code.
+    REQUEST = auto()
+    DEFAULT_BRANCH = auto()
+    #: The bot builds a batch that lands if it passes.
+    STAGING = auto()
+    #: A job with a lock runs only if the commit's trailers name that lock, or name none.
+    TRY = auto()
+    #: A job runs only if the commit's trailers name its lock.
+    BISECT = auto()
+    BUMP_SCHEDULE = auto()
+    BOT_SCHEDULE = auto()
 
-    @property
-    def lock(self) -> str:
-        return self.lock_id.path
 
-    @property
-    def job(self) -> str:
-        return f"harness:{self.lock_id.stem}:py{self.lock_id.python}"
-
-    @property
-    def folder(self) -> str:
-        """Each shard writes to a numbered folder under this one."""
-        return f"{REPORTS}/py{self.lock_id.python}/{self.lock_id.stem}"
-
-    @property
-    def needs_gpu(self) -> bool:
-        return self.lock_id.cuda is not None
+#: GPU jobs run only for these, since a member of the project has asked for each.
+_GPU_EVENTS = (Event.STAGING, Event.TRY)
+_CPU_EVENTS = (Event.REQUEST, Event.DEFAULT_BRANCH, *_GPU_EVENTS)
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a job stands in the matrix, as far as its name says."""
+class Cache:
+    """The folders that a job keeps from one pipeline to the next, whether it passes or fails."""
 
-    lock_name: str
-    python: str
-    shard: int
-
-    @property
-    def folder(self) -> str:
-        return f"{REPORTS}/py{self.python}/{self.lock_name}/{self.shard}"
-
-    @property
-    def lock(self) -> str:
-        return f"lockfiles/py{self.python}/{self.lock_name}.txt"
+    #: The cache starts afresh when this file changes.
+    key_file: str
+    folders: tuple[str, ...]
+    #: The variables, with their values, that make the job use those folders.
+    variables: tuple[tuple[str, str], ...] = ()
+    is_read_only: bool = False
 
 
-def matrix(project: Project) -> list[Cell]:
-    _check(project)
-    settings = project.config.gitlab.jobs
-    cells = [Cell(lock_id, settings.get(lock_id.suite, Jobs())) for lock_id in project.lock_ids()]
-    return [
-        cell
-        for cell in cells
-        if (cell.jobs.pythons is None or cell.lock_id.python in cell.jobs.pythons)
-        and (cell.jobs.cuda is None or cell.lock_id.cuda in cell.jobs.cuda)
-    ]
+@dataclass(frozen=True)
+class Artifacts:
+    """The folder that a job uploads, whether it passes or fails."""
+
+    folder: str
+    #: A glob for the JUnit files in it.
+    junit: str | None = None
+    days_kept: int = 30
 
 
-def _check(project: Project) -> None:
-    config = project.config
-    for name, jobs in config.gitlab.jobs.items():
-        _known("suite", [name], list(config.suites), "gitlab.jobs")
-        _known("Python", list(jobs.pythons or ()), list(config.pythons), f"gitlab.jobs.{name}")
-        majors = [str(major) for major in config.suites[name].cuda]
-        _known("CUDA major", list(map(str, jobs.cuda or ())), majors, f"gitlab.jobs.{name}")
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One job. Its shell runs the plan's `setup`, then `before`, `command` and `after`."""
+
+    name: str
+    events: tuple[Event, ...]
+    lock_id: LockId | None = None
+
+    before: tuple[str, ...] = ()
+    #: The job must end with the very exit code of this line, which says whose fault a failure is.
+    command: str
+    after: tuple[str, ...] = ()
+
+    #: None stands for the plan's image.
+    image: str | None = None
+    #: The tags that a runner must have.
+    tags: tuple[str, ...] = ()
+    shards: int = 1
+    cache: Cache | None = None
+    artifacts: Artifacts | None = None
+
+    #: The jobs that it waits for, and whose artifacts it gets. With None, it waits for whatever
+    #: the project's own CI file puts before it.
+    needs: tuple[str, ...] | None = None
+    #: It runs last, even if a job that it needs has failed or is not in the pipeline.
+    is_final: bool = False
+    #: A newer commit on the same branch may cancel it.
+    is_interruptible: bool = False
+    #: No two pipelines run it at the same time.
+    is_exclusive: bool = False
+    needs_history: bool = False
+    #: It gets the bot's token, so it must restore no cache and run nobody else's code.
+    needs_token: bool = False
 
 
-def _known(noun: str, given: list[str], known: list[str], where: str) -> None:
-    for word in given:
-        if word not in known:
-            fix = choose_from(word, known) if known else "remove it"
-            raise InputError(f"{CONFIG_NAME}: {where} names the unknown {noun} '{word}'", fix)
+@dataclass(frozen=True)
+class Plan:
+    """The jobs, and what they all share."""
+
+    image: str
+    #: The shell lines that start each job, and install the harness.
+    setup: tuple[str, ...]
+    jobs: tuple[Job, ...]
+    #: How often the forge itself should rerun a job that exits with `Exit.MACHINE`.
+    machine_retries: int = 2
 
 
-def select(
-    project: Project, suites: tuple[str, ...], pythons: tuple[str, ...], cuda: tuple[str, ...]
-) -> list[Cell]:
-    """The cells that a try or a bisect asks for. An empty choice means all."""
-    cells = matrix(project)
-    for noun, wanted, field in [
-        ("suite", suites, "suite"),
-        ("Python", pythons, "python"),
-        ("CUDA major", cuda, "cuda"),
-    ]:
-        values = [getattr(cell.lock_id, field) for cell in cells]
-        known = list(dict.fromkeys(str(value) for value in values if value is not None))
-        for word in wanted:
-            if word not in known:
-                fix = choose_from(word, known) if known else "leave it out"
-                raise InputError(f"CI has no such job for the {noun} '{word}'", fix)
-        if wanted:
-            cells = [c for c, value in zip(cells, values, strict=True) if str(value) in wanted]
-    return cells
+def plan_jobs(matrix: Matrix, shard: str) -> Plan:
+    """Return the plan for a matrix. `shard` is how a job's shell spells its shard's number."""
+    lock_ids = matrix.lock_ids()
+    suite_jobs = [_suite_job(matrix, lock_id, shard) for lock_id in lock_ids]
+    jobs = (
+        *suite_jobs,
+        *([_report_job(suite_jobs)] if suite_jobs else []),
+        *(_bisect_job(matrix, lock_id) for lock_id in lock_ids),
+        *_scheduled_jobs(matrix),
+    )
+    newest = max(matrix.project.config.pythons, key=lambda version: int(version.split(".")[1]))
+    return Plan(_fill(matrix.settings.image, newest, None), _setup(matrix.settings), jobs)
 
 
-def scope_for(
-    project: Project,
-    suites: tuple[str, ...],
-    pythons: tuple[str, ...],
-    cuda: tuple[str, ...],
-    expression: str,
-) -> Scope:
-    cells = select(project, suites, pythons, cuda) if suites or pythons or cuda else []
-    return Scope(tuple(cell.lock for cell in cells), expression)
+def _setup(settings: CiSettings) -> tuple[str, ...]:
+    if settings.install is None:
+        example = f"{settings.section}: {{install: git+https://HOST/GROUP/harness@COMMIT}}"
+        raise InputError(
+            f"{CONFIG_NAME} does not say where CI jobs get harness, which is on no index",
+            f"add '{example}', or a wheel's path",
+        )
+    # The source goes in double quotes, so that a CI variable in the URL is expanded.
+    source = re.sub(r'(["`\\]|\$(?=\())', r"\\\1", settings.install)
+    or_blame_machine = f"|| exit {Exit.MACHINE:d}"
+    return (
+        *settings.setup,
+        f'export HARNESS_CACHE_DIR="$PWD/{_HARNESS_CACHE}"',
+        f'test -z "${_CACHE_WHEELS}" || export UV_CACHE_DIR="$PWD/{_UV_CACHE}"',
+        'export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/.harness/bin"',
+        'export PATH="$UV_TOOL_BIN_DIR:$PWD/.harness/uv/bin:$PATH"',
+        f"command -v uv || python3 -m pip install -q --target .harness/uv uv {or_blame_machine}",
+        f"uv tool install -q --python '>=3.11' \"{source}\" {or_blame_machine}",
+    )
 
 
-def required_jobs(project: Project, locks: tuple[str, ...] = ()) -> tuple[str, ...]:
-    """Patterns, each of which must match a job that passed. `locks` narrows a try."""
-    settings = project.config.gitlab
-    generated = [cell.job for cell in matrix(project) if not locks or cell.lock in locks]
-    kept = [
-        name
-        for name in ([*generated, REPORT_JOB] if generated else [])
-        if not any(matches(pattern, name) for pattern in settings.optional)
-    ]
-    return (*kept, *settings.required)
+def _suite_job(matrix: Matrix, lock_id: LockId, shard: str) -> Job:
+    jobs = matrix.jobs_of(lock_id.suite)
+    run = shlex.join(["harness", "ci", "run", *_lock_args(lock_id)])
+    out = names.shard_folder(lock_id, shard)
+    junit = f"{names.shard_folder(lock_id, '*')}/junit.xml"
+    return Job(
+        name=names.suite_job(lock_id),
+        events=_CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS,
+        lock_id=lock_id,
+        before=(_get_python(lock_id.python),),
+        command=f'{run} --out "{out}" {shlex.join(jobs.flags)}'.rstrip(),
+        image=_image(matrix, lock_id),
+        tags=_tags(matrix, lock_id),
+        shards=jobs.shards,
+        cache=_cache(lock_id),
+        artifacts=Artifacts(names.lock_folder(lock_id), junit),
+        is_interruptible=True,
+    )
 
 
-def bisect_job(cell_job: str) -> str:
-    return f"{cell_job}:bisect"
+def _report_job(suite_jobs: Sequence[Job]) -> Job:
+    return Job(
+        name=names.REPORT_JOB,
+        events=tuple(event for event in Event if any(event in job.events for job in suite_jobs)),
+        command="harness ci report",
+        artifacts=Artifacts(names.MERGED_FOLDER),
+        needs=tuple(job.name for job in suite_jobs),
+        is_final=True,
+    )
 
 
-def split_shard(job_name: str) -> tuple[str, int, int]:
-    """`test 2/3` is shard 2 of the 3 of `test`."""
-    found = _SHARD.fullmatch(job_name)
-    return (found[1], int(found[2]), int(found[3])) if found else (job_name, 1, 1)
+def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
+    # Of the suite's flags for `harness run`, this is the one that a bisect needs as well.
+    flags = [flag for flag in matrix.jobs_of(lock_id.suite).flags if flag == "--use-installed"]
+    return Job(
+        name=names.bisect_job(lock_id),
+        events=(Event.BISECT,),
+        lock_id=lock_id,
+        before=(_get_python(lock_id.python),),
+        command=shlex.join(["harness", "ci", "bisect", *_lock_args(lock_id), *flags]),
+        image=_image(matrix, lock_id),
+        tags=_tags(matrix, lock_id),
+        cache=replace(_cache(lock_id), is_read_only=True),
+        artifacts=Artifacts(names.BISECT_FOLDER),
+        is_interruptible=True,
+        needs_history=True,
+    )
 
 
-def place_of(job_name: str) -> Place | None:
-    name, shard, _ = split_shard(job_name)
-    found = _SUITE_JOB.fullmatch(name)
-    return Place(found[1], found[2], shard) if found else None
+def _scheduled_jobs(matrix: Matrix) -> list[Job]:
+    # The bump runs new releases of other people's code, so another job takes the token.
+    bump = Job(
+        name=names.BUMP_JOB,
+        events=(Event.BUMP_SCHEDULE,),
+        before=tuple(map(_get_python, matrix.project.config.pythons)),
+        command=f"harness bump --out {names.BUMP_FOLDER}",
+        after=(f"cp -R {LOCK_FOLDER} {names.BUMP_FOLDER}/",),
+        tags=matrix.settings.bump_tags,
+        artifacts=Artifacts(names.BUMP_FOLDER),
+    )
+    propose = Job(
+        name=names.PROPOSE_JOB,
+        events=(Event.BUMP_SCHEDULE,),
+        command="harness ci propose",
+        needs=(bump.name,),
+        needs_token=True,
+    )
+    bot = Job(
+        name=names.BOT_JOB,
+        events=(Event.BOT_SCHEDULE,),
+        command="harness bot --once",
+        needs=(),
+        is_exclusive=True,
+        needs_token=True,
+    )
+    return [bump, propose, bot]
+
+
+def _image(matrix: Matrix, lock_id: LockId) -> str:
+    image = matrix.jobs_of(lock_id.suite).image or matrix.settings.image
+    return _fill(image, lock_id.python, lock_id.cuda)
+
+
+def _tags(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
+    tags = matrix.jobs_of(lock_id.suite).tags
+    if tags is None:
+        return () if lock_id.cuda is None else ("gpu",)
+    return tuple(_fill(tag, lock_id.python, lock_id.cuda) for tag in tags)
+
+
+def _cache(lock_id: LockId) -> Cache:
+    if lock_id.cuda is None:
+        return Cache(lock_id.path, (_HARNESS_CACHE, _UV_CACHE), ((_CACHE_WHEELS, "1"),))
+    # CUDA's wheels would take longer to archive than to download, so they stay on the runner.
+    return Cache(lock_id.path, (_HARNESS_CACHE,))
+
+
+def _lock_args(lock_id: LockId) -> list[str]:
+    cuda = [] if lock_id.cuda is None else ["--cuda", str(lock_id.cuda)]
+    return [lock_id.suite, "--python", lock_id.python, *cuda]
+
+
+def _get_python(version: str) -> str:
+    """Return the shell line that installs a Python unless the runner has it.
+
+    The line never fails: the harness may still find one under pyenv, and otherwise says what to do.
+    """
+    return f"uv python find --no-project {version} || uv python install {version} || true"
+
+
+def _fill(template: str, python: str, cuda: int | None) -> str:
+    return template.replace("{python}", python).replace("{cuda}", str(cuda or ""))

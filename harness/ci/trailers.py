@@ -18,16 +18,19 @@ MAX_FILTER = 500
 class Scope(Struct, frozen=True, omit_defaults=True):
     """The part of the matrix that a try covers. The default is all of it."""
 
+    #: The paths of the locks.
     locks: tuple[str, ...] = ()
     #: An expression for pytest's `-k`.
     filter: str = ""
 
     @property
     def is_partial(self) -> bool:
+        """Whether some of the matrix is left out."""
         return bool(self.locks or self.filter)
 
 
 def write(scope: Scope) -> list[str]:
+    """Return the trailers that carry a scope, one a line."""
     lines = [f"{LOCK}: {lock}" for lock in scope.locks]
     if scope.filter:
         # Job rules search the whole message, and `[skip ci]` anywhere in it stops the pipeline.
@@ -37,12 +40,13 @@ def write(scope: Scope) -> list[str]:
 
 
 def read(message: str) -> Scope:
+    """Return the scope in a commit's message. Raise for a filter that `write` would not write."""
     locks = re.findall(rf"^{LOCK}: (\S+)$", message, re.MULTILINE)
     found = re.search(rf"^{FILTER}: (.*)$", message, re.MULTILINE)
-    return Scope(tuple(locks), _filter(found[1]) if found else "")
+    return Scope(tuple(locks), _decode_filter(found[1]) if found else "")
 
 
-def _filter(quoted: str) -> str:
+def _decode_filter(quoted: str) -> str:
     try:
         text = json.loads(quoted) if quoted.startswith('"') else None
     except ValueError:
@@ -53,6 +57,7 @@ def _filter(quoted: str) -> str:
 
 
 def check_filter(text: str) -> str:
+    """Return a filter unchanged, or raise if a trailer can't carry it."""
     if len(text) > MAX_FILTER or not text.isprintable() or not text.strip():
         raise InputError(
             f"a filter is 1 to {MAX_FILTER} printable characters",

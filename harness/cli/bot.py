@@ -1,4 +1,4 @@
-"""`harness bot`."""
+"""`harness bot`, and the options by which other commands name a forge."""
 
 import time
 
@@ -39,13 +39,15 @@ def command(
     Example:
       harness bot --url https://gitlab.example.org --project group/name
     """
-    from harness.bot.service import keep_polling, poll_once
-    from harness.forge.gitlab import find_server
+    from harness.bot.poll import keep_polling, poll_once
+    from harness.forge.clone import open_clone
+    from harness.forge.gitlab import connect
 
+    forge = connect(url, project)
     if once:
-        poll_once(find_server(url, project), target, _log)
+        poll_once(forge, open_clone, target, _log)
     else:
-        keep_polling(find_server(url, project), target, _log, interval)
+        keep_polling(forge, open_clone, target, _log, interval)
 
 
 def _log(line: str) -> None:

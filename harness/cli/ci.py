@@ -1,14 +1,10 @@
-"""`harness ci`."""
+"""`harness ci`, which writes the CI jobs, and the commands that those jobs run."""
 
 import click
 
-from harness.base.errors import InputError
-from harness.base.files import read_text, write_all
-from harness.base.git import git
-from harness.ci.gitlab import CI_FILE, HEADER, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
-from harness.ci.plan import BISECTED, BUMPED, MERGED, REPORTS
+from harness.ci import gitlab, names
 from harness.cli.bot import project_option, url_option
-from harness.config import CONFIG_NAME, find_project
+from harness.config import find_project
 
 _PASS_ON = {"ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -28,26 +24,13 @@ def command(context: click.Context, check: bool) -> None:
     if context.invoked_subcommand:
         return
     project = find_project()
-    jobs, main = project.root / JOBS_FILE, project.root / CI_FILE
-    wanted, present = render_jobs(project), read_text(jobs) if jobs.exists() else None
-    if present and not present.startswith(HEADER):
-        raise InputError(f"{JOBS_FILE} was not written by `harness ci`", "rename it or delete it")
-    missing = {} if present == wanted else {jobs: wanted}
-    missing |= {} if main.exists() else {main: INCLUDE}
-    if check and missing:
-        path = next(iter(missing))
-        state = f"is out of step with {CONFIG_NAME}" if path.exists() else "does not exist"
-        raise InputError(f"{path.relative_to(project.root)} {state}", "harness ci")
-    write_all(missing)
-    for path in missing:
-        click.echo(f"Wrote {path.relative_to(project.root)}")
-    if not missing:
-        click.echo(f"{JOBS_FILE} is up to date")
-    if not includes_jobs(read_text(main)):
-        problem = f"{CI_FILE} does not include {JOBS_FILE}"
-        if check:
-            raise InputError(problem, f"add '- local: {JOBS_FILE}' under its 'include:'")
-        click.echo(f"{problem}. Add:\n\n{INCLUDE}")
+    written = gitlab.update_files(project, check=check)
+    for name in written:
+        click.echo(f"Wrote {name}")
+    if not written:
+        click.echo(f"{gitlab.JOBS_FILE} is up to date")
+    if advice := gitlab.include_advice(project, check=check):
+        click.echo(advice)
 
 
 @command.command(context_settings=_PASS_ON)
@@ -59,10 +42,11 @@ def run(args: tuple[str, ...]) -> int:
     Example:
       harness ci run cpu --python 3.12 --out harness-reports/py3.12/cpu/1
     """
-    from harness.ci import job
+    from harness.ci import steps
     from harness.cli.run import command as run_command
 
-    return _call(run_command, "run", job.with_filter(find_project(), args))
+    root = find_project().root
+    return _call(run_command, "run", steps.run_args(root, gitlab.current_branch(), args))
 
 
 @command.command()
@@ -73,15 +57,12 @@ def report() -> int:
     Example:
       harness ci report
     """
-    from harness.ci import job
+    from harness.ci import steps
     from harness.reports import save, terminal
-    from harness.runs import store
-    from harness.runs.merge import merge_runs
 
     project = find_project()
-    folder, out = project.root / REPORTS, project.root / MERGED
-    runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
-    merged = merge_runs(runs, job.expected(project))
+    out = project.root / names.MERGED_FOLDER
+    merged = steps.merge_reports(gitlab.matrix_of(project), gitlab.current_branch(), out)
     save.save_merged(merged, out)
     terminal.print_merged(merged, out)
     return merged.exit_code
@@ -97,13 +78,11 @@ def bisect(suite: str, flags: tuple[str, ...]) -> int:
     Example:
       harness ci bisect cpu --python 3.12
     """
-    from harness.ci import job
+    from harness.ci import steps
     from harness.cli.bisect import command as bisect_command
 
-    project = find_project()
-    good, bad = git(project.root, "rev-parse", "HEAD^1", "HEAD").split()
-    ends = ("--good", good, "--bad", bad, "--suite", suite, "--out", str(project.root / BISECTED))
-    return _call(bisect_command, "bisect", job.with_filter(project, (*ends, *flags)))
+    args = steps.bisect_args(find_project().root, gitlab.current_branch(), suite, flags)
+    return _call(bisect_command, "bisect", args)
 
 
 @command.command()
@@ -116,12 +95,15 @@ def propose(url: str | None, project: str | None) -> None:
     Example:
       harness ci propose
     """
-    from harness.bot.propose import propose as propose_bump
-    from harness.forge.gitlab import find_server
+    from harness.bot.propose import propose_bump
+    from harness.forge.clone import Clone
+    from harness.forge.gitlab import connect
 
     root = find_project().root
-    click.echo(propose_bump(root, root / BUMPED, find_server(url, project)))
+    forge = connect(url, project)
+    click.echo(propose_bump(root, forge, lambda remote: Clone(root, remote)))
 
 
 def _call(other: click.Command, name: str, args: list[str]) -> int:
+    """Run another command of the harness in this process, and return its exit code."""
     return int(other.main(args, f"harness {name}", standalone_mode=False) or 0)

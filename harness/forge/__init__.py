@@ -1,0 +1,14 @@
+"""The forge: the server that holds a project's repository, requests and pipelines.
+
+- `values.py` has what a forge tells us, as frozen values of our own: `Request`, `Pipeline`, `Job`.
+- `interface.py` has the two protocols, `Forge` and `Repository`, and the errors that they raise.
+- `gitlab/` implements `Forge` for GitLab.
+- `clone.py` implements `Repository` for any forge, with a bare clone.
+- `pipelines.py` judges a pipeline: it passed, the commit failed, or only machines did.
+- `artifacts.py` reads the reports and bisections that jobs have uploaded.
+
+A forge's JSON, status words, access levels, ref names and addresses are known only in its own
+folder, and only the command line picks that folder. To add a forge, implement `Forge` beside
+`gitlab/`. A token goes only to the server that the user named, and never into an address, an
+argument or a file. Whatever a job or a user wrote is untrusted.
+"""

@@ -1,4 +1,4 @@
-"""The project's repository, through a bare clone. Nothing is checked out, so no code can run."""
+"""The `Repository` for any forge, through a clone. Nothing is checked out, so no code can run."""
 
 import base64
 import contextlib
@@ -15,49 +15,61 @@ from harness.base.errors import InputError, MachineError
 from harness.base.files import decode, read_bytes, shown
 from harness.base.git import try_git
 from harness.base.text import gist
-from harness.forge.gitlab import Server
-from harness.forge.interface import Home, Merge, Refused, Unavailable, User
+from harness.forge.interface import Refused, Unavailable
+from harness.forge.values import Merge, Remote
 
-OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+#: The first git that has `merge-tree --write-tree`.
+OLDEST_GIT = (2, 38)
 TIMEOUT = 1800.0
 MAX_FILE_BYTES = 128 * 2**20
 
-_REFUSAL = re.compile(r"\[remote rejected\]|error: 40[134]|Authentication failed|not allowed")
-_RACE = re.compile(r"cannot lock|failed to update|Internal API|failed to lock", re.IGNORECASE)
+#: What git says of a push that is forbidden. The forge adds its own words.
+_REFUSAL_WORDS = (
+    "[remote rejected]",
+    "error: 401",
+    "error: 403",
+    "error: 404",
+    "Authentication failed",
+)
+#: What it says besides, in any case of letters, if the push only met a race or an outage.
+_OUTAGE_WORDS = ("cannot lock", "failed to update", "failed to lock")
 
 
 class Clone:
-    """The `Repository`."""
+    """A local repository that fetches from a remote and pushes to it.
 
-    def __init__(self, folder: Path, server: Server, home: Home, me: User) -> None:
+    `Repository` documents the methods. The folder need not be bare, but its work tree, its index
+    and its branches are never touched.
+    """
+
+    def __init__(self, folder: Path, remote: Remote) -> None:
         self.folder = folder
-        # Not the address that the API gives: the token goes only to the server that was named.
-        self._url = f"{server.url}/{home.path_with_namespace}.git"
-        self._env = _variables(server, me)
+        self._remote = remote
+        self._url = remote.url
+        self._env = _git_variables(remote)
 
     def _try(self, *args: str, stdin: str = "", **env: str) -> process.Finished:
+        """Run git with the remote's credentials, and return how it ended."""
         return try_git(self.folder, *args, env=self._env | env, stdin=stdin, timeout=TIMEOUT)
 
     def _git(self, *args: str, stdin: str = "", **env: str) -> str:
+        """Return the output of a git command, or raise `Unavailable` if it fails."""
         done = self._try(*args, stdin=stdin, **env)
         if done.code:
             raise Unavailable(f"git {args[0]} failed: {gist(done.stderr, 400)}", "run again")
         return done.stdout.removesuffix("\n")
 
     def heads(self) -> dict[str, str]:
-        pairs = (
-            line.split("\t")
-            for line in self._git("ls-remote", "--heads", self._url).split("\n")
-            if line
-        )
+        lines = self._git("ls-remote", "--heads", self._url).split("\n")
+        pairs = (line.split("\t") for line in lines if line)
         return {ref.removeprefix("refs/heads/"): commit for commit, ref in pairs}
 
-    def obtain(self, commit: str, ref: str) -> bool:
+    def fetch(self, commit: str, ref: str) -> bool:
         if not re.fullmatch(r"[0-9a-f]{40,64}", commit):
             return False
         if self._has(commit):
             return True
-        done = self._try("fetch", "-q", "--no-tags", self._url, f"+{ref}:{_local(ref)}")
+        done = self._try("fetch", "-q", "--no-tags", self._url, f"+{ref}:{_local_ref(ref)}")
         if done.code and "couldn't find remote ref" not in done.stderr:
             raise Unavailable(f"git fetch failed: {gist(done.stderr, 400)}", "run again")
         return self._has(commit)
@@ -66,7 +78,7 @@ class Clone:
         return not self._try("cat-file", "-e", f"{commit}^{{commit}}").code
 
     def read(self, commit: str, path: str) -> str | None:
-        """Through a file, since its encoding is not known yet."""
+        # The text comes through a file, since its encoding is not known yet.
         done = self._try("unpack-file", f"{commit}:{path}")
         if done.code:
             return None
@@ -99,7 +111,6 @@ class Clone:
         return self._git("commit-tree", *flags, f"{like}^{{tree}}", stdin=text, **dates)
 
     def commit_folder(self, parent: str, source: Path, folder: str, message: str) -> str:
-        """`parent`, with one of its folders replaced by that under `source`."""
         if not (source / folder).is_dir():
             raise InputError(f"{shown(source / folder)} does not exist", f"copy {folder} there")
         with tempfile.TemporaryDirectory() as scratch:
@@ -122,28 +133,42 @@ class Clone:
         done = self._try("push", "--porcelain", "--no-verify", lease, self._url, f"{commit}:{ref}")
         if done.code == 0:
             # A ref keeps the commit from git's garbage collection, and later fetches small.
-            self._try("update-ref", _local(ref), commit)
+            self._try("update-ref", _local_ref(ref), commit)
             return
         said = f"{done.stderr}\n{done.stdout}"
         if "stale info" in said:
             raise Unavailable(f"{branch} has moved meanwhile", "run only one bot for a project")
         message = f"the push to {branch} failed: {gist(said, 400)}"
-        if _REFUSAL.search(said) and not _RACE.search(said):
+        if self._is_refusal(said):
             raise Refused(message, f"let the token's user push to {branch}")
         raise Unavailable(message, "run again")
 
+    def _is_refusal(self, said: str) -> bool:
+        """Say whether the output of a failed push means that another would fail as well."""
+        refusals = (*_REFUSAL_WORDS, *self._remote.refusal_words)
+        outages = (*_OUTAGE_WORDS, *self._remote.outage_words)
+        is_outage = any(words.lower() in said.lower() for words in outages)
+        return not is_outage and any(words in said for words in refusals)
 
-def _local(ref: str) -> str:
-    """Builds and requests share one name, so that refs do not pile up."""
-    passing = re.fullmatch(r"refs/(merge-requests/.*|heads/bors/.*/.*)", ref)
-    return f"refs/harness/{'latest' if passing else hashlib.sha256(ref.encode()).hexdigest()[:16]}"
+
+def _local_ref(ref: str) -> str:
+    """Return the ref that keeps what was fetched from `ref`, or pushed to it.
+
+    Requests and the branches of builds come and go, and share one so that refs do not pile up.
+    """
+    if not ref.startswith("refs/heads/") or re.fullmatch(r"refs/heads/bors/.*/.*", ref):
+        return "refs/harness/latest"
+    return f"refs/harness/{hashlib.sha256(ref.encode()).hexdigest()[:16]}"
 
 
-def _variables(server: Server, me: User) -> dict[str, str]:
-    """The token travels in git's environment: never in an address, an argument or a file."""
-    secret = base64.b64encode(f"oauth2:{server.token}".encode()).decode()
+def _git_variables(remote: Remote) -> dict[str, str]:
+    """Return the environment that gives git the token, its settings and the author of commits.
+
+    The token travels there so that it is never in an address, an argument or a file.
+    """
+    secret = base64.b64encode(f"{remote.login}:{remote.token}".encode()).decode()
     settings = {
-        f"http.{server.url}/.extraHeader": f"Authorization: Basic {secret}",
+        f"http.{remote.server}/.extraHeader": f"Authorization: Basic {secret}",
         "http.followRedirects": "false",
         "http.lowSpeedLimit": "1",
         "http.lowSpeedTime": "300",
@@ -159,31 +184,34 @@ def _variables(server: Server, me: User) -> dict[str, str]:
     env = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_ASKPASS": "", "SSH_ASKPASS": ""}
     for index, (key, value) in enumerate(settings.items(), first):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    email = me.commit_email or f"{me.username}@users.noreply.invalid"
+    email = remote.user.email or f"{remote.user.name}@users.noreply.invalid"
     for role in ("AUTHOR", "COMMITTER"):
-        env |= {f"GIT_{role}_NAME": me.username, f"GIT_{role}_EMAIL": email}
+        env |= {f"GIT_{role}_NAME": remote.user.name, f"GIT_{role}_EMAIL": email}
     return env
 
 
 @contextlib.contextmanager
-def open_clone(server: Server, home: Home, me: User) -> Iterator[Clone]:
-    """The clone is a cache: a bot that starts without it fetches what it needs."""
+def open_clone(remote: Remote) -> Iterator[Clone]:
+    """Yield a bare clone of a remote, which no other process uses meanwhile.
+
+    It is only a cache: a bot that starts without it fetches what it needs.
+    """
     import filelock
 
-    _check_git()
-    folder = cache_folder("bot", f"{server.url} {home.id}").with_suffix(".git")
+    _check_git_version()
+    folder = cache_folder("bot", f"{remote.server} {remote.project.id}").with_suffix(".git")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder.with_suffix(".lock")).acquire(timeout=0)
     except filelock.Timeout:
-        message = f"another bot on this machine is working for {home.path_with_namespace}"
+        message = f"another bot on this machine is working for {remote.project.path}"
         raise InputError(message, "stop one of them") from None
     with lock:
         init_repository(folder, bare=True)
-        yield Clone(folder, server, home, me)
+        yield Clone(folder, remote)
 
 
-def _check_git() -> None:
+def _check_git_version() -> None:
     said = try_git(Path("/"), "--version").stdout.strip()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
         oldest = ".".join(map(str, OLDEST_GIT))

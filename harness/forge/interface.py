@@ -1,173 +1,186 @@
-"""All that the bot knows of GitLab and of git: plain values, and two interfaces."""
+"""All that the bot and `harness try` may ask of a forge and of git."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from pathlib import Path
 from typing import Protocol
 
-from msgspec import Struct
-
 from harness.base.errors import InputError, MachineError
+from harness.config import Config
+from harness.config.ci import CiSettings, Role
+from harness.forge.values import (
+    Comment,
+    HostedProject,
+    Job,
+    JobExit,
+    Merge,
+    Pipeline,
+    Push,
+    Remote,
+    Request,
+    Traits,
+    User,
+)
 
 
 class Unavailable(MachineError):
-    """GitLab gave no usable answer. What was asked may or may not have happened."""
+    """The forge gave no usable answer. What was asked may or may not have happened."""
 
 
 class Refused(InputError):
-    """GitLab said no, and would say so again."""
-
-
-class User(Struct, frozen=True):
-    id: int
-    username: str
-    #: Only for the user of the token.
-    commit_email: str | None = None
-
-
-class Home(Struct, frozen=True):
-    """The GitLab project."""
-
-    id: int
-    path_with_namespace: str
-    web_url: str
-    default_branch: str | None = None
-    ci_push_repository_for_job_token_allowed: bool | None = False
-    ci_pipeline_variables_minimum_override_role: str | None = None
-    #: In older GitLabs, the role above counts only if this is on.
-    restrict_user_defined_variables: bool | None = None
-
-
-class Access(Struct, frozen=True):
-    access_level: int | None = None
-    user_id: int | None = None
-    group_id: int | None = None
-    deploy_key_id: int | None = None
-
-
-class Protection(Struct, frozen=True):
-    name: str
-    push_access_levels: tuple[Access, ...] = ()
-    merge_access_levels: tuple[Access, ...] = ()
-
-
-class Request(Struct, frozen=True):
-    iid: int
-    state: str
-    target_branch: str
-    updated_at: datetime
-    title: str = ""
-    sha: str | None = None
-    author: User | None = None
-    draft: bool = False
-    user_notes_count: int = 0
-    source_project_id: int | None = None
-    web_url: str = ""
-
-
-class Version(Struct, frozen=True):
-    id: int
-    created_at: datetime
-    head_commit_sha: str | None = None
-
-
-class Note(Struct, frozen=True):
-    id: int
-    body: str
-    created_at: datetime
-    updated_at: datetime
-    author: User | None = None
-    system: bool = False
-
-
-class Pipeline(Struct, frozen=True):
-    id: int
-    sha: str
-    ref: str
-    status: str
-    source: str | None = None
-    web_url: str = ""
-    yaml_errors: str | None = None
-    user: User | None = None
-
-
-class Runner(Struct, frozen=True):
-    id: int
-    description: str | None = None
-
-
-class Job(Struct, frozen=True):
-    id: int
-    name: str
-    status: str
-    allow_failure: bool = False
-    failure_reason: str | None = None
-    runner: Runner | None = None
-    web_url: str = ""
-    is_trigger: bool = False
-
-
-class Trace(Struct, frozen=True):
-    """What a failed job's log says, and the API does not."""
-
-    exit_code: int | None = None
-    #: The runner failed before the script began, or after it had passed.
-    outside_script: bool = False
-
-
-class Forge(Protocol):
-    """Every method may raise `Unavailable` or `Refused`."""
-
-    def now(self) -> float:
-        """By the server's clock."""
-
-    def me(self) -> User: ...
-    def home(self) -> Home: ...
-    def protections(self) -> list[Protection]: ...
-    def protect(self, branch: str) -> None: ...
-    def delete_branch(self, branch: str) -> None: ...
-    def user(self, username: str) -> User | None: ...
-    def access_level(self, user: int) -> int: ...
-    def open_requests(self) -> list[Request]: ...
-    def request(self, iid: int) -> Request | None: ...
-    def latest_version(self, iid: int) -> Version | None: ...
-    def notes(self, iid: int, after: int, since: float) -> list[Note]:
-        """Those with an id above `after`, written after the time `since`. Oldest first."""
-
-    def comment(self, iid: int, body: str) -> None: ...
-    def pipelines(self, branch: str) -> list[Pipeline]:
-        """The latest few, newest first, without `user` and `yaml_errors`."""
-
-    def pipeline(self, number: int) -> Pipeline | None: ...
-    def jobs(self, pipeline: int) -> list[Job]:
-        """With the attempts that were retried, and with trigger jobs."""
-
-    def retry(self, pipeline: int) -> None: ...
-    def cancel(self, pipeline: int) -> None: ...
-    def trace(self, job: int) -> Trace: ...
-    def artifact(self, job: int, path: str, limit: int) -> bytes | None:
-        """None if it is absent or longer than `limit`."""
-
-
-class Merge(Struct, frozen=True):
-    """A commit that holds both sides, or else the files in conflict."""
-
-    commit: str | None
-    conflicts: tuple[str, ...] = ()
+    """The forge said no, and would say so again."""
 
 
 class Repository(Protocol):
-    """The project's git repository, through a copy that has no work tree."""
+    """The project's git repository, through a local copy in which nothing is checked out.
 
-    def heads(self) -> dict[str, str]: ...
-    def obtain(self, commit: str, ref: str) -> bool:
-        """Fetch `ref`, unless `commit` is here already. False if it still is not."""
+    A commit can be used only after it was fetched or made here. Any method may raise `Unavailable`.
+    """
 
-    def read(self, commit: str, path: str) -> str | None: ...
-    def contains(self, commit: str, ancestor: str) -> bool: ...
-    def merge(self, ours: str, theirs: str) -> Merge: ...
+    def heads(self) -> dict[str, str]:
+        """Ask the server for the commit of each branch."""
+
+    def fetch(self, commit: str, ref: str) -> bool:
+        """Fetch `ref` unless `commit` is here already, and say whether it is here now."""
+
+    def read(self, commit: str, path: str) -> str | None:
+        """Return the text of a file in a commit, or None if it has no such file."""
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """Say whether `ancestor` is `commit` itself or in its history."""
+
+    def author(self, commit: str) -> str:
+        """Return the name of a commit's author."""
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        """Merge two commits, without moving any branch."""
+
     def commit(self, like: str, parents: Sequence[str], message: str, when: float) -> str:
-        """A commit with the files of `like`. The same arguments give the same commit."""
+        """Make a commit with the files of `like`, dated `when`, or now if that is 0.
 
-    def commit_file(self, parent: str | None, path: str, text: str) -> str: ...
+        With a date, the same arguments give the same commit.
+        """
+
+    def commit_file(self, parent: str | None, path: str, text: str) -> str:
+        """Make a commit that holds this one file and nothing else."""
+
+    def commit_folder(self, parent: str, source: Path, folder: str, message: str) -> str:
+        """Make a commit like `parent`, with `folder` replaced by the one under `source`."""
+
     def push(self, commit: str, branch: str, expect: str | None) -> None:
-        """Only if the branch is at `expect`, or is absent for None; else `Unavailable`."""
+        """Move a branch to a commit, provided that it is at `expect`, or is absent for None.
+
+        Raise `Unavailable` if it is elsewhere, and `Refused` if the push is forbidden.
+        """
+
+
+class Forge(Protocol):
+    """One project on a forge, as one token sees it.
+
+    Any method that asks the server may raise `Unavailable` or `Refused`. A token that the server
+    does not accept is a plain `InputError`, since no later step could succeed either.
+    """
+
+    @property
+    def traits(self) -> Traits:
+        """The constants in which this forge differs from others."""
+
+    def settings(self, config: Config) -> CiSettings:
+        """Return this forge's section of `harness.yaml`."""
+
+    def now(self) -> float:
+        """Return the time by the server's clock, in seconds since the epoch."""
+
+    # The project and its people
+
+    def project(self) -> HostedProject:
+        """Ask for the project."""
+
+    def verify_project(self, repo: Repository) -> HostedProject:
+        """Ask for the project, and raise if its settings would let someone forge a landing.
+
+        This also protects the branch of the bot's state, if nothing does yet.
+        """
+
+    def verify_token_is_safe(self) -> None:
+        """Raise if the code in a pipeline that this token starts could get hold of the token."""
+
+    def remote(self, project: HostedProject) -> Remote:
+        """Return how git reaches the project's repository with this token."""
+
+    def delete_branch(self, branch: str) -> None:
+        """Delete a branch, if it exists."""
+
+    def me(self) -> User:
+        """Return the user of the token."""
+
+    def user(self, name: str) -> User | None:
+        """Look a user up by name."""
+
+    def role_of(self, user: User) -> Role | None:
+        """Return a user's role in the project, or None if it is below all that we know."""
+
+    # Requests
+
+    def open_requests(self) -> list[Request]:
+        """Return every open request, oldest first."""
+
+    def request(self, number: int) -> Request | None:
+        """Return a request in any state, or None if it was deleted."""
+
+    def request_from(self, project: HostedProject, branch: str) -> Request | None:
+        """Return the open request from a branch of the project itself, and never a fork's."""
+
+    def create_request(self, branch: str, target: str | None, title: str, body: str) -> Request:
+        """Open a request to merge one of the project's branches."""
+
+    def update_request(self, number: int, title: str, body: str) -> None:
+        """Replace the title and the description of a request."""
+
+    def request_ref(self, number: int) -> str:
+        """Return the ref under which the project serves a request's head, even that of a fork."""
+
+    def last_push(self, number: int) -> Push | None:
+        """Return when a request last got a new head or a new target."""
+
+    def comments(self, number: int, after: int, since: float) -> list[Comment]:
+        """Return the comments with an id above `after` and written after `since`, oldest first."""
+
+    def post_comment(self, number: int, body: str) -> None:
+        """Post a comment, in Markdown. A failed call is not repeated, since it may have worked."""
+
+    # Pipelines
+
+    def find_pipeline(self, branch: str, commit: str, pusher: User | None) -> Pipeline | None:
+        """Return the pipeline that the push of a commit started, if `pusher` (or anyone) pushed.
+
+        No other pipeline of that commit will do: whoever starts one can change what its jobs do.
+        """
+
+    def pipeline(self, pipeline_id: int) -> Pipeline | None:
+        """Return a pipeline, or None if it was deleted."""
+
+    def jobs(self, pipeline_id: int) -> list[Job]:
+        """Return every attempt at every job of a pipeline, trigger jobs included."""
+
+    def rerun_failed(self, pipeline_id: int) -> None:
+        """Run the failed and the cancelled jobs of a pipeline again."""
+
+    def cancel_pipelines(self, branch: str) -> None:
+        """Cancel those of a branch's latest pipelines that have not ended."""
+
+    def job_exit(self, job_id: int) -> JobExit:
+        """Find out how a failed job ended. This may take a download, such as that of its log."""
+
+    def artifact(self, job_id: int, path: str, limit: int) -> bytes | None:
+        """Download a file that a job uploaded. Return None if absent or over `limit` bytes."""
+
+    # Addresses for people
+
+    def pipelines_url(self, project: HostedProject, branch: str) -> str:
+        """Return the page that lists a branch's pipelines, even before there are any."""
+
+    def artifact_page_url(self, job: Job, path: str) -> str:
+        """Return the address at which a browser shows a file that a job uploaded."""
+
+    def artifact_download_url(self, job: Job, path: str) -> str:
+        """Return the address that downloads a file that a job uploaded."""

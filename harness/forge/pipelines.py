@@ -1,4 +1,9 @@
-"""What a pipeline says about the commit that it tested."""
+"""What a pipeline says about the commit that it tested.
+
+A green pipeline is not enough to pass, since a request can change the CI file: every required job
+must have run and passed too. A red one counts against the commit only if some job failed through
+no fault of its machine.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,171 +11,165 @@ from enum import Enum, auto
 
 from harness.base.errors import Exit
 from harness.base.text import seconds
-from harness.ci.branches import matches
-from harness.ci.plan import REPORT_JOB, split_shard
-from harness.forge.interface import Forge, Job, Pipeline, Trace, User
+from harness.ci import names
+from harness.ci.names import REPORT_JOB, ShardName
+from harness.forge.interface import Forge
+from harness.forge.values import Job, JobExit, Pipeline, Status
 
-#: Seconds for GitLab to make a pipeline of a push.
+#: The seconds that a forge gets to make a pipeline of a push.
 APPEARS_WITHIN = 600.0
-
-# Any other status, such as one that a later GitLab adds, counts as still running.
-_ENDED = {"success", "failed", "canceled", "skipped", "manual"}
-_MACHINE_REASONS = (
-    "runner_",
-    "stuck_",
-    "no_updates_",
-    "no_matching_runner",
-    "api_failure",
-    "ci_quota_exceeded",
-    "data_integrity_failure",
-    "image_pull_failure",
-    "job_router_failure",
-    "scheduler_failure",
-    "unknown_failure",
-    "unmet_prerequisites",
-)
 
 
 class Ending(Enum):
+    """What a pipeline means for its commit."""
+
     RUNNING = auto()
     PASSED = auto()
-    #: Through the commit's own fault.
+    #: It failed through the commit's own fault.
     FAILED = auto()
-    #: Only through the fault of machines.
+    #: It failed only through the fault of machines.
     MACHINE = auto()
-    #: Skipped, cancelled, absent or too slow: no pass, and nobody's fault.
+    #: It was skipped, cancelled, absent or too slow, which is no pass and nobody's fault.
     UNCLEAR = auto()
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """An ending, with the evidence for it."""
+
     ending: Ending
+    #: A phrase that explains the ending, where the failed jobs don't.
     reason: str = ""
     pipeline: Pipeline | None = None
-    #: The last attempt of each job.
+    #: The last attempt at each job.
     jobs: tuple[Job, ...] = ()
-    #: The jobs that failed through the commit, and those that failed through their machine.
+    #: The jobs that failed through the commit.
     failed: tuple[Job, ...] = ()
-    unlucky: tuple[Job, ...] = ()
+    #: The jobs that failed through their machine.
+    machine_failed: tuple[Job, ...] = ()
     #: The failed attempts before the last.
     retried: tuple[Job, ...] = ()
 
     @property
     def newest_job(self) -> int:
+        """The highest id of any job, or 0. A rerun shows as a job with a higher one."""
         return max((job.id for job in self.jobs), default=0)
 
     @property
     def can_rerun(self) -> bool:
-        """GitLab's retry of a pipeline leaves its trigger jobs as they are."""
-        red = [job for job in self.jobs if job.status in ("failed", "canceled")]
-        stuck = [job for job in red if job.is_trigger]
-        return len(red) > len(stuck) and all(
-            job.allow_failure and job not in self.failed for job in stuck
+        """Whether a rerun of the failed jobs could make it pass. Trigger jobs are not rerun."""
+        red = [job for job in self.jobs if job.status in (Status.FAILED, Status.CANCELLED)]
+        triggers = [job for job in red if job.is_trigger]
+        return len(red) > len(triggers) and all(
+            job.may_fail and job not in self.failed for job in triggers
         )
 
 
-def find(forge: Forge, branch: str, sha: str, pusher: User | None) -> Pipeline | None:
-    """The pipeline of the push itself.
-
-    A Developer can start others on the same commit, with variables that change what jobs do.
-    """
-    for listed in forge.pipelines(branch):
-        if (listed.sha, listed.ref, listed.source) == (sha, branch, "push"):
-            pipeline = forge.pipeline(listed.id)
-            if pipeline and (pusher is None or (pipeline.user and pipeline.user.id == pusher.id)):
-                return pipeline
-    return None
-
-
 def discard(forge: Forge, branch: str) -> None:
-    """Free the runners, and delete the branch."""
-    for pipeline in forge.pipelines(branch):
-        if pipeline.status not in _ENDED:
-            forge.cancel(pipeline.id)
+    """Cancel a branch's pipelines, to free their runners, and delete the branch."""
+    forge.cancel_pipelines(branch)
     forge.delete_branch(branch)
 
 
-def overdue(branch: str, waited: float, has_appeared: bool, timeout: float) -> str:
-    """Why to wait no longer, if so."""
+def why_overdue(branch: str, waited: float, has_appeared: bool, timeout: float) -> str:
+    """Return the reason to wait no longer for a branch's pipeline, or "" if there is none."""
     if not has_appeared and waited > APPEARS_WITHIN:
         return f"no pipeline appeared for {branch}; check the CI file's workflow rules"
     return f"the pipeline did not finish in {seconds(timeout)}" if waited > timeout else ""
 
 
-def look(forge: Forge, pipeline: Pipeline, required: Sequence[str]) -> Judgement:
-    attempts = forge.jobs(pipeline.id) if pipeline.status in _ENDED else []
-    return judge(pipeline, attempts, required, forge.trace)
+def fetch_and_judge(forge: Forge, pipeline: Pipeline, required: Sequence[str]) -> Judgement:
+    """Judge a pipeline, asking the forge for its jobs only once it has ended."""
+    attempts = forge.jobs(pipeline.id) if pipeline.status.has_ended else []
+    return judge(pipeline, attempts, required, forge.job_exit)
 
 
 def judge(
     pipeline: Pipeline,
     attempts: Iterable[Job],
     required: Sequence[str],
-    trace: Callable[[int], Trace],
+    job_exit: Callable[[int], JobExit],
 ) -> Judgement:
+    """Judge a pipeline by the last attempt at each of its jobs.
+
+    Each pattern in `required` must match a job that passed. `job_exit` is asked only about the
+    failed jobs for which the forge has not blamed a machine already.
+    """
     ordered = sorted(attempts, key=lambda job: job.id)
     jobs = tuple({job.name: job for job in ordered}.values())
-    retried = tuple(job for job in ordered if job.status == "failed" and job not in jobs)
-    # A blocked pipeline leaves the later jobs as `created` for good.
-    ended = _ENDED | {"created"} if pipeline.status == "manual" else _ENDED
-    if pipeline.status not in _ENDED or any(job.status not in ended for job in jobs):
+    retried = tuple(job for job in ordered if job.status is Status.FAILED and job not in jobs)
+    if not _has_ended(pipeline, jobs):
         return Judgement(Ending.RUNNING, "", pipeline, jobs)
-    counted = [job for job in jobs if not job.allow_failure or _is_required(job, required)]
-    red = [job for job in counted if job.status == "failed"]
+    counted = [job for job in jobs if not job.may_fail or _is_required(job, required)]
+    red = [job for job in counted if job.status is Status.FAILED]
     # The merge of the reports fails whenever a job before it did.
     red = [job for job in red if job.name != REPORT_JOB] or red
-    unlucky = tuple(job for job in red if _is_machine(job, trace))
-    failed = tuple(job for job in red if job not in unlucky)
-    if any(job.status == "canceled" for job in counted):
+    machine_failed = tuple(job for job in red if _is_machines_fault(job, job_exit))
+    failed = tuple(job for job in red if job not in machine_failed)
+    if any(job.status is Status.CANCELLED for job in counted):
         failed = tuple(job for job in failed if job.name != REPORT_JOB)
     if failed:
         ending, reason = Ending.FAILED, ""
-    elif unlucky:
+    elif machine_failed:
         ending, reason = Ending.MACHINE, "jobs failed through their machines"
     else:
-        ending, reason = _without_failures(pipeline, counted, required)
-    return Judgement(ending, reason, pipeline, jobs, failed, unlucky, retried)
+        ending, reason = _ending_without_failures(pipeline, counted, required)
+    return Judgement(ending, reason, pipeline, jobs, failed, machine_failed, retried)
 
 
-def _without_failures(
+def _has_ended(pipeline: Pipeline, jobs: Sequence[Job]) -> bool:
+    if pipeline.status is Status.MANUAL:
+        # The jobs behind a manual one stay as they were created, for good.
+        return all(job.status is not Status.RUNNING for job in jobs)
+    return pipeline.status.has_ended and all(job.status.has_ended for job in jobs)
+
+
+def _ending_without_failures(
     pipeline: Pipeline, jobs: Sequence[Job], required: Sequence[str]
 ) -> tuple[Ending, str]:
-    if pipeline.yaml_errors:
-        return Ending.FAILED, f"the CI file is not valid: {pipeline.yaml_errors}"
-    if pipeline.status == "canceled" or any(job.status == "canceled" for job in jobs):
+    """Return the ending of a pipeline in which no job is to blame, and the reason for it."""
+    if pipeline.config_error:
+        return Ending.FAILED, f"the CI file is not valid: {pipeline.config_error}"
+    if pipeline.status is Status.CANCELLED or any(job.status is Status.CANCELLED for job in jobs):
         return Ending.UNCLEAR, "the pipeline was cancelled"
-    if pipeline.status != "success":
-        words = {"skipped": "was skipped", "manual": "waits for a manual job"}
-        return (
-            Ending.UNCLEAR,
-            f"the pipeline {words.get(pipeline.status, 'failed, but no job did')}",
-        )
-    if absent := [pattern for pattern in required if not _has_passed(pattern, jobs)]:
+    if pipeline.status is Status.SKIPPED:
+        return Ending.UNCLEAR, "the pipeline was skipped"
+    if pipeline.status is Status.MANUAL:
+        return Ending.UNCLEAR, "the pipeline waits for a manual job"
+    if pipeline.status is not Status.PASSED:
+        return Ending.UNCLEAR, "the pipeline failed, but no job did"
+    if absent := [pattern for pattern in required if not _has_passed_in_full(pattern, jobs)]:
         return Ending.FAILED, f"required jobs did not run in full: {', '.join(absent)}"
-    if not any(job.status == "success" for job in jobs):
+    if not any(job.status is Status.PASSED for job in jobs):
         return Ending.FAILED, "no job ran"
     return Ending.PASSED, ""
 
 
-def _has_passed(pattern: str, jobs: Sequence[Job]) -> bool:
-    named = [job for job in jobs if _is_required(job, [pattern])]
-    shards = {split_shard(job.name) for job in named}
-    whole = {(name, index + 1, count) for name, _, count in shards for index in range(count)}
-    return bool(named) and whole <= shards and all(job.status == "success" for job in named)
+def _has_passed_in_full(pattern: str, jobs: Sequence[Job]) -> bool:
+    """Say whether some job matches a pattern, and all that do have passed with every shard."""
+    matching = [job for job in jobs if _is_required(job, [pattern])]
+    present = {names.split_shard(job.name) for job in matching}
+    expected = {
+        ShardName(shard.job, number, shard.total)
+        for shard in present
+        for number in range(1, shard.total + 1)
+    }
+    all_passed = all(job.status is Status.PASSED for job in matching)
+    return bool(matching) and expected <= present and all_passed
 
 
 def _is_required(job: Job, required: Sequence[str]) -> bool:
-    """`test` also names `test 1/2`, and `test: [a, b]` of a matrix."""
-    names = {job.name, split_shard(job.name)[0], job.name.partition(": [")[0]}
-    return any(matches(pattern, name) for pattern in required for name in names)
+    """Say whether a pattern names the job. `test` also names its shards and its matrix's jobs."""
+    spellings = {job.name, job.base_name, names.split_shard(job.name).job}
+    return any(names.matches(pattern, name) for pattern in required for name in spellings)
 
 
-def _is_machine(job: Job, trace: Callable[[int], Trace]) -> bool:
-    if (job.failure_reason or "").startswith(_MACHINE_REASONS):
+def _is_machines_fault(job: Job, job_exit: Callable[[int], JobExit]) -> bool:
+    if job.machine_failed:
         return True
     if job.is_trigger:
         return False
-    # A failed clone, download or upload is a `script_failure` too.
-    log = trace(job.id)
-    # To other programs, 3 means something else.
-    return log.outside_script or (job.name.startswith("harness:") and log.exit_code == Exit.MACHINE)
+    ended = job_exit(job.id)
+    # To other programs than the harness, exit code 3 means something else.
+    is_ours = job.name.startswith(names.PREFIX)
+    return ended.outside_script or (is_ours and ended.code == Exit.MACHINE)

@@ -1,0 +1,11 @@
+"""`harness try`: test a branch as it would be after merging, on this machine or in CI.
+
+- `merge.py` finds the branch and its target, and merges them in a scratch work tree.
+- `local.py` runs the merge's suites here, and tells what the branch broke from what was red.
+- `push.py` pushes the merge to CI instead, and follows its pipeline.
+- `render.py` prints the answer of either.
+
+The user's work tree, index, branches and settings are never changed, even when git runs the command
+from a hook. Their repository gains only the merge commit. The tries that are asked for in a comment
+are the bot's, in `bot/trybuild.py`.
+"""

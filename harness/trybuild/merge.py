@@ -12,9 +12,15 @@ from harness.base.text import gist, label
 from harness.config import CONFIG_NAME, Project, load_project
 from harness.trials.checkout import check_out_project
 
+#: The name and the address of a merge's author, where the user's are not needed or not known.
+_NOBODY = ("harness", "harness@example.invalid")
+_DEEPEN = "check that they share a history; a shallow clone needs `git fetch --unshallow`"
+
 
 @dataclass(frozen=True)
 class Revision:
+    """A commit, with the name by which the user knows it."""
+
     name: str
     commit: str
 
@@ -23,6 +29,7 @@ class Revision:
 
 
 def find_branch(root: Path, name: str | None) -> Revision:
+    """Return the branch or commit of that name, here or on `origin`. None is the current one."""
     if try_git(root, "rev-parse", "--git-dir").code:
         raise InputError("the project is not in a git repository", "git init, and commit it")
     name = name or try_git(root, "branch", "--show-current").stdout.strip() or "HEAD"
@@ -33,7 +40,10 @@ def find_branch(root: Path, name: str | None) -> Revision:
 
 
 def find_target(root: Path, name: str | None, remote: str) -> Revision:
-    """The remote's default branch as last fetched, unless the local one is ahead of it."""
+    """Return what to merge into: the branch of that name, or else the default branch.
+
+    The default branch is the remote's as last fetched, unless the local one is ahead of it.
+    """
     if name:
         return find_branch(root, name)
     head = try_git(root, "symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD").stdout.strip()
@@ -51,15 +61,20 @@ def find_target(root: Path, name: str | None, remote: str) -> Revision:
 class Scratch:
     """Two work trees that outlive the command, so that their environments stay warm."""
 
+    #: The user's project.
     root: Path
     folder: Path
 
     def merge(self, branch: Revision, target: Revision, trailers: list[str]) -> str:
-        """The merge commit. It is copied to the user's repository, where no branch names it."""
+        """Make the merge commit and return it, or raise with the files in conflict.
+
+        It is copied to the user's repository, where no branch names it.
+        """
         tree = self.folder / "merge"
         check_out(self.root, target.commit, tree)
-        own = ("-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false")
-        done = try_git(tree, *own, "merge", "--no-ff", "--no-commit", branch.commit, env=_AUTHOR)
+        plain = ("-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false")
+        merge = ("merge", "--no-ff", "--no-commit", branch.commit)
+        done = try_git(tree, *plain, *merge, env=_identity(*_NOBODY))
         if done.code:
             files = git(tree, "diff", "--name-only", "--diff-filter=U", "-z").split("\0")[:-1]
             if not files:
@@ -70,19 +85,20 @@ class Scratch:
             )
         message = "\n".join([f"Try {branch.commit[:10]} on {target.commit[:10]}", "", *trailers])
         parents = [f"-p{one}" for one in dict.fromkeys([target.commit, branch.commit])]
-        made = ("commit-tree", git(tree, "write-tree"), *parents, "-m", message)
-        commit = git(tree, *own, *made, env=self._author())
+        commit_tree = ("commit-tree", git(tree, "write-tree"), *parents, "-m", message)
+        commit = git(tree, *plain, *commit_tree, env=_identity(*self._author()))
         git(tree, "reset", "-q", "--hard", commit)
         flags = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         git(self.root, "-c", "protocol.file.allow=always", "fetch", *flags, str(tree), "HEAD")
         return commit
 
-    def _author(self) -> dict[str, str]:
-        """The user, if git knows them, since a server may refuse commits by anyone else."""
+    def _author(self) -> tuple[str, str]:
+        """Return the user's name and address if git knows them, since a server may want those."""
         name, email = (try_git(self.root, "config", f"user.{k}").stdout for k in ("name", "email"))
-        return _identity(name.strip(), email.strip()) if name and email else _AUTHOR
+        return (name.strip(), email.strip()) if name and email else _NOBODY
 
     def project(self, side: str, revision: Revision) -> Project:
+        """Check a revision out in the work tree of a side, "merge" or "target", and load it."""
         root = check_out_project(self.root, revision.commit, self.folder / side)
         if not (root / CONFIG_NAME).exists():
             raise InputError(f"{revision} has no {CONFIG_NAME}", "commit it")
@@ -90,6 +106,7 @@ class Scratch:
 
 
 def _identity(name: str, email: str) -> dict[str, str]:
+    """Return the variables that make git commit under this name."""
     return {
         f"GIT_{role}_{key}": value
         for role in ("AUTHOR", "COMMITTER")
@@ -97,13 +114,12 @@ def _identity(name: str, email: str) -> dict[str, str]:
     }
 
 
-_AUTHOR = _identity("harness", "harness@example.invalid")
-_DEEPEN = "check that they share a history; a shallow clone needs `git fetch --unshallow`"
-
-
 @contextlib.contextmanager
 def open_scratch(root: Path) -> Iterator[Scratch]:
-    """Outside the project, where pytest would find the project's own settings."""
+    """Yield a project's scratch work trees, which no other process uses meanwhile.
+
+    They lie in the cache, since inside the project pytest would find the project's own settings.
+    """
     import filelock
 
     folder = cache_folder("try", bytes(root.resolve()))

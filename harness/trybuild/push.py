@@ -4,22 +4,70 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness.base.errors import HarnessError, MachineError
+from harness.base.errors import Exit, HarnessError, MachineError
 from harness.base.git import try_git
 from harness.base.text import gist
-from harness.ci import branches
-from harness.forge import pipelines
+from harness.ci import branches, trailers
+from harness.ci.matrix import Matrix, Selection
+from harness.forge import artifacts, pipelines
 from harness.forge.interface import Forge, Unavailable
 from harness.forge.pipelines import Ending, Judgement
+from harness.runs.merge import Merged
+from harness.trybuild.merge import Revision, open_scratch
 
+#: The pause between two looks at the pipeline doubles up to this many seconds.
 MAX_PAUSE = 15.0
 
 
+@dataclass(frozen=True)
+class Answer:
+    """What a try in CI found."""
+
+    judgement: Judgement
+    #: The red reports that the pipeline left.
+    reports: tuple[Merged, ...]
+
+    @property
+    def exit_code(self) -> Exit:
+        """The command's exit code. A pipeline that gave no answer counts as a machine's fault."""
+        codes = {Ending.PASSED: Exit.OK, Ending.FAILED: Exit.CODE}
+        return codes.get(self.judgement.ending, Exit.MACHINE)
+
+
+def try_in_ci(
+    forge: Forge,
+    root: Path,
+    remote: str,
+    branch: Revision,
+    target: Revision,
+    selection: Selection,
+    say: Callable[[str], None],
+) -> Answer:
+    """Merge a branch into its target, push the merge to git's `remote`, and wait for its pipeline.
+
+    As for the bot, the target's settings decide which jobs must pass.
+    """
+    forge.project()  # A wrong token or project shows here, before anything is pushed.
+    if selection.filter:
+        trailers.check_filter(selection.filter)
+    with open_scratch(root) as scratch:
+        base = scratch.project("target", target)
+        matrix = Matrix(base, forge.settings(base.config))
+        scope = matrix.scope_for(selection)
+        commit = scratch.merge(branch, target, trailers.write(scope))
+    required = matrix.required_jobs(scope.locks)
+    with _pushed(forge, root, remote, commit) as pushed:
+        say(f"Pushed the merge {commit[:10]} to {pushed}")
+        judgement = _follow(forge, pushed, commit, required, matrix.settings.timeout, say)
+    return Answer(judgement, tuple(artifacts.red_reports(forge, judgement).values()))
+
+
 @contextlib.contextmanager
-def pushed(forge: Forge, root: Path, remote: str, commit: str) -> Iterator[str]:
-    """A branch for the time of the build. Leaving early cancels its pipeline."""
+def _pushed(forge: Forge, root: Path, remote: str, commit: str) -> Iterator[str]:
+    """Push a commit to a new branch and yield that. Afterwards, cancel and delete what is left."""
     branch = f"{branches.TRY}local-{commit[:10]}-{os.urandom(2).hex()}"
     done = try_git(
         root, "push", "-q", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}"
@@ -36,7 +84,7 @@ def pushed(forge: Forge, root: Path, remote: str, commit: str) -> Iterator[str]:
             pipelines.discard(forge, branch)
 
 
-def follow(
+def _follow(
     forge: Forge,
     branch: str,
     commit: str,
@@ -44,18 +92,21 @@ def follow(
     timeout: float,
     say: Callable[[str], None],
 ) -> Judgement:
-    began, pause, told = forge.now(), 0.25, ""
+    """Wait until a branch's pipeline has ended or is overdue, and `say` each change of status."""
+    began, pause, status = forge.now(), 0.25, ""
     judgement = Judgement(Ending.RUNNING)
     while True:
         try:
-            if pipeline := pipelines.find(forge, branch, commit, None):
-                if pipeline.status != told:
-                    say(f"{pipeline.web_url}: {(told := pipeline.status)}")
-                judgement = pipelines.look(forge, pipeline, required)
+            if pipeline := forge.find_pipeline(branch, commit, None):
+                if pipeline.status_label != status:
+                    status = pipeline.status_label
+                    say(f"{pipeline.url}: {status}")
+                judgement = pipelines.fetch_and_judge(forge, pipeline, required)
         except Unavailable as error:
             say(f"warning: {error.message}")
         if judgement.ending is not Ending.RUNNING:
             return judgement
-        if reason := pipelines.overdue(branch, forge.now() - began, bool(told), timeout):
+        if reason := pipelines.why_overdue(branch, forge.now() - began, bool(status), timeout):
             return Judgement(Ending.UNCLEAR, reason, judgement.pipeline)
-        time.sleep(pause := min(2 * pause, MAX_PAUSE))
+        pause = min(2 * pause, MAX_PAUSE)
+        time.sleep(pause)

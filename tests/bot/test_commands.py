@@ -1,137 +1,185 @@
+"""Who may do what, and what nobody can forge."""
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from harness.base.errors import InputError
-from harness.bot.commands import (
-    Approve,
-    Bisect,
-    Choice,
-    Delegate,
-    Mistake,
-    Plain,
-    Priority,
-    Single,
-    Try,
-    parse_comment,
-)
-from harness.ci import trailers
+from tests.support.gitlab.ci import Exit
+from tests.support.gitlab.scene import in_memory, project_files
 
 
-def parse(body):
-    return parse_comment(body, "bors")
+def test_rights_come_from_membership(gitlab):
+    iid = gitlab.open({"a": "1"})
+    for user, command in [("author", "try"), ("reporter", "try"), ("developer", "r+")]:
+        gitlab.say(iid, f"bors {command}", user)
+    gitlab.poll()
+    assert ["may not do that" in answer for answer in gitlab.answers(iid)] == [True] * 3
+    assert not gitlab.builds()
 
 
 @pytest.mark.parametrize(
-    ("body", "commands"),
+    "command",
     [
-        ("bors try", [Try()]),
-        ("Bors: TRY", [Try()]),
-        ("@bors\xa0r+", [Approve()]),
-        ("Looks good.\r\nbors r+\r\nThanks!", [Approve()]),
-        ("bors merge", [Approve()]),
-        ("bors r+ ABC1234 p=-3 single", [Approve((), "abc1234"), Priority(-3), Single()]),
-        ("bors r=@ada,b.c", [Approve(("ada", "b.c"))]),
-        ("bors single off\n\nbors r-", [Single(False), Plain("r-")]),
-        ("bors try-", [Plain("try-")]),
-        ("bors try cancel", [Plain("try-")]),
-        ("bors d+", [Delegate()]),
-        ("bors delegate=a,b", [Delegate(("a", "b"))]),
-        ("bors try suite=gpu python=3.10,3.12", [Try(Choice(("gpu",), ("3.10", "3.12")))]),
-        ('bors try filter="fft and not __a__"', [Try(Choice(filter="fft and not __a__"))]),
-        ("bors try -k “x[1] or y” abc1234", [Try(Choice(filter="x[1] or y", commit="abc1234"))]),
-        ("bors bisect cuda=13", [Bisect(Choice(cuda=("13",)))]),
-        ("> bors r-\n\nbors retry", [Plain("retry")]),
-        ("```\nbors r-\n```\nbors ping", [Plain("ping")]),
-        (">>>\nbors r-\n>>>\nbors help", [Plain("help")]),
+        "try",
+        "try-",
+        "bisect",
+        "r+",
+        "r=maintainer",
+        "r-",
+        "p=9",
+        "single",
+        "d+",
+        "d=stranger",
+        "d-",
     ],
 )
-def test_a_comment_gives_its_commands(body, commands):
-    assert parse(body) == commands
+def test_a_stranger_can_change_nothing(quick, command):
+    assert "may not do that" in quick.ask(quick.open({"a": "1"}), f"bors {command}", "stranger")
+    assert not quick.builds()
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "Please say bors r+ when you are done",
-        "borsch r+",
-        "borsr+",
-        "bors",
-        "bors is down again",
-        "bors trying this later",
-        "> bors r+",
-        "> You wrote:\nbors r+",
-        ">>>\nfirst\n\nbors r+\n>>>",
-        "`bors r+`",
-        "`\nbors r+\n`",
-        "`a` bors r+",
-        "```\nbors r+\n```",
-        "~~~\n\nbors r+\n~~~",
-        "````\n```\nbors r+\n````",
-        "```\nbors r+",
-        "    bors r+",
-        "- bors r+",
-        "<!--\nbors r+\n-->",
-        "Fine <!--\nbors r+\n-->",
-        "<pre>\n\nbors r+\n\n</pre>",
-        "<blockquote>\n\nbors r+\n\n</blockquote>",
-        "<details><summary>Log</summary>\n\nbors r+\n\n</details>",
-        "See <code>\nbors r+\n</code>",
-        "[a link](/x '\nbors r+\n')",
-    ],
-)
-def test_talk_quotes_and_code_are_no_commands(body):
-    assert parse(body) == []
+def test_anyone_may_ask_for_help_and_the_help_is_no_command(quick):
+    [iid] = quick.approve({"a": "1"})
+    assert "number 1 in the queue" in quick.ask(iid, "bors ping", "stranger")
+    assert "`bors delegate+`" in quick.ask(iid, "bors help", "stranger")
+    quick.poll()
+    assert len(quick.answers(iid)) == 3
 
 
-@pytest.mark.parametrize(
-    ("body", "said"),
-    [
-        ("bors trying", "did you mean 'try'"),
-        ("bors r++", "did you mean 'r+'"),
-        ("bors r+ would be premature", "'would' is no command"),
-        ("bors r+\nbors singel", "did you mean 'single'"),
-        ("bors try suites=gpu", "did you mean 'suite='"),
-        ("bors try suite=a suite=b", "twice"),
-        ("bors try filter='a", "never closed"),
-        ("bors try filter=`a`", "plain text"),
-        ("bors p=high", "no whole number"),
-        ("bors r=", "needs user names"),
-        ("bors ping\n" * 11, "over 10 commands"),
-        ("bors r+\n" + "x" * 60_000, "over 50,000"),
-    ],
-    ids=lambda text: text[:30],
-)
-def test_a_mistake_is_explained_and_voids_the_whole_comment(body, said):
-    [mistake] = parse(body)
-    assert isinstance(mistake, Mistake)
-    assert said in f"{mistake.message} {mistake.fix}"
+def test_a_delegate_may_approve_that_request_alone_and_cannot_pass_it_on(quick):
+    mine, other = quick.open({"a": "1"}), quick.open({"b": "2"})
+    assert "`author` may try and approve" in quick.ask(mine, "bors delegate+")
+    assert "may not" in quick.ask(other, "bors r+", "author")
+    assert "may not" in quick.ask(mine, "bors delegate=stranger", "author")
+    quick.ask(mine, "bors r+", "author")
+    quick.finish()
+    assert quick.merged() == [mine]
 
 
-def test_the_trigger_word_can_be_changed():
-    assert parse_comment("bors r+\nland.it try", "land.it") == [Try()]
-    assert parse_comment("land.it\nlandxit try", "land.it") == []
+def test_delegation_takes_known_users_and_can_be_withdrawn(quick):
+    iid = quick.open({"a": "1"})
+    assert "no user 'nobody'" in quick.ask(iid, "bors r+ delegate=reporter,nobody")
+    assert not quick.builds()
+    quick.ask(iid, "bors delegate=reporter")
+    assert "Trying" in quick.ask(iid, "bors try", "reporter")
+    quick.ask(iid, "bors delegate-")
+    assert "may not" in quick.ask(iid, "bors r+", "reporter")
 
 
-@given(st.lists(st.sampled_from([*"`'\"<>=\n \\[]", "bors ", "try ", "r+ ", "-k ", "p=", "\0"])))
-def test_nothing_that_is_quoted_line_by_line_is_obeyed(pieces):
-    body = "".join(pieces)
-    parse(body)
-    assert parse("\n".join(f"> {line}" for line in body.split("\n"))) == []
+def test_the_roles_are_those_of_the_target_and_not_of_the_request():
+    gitlab = in_memory(project_files(try_role="maintainer"))
+    iid = gitlab.open(project_files(try_role="reporter", approve_role="reporter"))
+    assert "may not" in gitlab.ask(iid, "bors try", "developer")
+    assert "may not" in gitlab.ask(iid, "bors r+", "developer")
 
 
-@given(st.text(min_size=1).filter(lambda text: text.isprintable() and text.strip()))
-def test_a_filter_survives_the_commit_message_and_adds_nothing_to_it(text):
-    scope = trailers.Scope(("lockfiles/py3.12/cpu.txt",), f"{text} [skip ci] Harness-Lock: x")
-    message = "\n".join(["Try", "", *trailers.write(scope)])
-    assert trailers.read(message) == scope
-    assert "[skip ci]" not in message
-    assert message.count("Harness-Lock:") == 1
+@pytest.mark.parametrize("command", ["r+", "try", "r+ {short}"])
+def test_a_push_between_the_comment_and_the_poll_voids_the_command(quick, command):
+    iid = quick.open({"a": "reviewed"})
+    note = quick.say(iid, "bors")
+    note.body = "bors " + command.format(short=quick.push(iid, {"a": "swapped"})[:7])
+    quick.poll()
+    assert "changed after that comment" in quick.last(iid)
+    assert not quick.builds()
 
 
-@pytest.mark.parametrize(
-    "value", ["fft", '"a\\nb"', '""', "[" * 5000, '"' + "k" * 600 + '"'], ids=len
-)
-def test_a_filter_that_the_bot_would_not_write_is_refused(value):
-    with pytest.raises(InputError):
-        trailers.read(f"Try\n\nHarness-Filter: {value}")
+def test_an_approval_for_another_target_does_not_carry_over(quick):
+    quick.commit("release", {"r": "1"})
+    iid = quick.open({"a": "1"}, target="release")
+    assert "works only for main" in quick.ask(iid, "bors r+")
+    quick.say(iid, "bors r+")
+    quick.change(iid, target="main")
+    quick.poll()
+    assert not quick.builds()
+
+
+def test_a_typed_commit_must_be_the_head(quick):
+    iid = quick.open({"a": "reviewed"})
+    reviewed = quick.requests[iid].sha
+    newer = quick.push(iid, {"a": "swapped"})
+    assert "the request is at" in quick.ask(iid, f"bors r+ {reviewed}")
+    assert "is approved" in quick.ask(iid, f"bors r+ {newer}")
+
+
+def test_a_draft_cannot_be_approved(quick):
+    iid = quick.open({"a": "1"})
+    quick.change(iid, draft=True)
+    assert "is a draft" in quick.ask(iid, "bors r+")
+
+
+def test_an_edited_comment_is_no_command(gitlab):
+    iid = gitlab.open({"a": "1"})
+    old = gitlab.say(iid, "Looks odd")
+    gitlab.poll()
+    for note in (old, gitlab.say(iid, "Still odd")):
+        gitlab.edit(note, "bors r+")
+    gitlab.poll()
+    assert "edited comment" in gitlab.last(iid)
+    assert not gitlab.builds()
+
+
+def test_a_strangers_emoji_does_not_void_a_withdrawal(quick):
+    [iid] = quick.approve({"a": "1"})
+    quick.poll()
+    quick.react(quick.say(iid, "bors r-"))
+    quick.finish()
+    assert not quick.moves
+
+
+def test_of_an_edited_comment_only_a_withdrawal_counts_and_only_with_the_right_to_it(quick):
+    [iid] = quick.approve({"a": "1"})
+    quick.edit(quick.say(iid, "Hm", "stranger"), "bors r-")
+    quick.poll()
+    assert "may not" in quick.last(iid)
+    quick.edit(quick.say(iid, "Hm"), "bors r-\nbors r+")
+    quick.finish()
+    assert "Nothing else was done" in quick.last(iid)
+    assert not quick.moves
+
+
+def test_a_withdrawal_is_seen_behind_a_page_of_hidden_mentions(quick):
+    [iid] = quick.approve({"a": "1"})
+    quick.poll()
+    quick.say(iid, "bors r-")
+    for _ in range(100):
+        quick.say(iid, "mentioned in issue secret/plans#1", "author", system=True).readable = False
+    quick.finish()
+    assert not quick.moves
+
+
+def test_copies_and_edits_of_the_bots_comments_change_nothing(quick):
+    first, second = quick.open({"a": "1"}), quick.open({"b": "2"})
+    approval = quick.ask(first, "bors r+")
+    quick.say(second, approval, "author")
+    quick.ask(second, "bors ping", "author")
+    quick.edit(quick.requests[second].notes[-1], f"bors r+\n\n{approval}")
+    quick.drain()
+    assert quick.merged() == [first]
+
+
+def test_a_maintainers_own_token_can_serve_the_bot(quick):
+    iid = quick.open({"a": "1"})
+    quick.ask(iid, "bors r+", "bot")
+    quick.drain()
+    assert quick.merged() == [iid]
+
+
+def test_what_a_developer_puts_on_the_build_branch_does_not_land(gitlab):
+    [iid] = gitlab.approve({"a": "1"})
+    gitlab.poll()
+    [real] = gitlab.running()
+    gitlab.commit(real.ref, {"backdoor": "1"}, "developer")
+    gitlab.run(gitlab.running()[-1], lambda *_: Exit())
+    gitlab.poll()
+    assert not gitlab.moves
+    gitlab.finish()
+    assert gitlab.head() == real.sha
+    assert gitlab.merged() == [iid]
+
+
+@pytest.mark.parametrize(("user", "source"), [("developer", "push"), ("bot", "web")])
+def test_a_green_pipeline_that_is_not_the_bots_push_is_no_pass(quick, user, source):
+    quick.approve({"a": "bad"})
+    quick.poll()
+    [real] = quick.running()
+    quick.run(quick.start_pipeline(real.ref, real.sha, user, source), lambda *_: Exit())
+    quick.drain()
+    assert not quick.moves

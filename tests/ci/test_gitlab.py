@@ -1,31 +1,19 @@
-"""The generated jobs, and the commands that they run."""
+"""The jobs as they are generated for GitLab."""
 
-import json
 import os
-import shutil
 import subprocess
 
 import pytest
 import yaml
 
 from harness.base.errors import InputError
-from harness.ci import trailers
-from harness.ci.gitlab import CI_FILE, JOBS_FILE, render_jobs
-from harness.ci.plan import required_jobs
+from harness.ci.gitlab import CI_FILE, JOBS_FILE, matrix_of, render_jobs
 from harness.cli import call
 from harness.config import load_project
-from harness.forge.pipelines import Ending, look
+from harness.forge.pipelines import Ending, fetch_and_judge
 from tests.support.gitlab.ci import Exit, as_a_runner_would
 from tests.support.gitlab.scene import CPU, GPU, REPORT, in_memory, parse_project, project_files
 from tests.support.project import PYTHON, REPO
-from tests.support.runs import make_run, make_shards, passed, write_run
-
-
-@pytest.fixture
-def here(project, monkeypatch):
-    project.write("harness.yaml", project_files(pythons=["3.12"])["harness.yaml"])
-    monkeypatch.chdir(project.root)
-    return project
 
 
 def jobs_for(branch, source="push", message="Change", files=None, **variables):
@@ -141,91 +129,8 @@ def test_this_projects_own_pipeline_is_in_step_and_has_every_job_that_it_require
     gitlab.run(gitlab.start_pipeline("bors/staging/1", gitlab.head(), "bot"), lambda *_: Exit())
     forge = gitlab.bot.forge
     pipeline = forge.pipeline(gitlab.pipelines[0].id)
-    assert look(forge, pipeline, required_jobs(project)).ending is Ending.PASSED
-
-
-def test_a_filter_reaches_pytest_as_text_and_only_on_a_try_branch(project):
-    project.add_test("def test_one(): pass\ndef test_two(): pass")
-    command = ["ci", "run", "cpu", "--use-installed", "-n", "0", "--out", "out"]
-
-    def run(branch, expression):
-        project.commit("\n".join(["Try", "", *trailers.write(trailers.Scope((), expression))]))
-        called = project.harness(*command, env={"CI_COMMIT_BRANCH": branch})
-        called.folder = project.root / "out"
-        return called
-
-    assert set(run("bors/try/1-1", "one").tests) == {"test_one"}
-    assert set(run("bors/staging/2", "one").tests) == {"test_one", "test_two"}
-    assert run("bors/try/1-3", "--co $(touch ran) `touch ran`").code == 2
-    assert not (project.root / "ran").exists()
-
-
-@pytest.mark.parametrize(
-    ("branch", "shards", "green"),
-    [
-        ("main", [0, 1], True),
-        ("main", [0], False),
-        ("main", [], False),
-        ("bors/staging/1", [0, 1], False),
-    ],
-    ids=["whole", "a shard is lost", "nothing came", "the GPU job is lost"],
-)
-def test_the_last_job_fails_unless_every_shard_and_lock_reported(
-    here, monkeypatch, branch, shards, green
-):
-    runs = make_shards(2, passed("test_a"), passed("test_b"))
-    for index in shards:
-        write_run(here.root / f"harness-reports/py3.12/cpu/{index + 1}", runs[index])
-    monkeypatch.setenv("CI_COMMIT_BRANCH", branch)
-    assert (call(["ci", "report"]) == 0) is green
-    assert (here.root / "harness-reports/merged/report.html").exists()
-
-
-def test_the_last_job_fails_if_a_test_ran_twice(here):
-    first, second = make_shards(2, passed("test_a"), passed("test_b"))
-    twice = make_run(*first.tests, *second.tests, shard=second.shard)
-    for index, run in enumerate([first, twice], 1):
-        write_run(here.root / f"harness-reports/py3.12/cpu/{index}", run)
-    assert call(["ci", "report"]) != 0
-
-
-def test_scheduled_bumps_share_one_merge_request(gitlab, project, monkeypatch, capsys):
-    lock = "lockfiles/py3.12/cpu.txt"
-    gitlab.commit("main", {lock: "a==1\n", "lockfiles/holds.yaml": "old\n"})
-    shutil.rmtree(project.root)
-    project.root.mkdir()
-    project.git("clone", "-q", "--depth=1", gitlab.repo.folder.as_uri(), ".")
-    monkeypatch.chdir(project.root)
-    for name, value in gitlab.environ().items():
-        monkeypatch.setenv(name, value)
-
-    def propose(version, changed=True):
-        result = {"changed": changed, "green": True, "summary": f"Bump a to {version}"}
-        project.write("harness-reports/bump/bump.json", json.dumps(result))
-        project.write("harness-reports/bump/bump.md", f"a {version}\n/merge\nThanks @maintainer")
-        project.write(f"harness-reports/bump/{lock}", f"a=={version}\n")
-        assert call(["ci", "propose"]) == 0
-        return capsys.readouterr().out
-
-    assert "Nothing to propose" in propose(1, changed=False)
-    assert "Opened" in propose(2)
-    monkeypatch.setenv("CI_PROJECT_ID", "7")
-    assert call(["ci", "propose"]) == 2
-    assert "may set pipeline variables" in capsys.readouterr().err
-    gitlab.variables_role = "no_one_allowed"
-    assert "Updated" in propose(3)
-    [request] = gitlab.requests.values()
-    assert request.title == "Bump a to 3"
-    files = gitlab.repo.files(request.sha)
-    assert {path: text for path, text in files.items() if "lockfiles" in path} == {lock: "a==3\n"}
-    assert "@maintainer" not in request.description
-    assert not gitlab.quick_actions
-
-    propose(3)
-    assert len(request.versions) == 2
-    fix = gitlab.commit("bors/bump", {"fix.py": ""}, "developer")
-    assert "someone has added commits" in propose(4)
-    assert request.sha == fix
+    required = matrix_of(project).required_jobs()
+    assert fetch_and_judge(forge, pipeline, required).ending is Ending.PASSED
 
 
 def test_the_github_example_writes_a_job_summary(project, tmp_path):

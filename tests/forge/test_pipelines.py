@@ -1,7 +1,10 @@
+"""Judging a pipeline, given in GitLab's words so that their translation is tested too."""
+
 import pytest
 
-from harness.forge.interface import Job, Pipeline, Trace
+from harness.forge.gitlab.payloads import Job, Pipeline
 from harness.forge.pipelines import Ending, judge
+from harness.forge.values import JobExit
 
 CPU, REPORT = "harness:cpu:py3.12", "harness:report"
 
@@ -9,11 +12,14 @@ CPU, REPORT = "harness:cpu:py3.12", "harness:report"
 def ending(status, *jobs, required=(CPU,), code=1, **pipeline):
     """A job is (name, status), then its failure reason, then whether it may fail."""
     made = [
-        Job(number, job[0], job[1], job[3:] == (True,), job[2] if job[2:] else None)
+        Job(number, job[0], job[1], job[3:] == (True,), job[2] if job[2:] else None).translate()
         for number, job in enumerate(jobs, 1)
     ]
     return judge(
-        Pipeline(1, "a", "b", status, **pipeline), made, required, lambda _: Trace(code)
+        Pipeline(1, "a", "b", status, **pipeline).translate(),
+        made,
+        required,
+        lambda _: JobExit(code),
     ).ending
 
 
@@ -58,6 +64,13 @@ def test_a_required_name_covers_shards_and_matrices_and_takes_a_wildcard():
 
 def test_with_nothing_required_some_job_must_still_pass():
     assert ending("success", ("a", "manual", None, True), required=()) is Ending.FAILED
+
+
+def test_a_job_behind_a_manual_one_does_not_keep_the_pipeline_running():
+    jobs = [("gate", "manual"), (CPU, "created")]
+    assert ending("manual", *jobs) is Ending.UNCLEAR
+    assert ending("manual", *jobs, ("other", "running")) is Ending.RUNNING
+    assert ending("failed", *jobs) is Ending.RUNNING
 
 
 def test_the_last_attempt_of_a_job_counts():

@@ -30,13 +30,13 @@ def route(method, pattern, level=20):
 
 
 def answer(world, token, method, path, params):
-    """`path` is still URL-encoded, and starts after /api/v4."""
+    """Return the reply to one call. `path` is still URL-encoded, and starts after /api/v4."""
     world.calls.append(f"{method} {path}")
     user = next((name for name in world.levels if token == token_of(name)), None)
     if user is None:
         return Reply(401, {"message": "401 Unauthorized"})
-    for wanted, pattern, level, function in ROUTES:
-        if wanted == method and (found := pattern.fullmatch(path)):
+    for verb, pattern, level, function in ROUTES:
+        if verb == method and (found := pattern.fullmatch(path)):
             if world.levels[user] < level:
                 return Reply(403, {"message": "403 Forbidden"})
             try:
@@ -66,7 +66,7 @@ class Call:
     params: dict
 
     def page(self, items, show, visible=lambda item: True):
-        """What is not visible is dropped after paging, so any page can be short or empty."""
+        """Return one page. What is not visible is dropped after paging, so it may be empty."""
         page, size = int(self.params.get("page", 1)), min(int(self.params.get("per_page", 20)), 100)
         more = len(items) > page * size
         headers = {"X-Page": str(page), "X-Next-Page": str(page + 1) if more else ""}
@@ -267,8 +267,8 @@ def pipeline(call, number):
 def jobs(call, number, kind):
     found = call.pipeline(number)
     listed = found.attempts if call.params.get("include_retried") == "true" else found.jobs
-    wanted = [job for job in listed if ("trigger" in job.spec) == (kind == "bridges")]
-    return call.page(wanted[::-1], call.show_job)
+    shown = [job for job in listed if ("trigger" in job.spec) == (kind == "bridges")]
+    return call.page(shown[::-1], call.show_job)
 
 
 @route("POST", f"{PIPELINE}/retry", level=30)

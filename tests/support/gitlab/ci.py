@@ -71,7 +71,7 @@ def _load(text):
 
 
 def plan(files, variables):
-    """(name, spec, variables) for each job, in the order of the stages."""
+    """Return (name, spec, variables) for each job, in the order of the stages."""
     own, config = _load(files[".gitlab-ci.yml"]), {}
     for include in own.get("include", []):
         if include["local"] not in files:
@@ -145,13 +145,13 @@ def holds(expression, variables):
 
 
 def as_a_runner_would(lines):
-    """The command for a job's script. Evaluated in a pipe, it may lose its exit code to bash."""
+    """Return the command for a job's script, whose pipe may lose the exit code to bash."""
     script = shlex.quote("\n".join(lines))
     return ["bash", "-eo", "pipefail", "-c", f": | eval {script}\nexit 0"]
 
 
 def shell_runner(repo, folder, environ):
-    """Runs a job's `script` in a fresh checkout, with the `harness` on `environ`'s PATH."""
+    """Return a runner that really runs a job's `script`, in a fresh checkout and in `environ`."""
 
     def run(pipeline, job):
         if not folder.exists():

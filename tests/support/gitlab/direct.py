@@ -4,13 +4,16 @@ from types import SimpleNamespace
 
 import gitlab
 
-from harness.forge.gitlab import Client, Server
-from harness.forge.interface import Merge, Refused, Unavailable
+from harness.forge.gitlab.api import Api
+from harness.forge.interface import Refused, Unavailable
+from harness.forge.values import Merge
 from tests.support.gitlab.api import Reply, answer
-from tests.support.gitlab.world import PATH, token_of
+from tests.support.gitlab.world import token_of
 
 
 class Response(SimpleNamespace):
+    """As much of a `requests.Response` as the client uses."""
+
     def json(self):
         return self.body
 
@@ -24,12 +27,12 @@ class Response(SimpleNamespace):
         pass
 
 
-class DirectClient(Client):
-    """Unlike python-gitlab, this retries nothing, so every fault reaches the bot."""
+class DirectApi(Api):
+    """Calls the double in place of python-gitlab. It retries nothing, so every fault shows."""
 
-    def __init__(self, world):
-        super().__init__(Server(world.url, PATH, token_of("bot")))
-        self._api = self
+    def __init__(self, server, world):
+        super().__init__(server)
+        self._gitlab = self
         self._world = world
 
     def http_request(self, verb, path, query_data, post_data, **how):
@@ -46,7 +49,7 @@ class DirectClient(Client):
 
 
 class MemoryClone:
-    """It starts empty, and can use only the commits that it has fetched or made."""
+    """A `Repository` that starts empty, and can use only the commits that it fetched or made."""
 
     def __init__(self, world):
         self.world, self.repo, self.here = world, world.repo, set()
@@ -68,7 +71,7 @@ class MemoryClone:
     def heads(self):
         return self._remote("GET", "/info/refs", self.repo.heads)
 
-    def obtain(self, commit, ref):
+    def fetch(self, commit, ref):
         if commit not in self.here:
             tip = self._remote("POST", "/git-upload-pack", lambda: self.repo.ref(ref))
             self.here |= self.repo.history(tip)

@@ -50,7 +50,7 @@ class RealRepo:
         return {name: self.ref(f"refs/heads/{name}") for name in names}
 
     def commit(self, parent, changes, message):
-        """A file whose text is None is deleted."""
+        """Make a commit on no branch. A file whose text is None is deleted."""
 
         def data(text):
             return f"data {len(text.encode(errors='surrogateescape'))}\n{text}\n"
@@ -139,7 +139,7 @@ class MemoryRepo:
         return self.commits[sha].history if sha else frozenset()
 
     def merged_files(self, ours, theirs):
-        """The files of a merge that takes each file whole, and those that both sides changed."""
+        """Return the files of a merge that takes each whole, and those that both sides changed."""
         common = self.history(ours) & self.history(theirs)
         base = self.files(max(common, key=lambda sha: (len(self.history(sha)), sha)))
         files, conflicts, other = dict(self.files(ours)), [], self.files(theirs)

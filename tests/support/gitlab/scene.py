@@ -11,9 +11,10 @@ from harness.bot.poll import Bot
 from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, render_jobs
 from harness.config import Config, Project
 from harness.forge.clone import Clone
-from harness.forge.gitlab import Client, Server
+from harness.forge.gitlab import GitLabForge
+from harness.forge.gitlab.api import Api, Server
 from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.direct import DirectClient, MemoryClone
+from tests.support.gitlab.direct import DirectApi, MemoryClone
 from tests.support.gitlab.repos import MemoryRepo, RealRepo
 from tests.support.gitlab.server import serve
 from tests.support.gitlab.world import PATH, World, token_of
@@ -32,6 +33,7 @@ def _jobs(text):
 
 
 def project_files(pythons=("3.11", "3.12"), suites=SUITES, **gitlab):
+    """Return the files of a project with its jobs generated. Keywords go to `gitlab:`."""
     gitlab = {key.replace("_", "-"): value for key, value in gitlab.items()}
     config = {"pythons": list(pythons), "suites": suites, "gitlab": {"install": ".", **gitlab}}
     text = yaml.safe_dump(config)
@@ -39,7 +41,7 @@ def project_files(pythons=("3.11", "3.12"), suites=SUITES, **gitlab):
 
 
 def failing(*names, code=1, **how):
-    """A runner on which the jobs with these names fail, and so the merge of their reports."""
+    """Return a runner on which the jobs with these names fail, and so the report's job."""
 
     def run(pipeline, job):
         red = job.name == REPORT and any(other.status == "failed" for other in pipeline.jobs)
@@ -49,24 +51,28 @@ def failing(*names, code=1, **how):
 
 
 class Scene(World):
+    """The double with a bot, and the steps in which tests tell their conversations."""
+
     def __init__(self, repo, files, folder=None):
         super().__init__(repo, files)
         self.folder, self.log, self._starts = folder, [], 0
 
     def restart(self):
-        """A new bot, on a machine that has nothing of the last one's."""
-        if self.folder is None:
-            self.bot = Bot(DirectClient(self), MemoryClone(self), log=self.log.append)
-            return
-        self._starts += 1
+        """Start a new bot, on a machine that has nothing of the last one's."""
         server = Server(self.url, PATH, token_of("bot"))
-        client, copy = Client(server), RealRepo(self.folder / f"clone{self._starts}")
-        with self.undisturbed():
-            clone = Clone(copy.folder, server, client.home(), client.me())
-        self.bot = Bot(client, clone, log=self.log.append)
+        if self.folder is None:
+            forge, repo = GitLabForge(server, DirectApi(server, self)), MemoryClone(self)
+        else:
+            self._starts += 1
+            forge = GitLabForge(server, Api(server))
+            copy = RealRepo(self.folder / f"clone{self._starts}")
+            with self.undisturbed():
+                repo = Clone(copy.folder, forge.remote(forge.project()))
+        self.bot = Bot(forge, repo, log=self.log.append)
 
     @contextlib.contextmanager
     def undisturbed(self):
+        """Let calls through without the faults that the test has set up."""
         intercept, self.intercept = self.intercept, lambda method, path, act: act()
         yield
         self.intercept = intercept
@@ -82,19 +88,22 @@ class Scene(World):
         return "\n".join(self.answers(iid)[before:])
 
     def approve(self, *changes):
+        """Open a request for each set of files, comment `r+` on it, and return the numbers."""
         iids = [self.open(change) for change in changes]
         for iid in iids:
             self.say(iid, "bors r+")
         return iids
 
     def is_bad(self, sha):
-        """A commit is bad if a file says `bad`, or if two say `clash` with the same number."""
+        """Say whether a file of a commit says `bad`, or two say `clash` with the same number."""
         texts = [text for text in self.repo.files(sha).values() if len(text) < 20]
         clashes = [text for text in texts if text.startswith("clash")]
         return "bad" in texts or len(set(clashes)) < len(clashes)
 
     def by_files(self, pipeline, job):
-        return failing(*[CPU] * self.is_bad(pipeline.sha))(pipeline, job)
+        """Play a runner on which the CPU job fails if the commit is bad."""
+        runner = failing(CPU) if self.is_bad(pipeline.sha) else failing()
+        return runner(pipeline, job)
 
     def finish(self, runner=None):
         """Run the bot's pipelines to their end, and let it see that."""
@@ -104,6 +113,7 @@ class Scene(World):
         self.poll()
 
     def drain(self):
+        """Poll and run pipelines until none is left."""
         self.poll()
         for _ in range(100):
             if self.running():

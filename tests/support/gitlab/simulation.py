@@ -20,6 +20,8 @@ class Killed(BaseException):
 
 @dataclass
 class Simulation:
+    """Rounds in which people act, the bot polls and runners work, with each landing checked."""
+
     scene: object
     seed: int
     count: int = 200
@@ -108,7 +110,7 @@ class Simulation:
         self.approve(iid)
 
     def take_back(self, iid, kind):
-        """The swap passes the tests, so only its want of an approval keeps it out."""
+        """Withdraw an approval, or swap its commit for one that passes but was never reviewed."""
         if self.scene.requests[iid].state != "opened":
             return
         self.kinds[iid], self.approved[iid] = kind, None
@@ -125,7 +127,7 @@ class Simulation:
         return self.scene.by_files(pipeline, job)
 
     def intercept(self, method, path, act):
-        """Half of the faults strike after the call has taken effect."""
+        """Fail some calls, half of them after they have taken effect."""
         roll = self.random.random()
         is_write = method != "GET" and "upload-pack" not in path
         if roll >= (self.errors + self.kills) * (4 if is_write else 1) and not self.dying:
@@ -138,7 +140,7 @@ class Simulation:
         return self.random.choice([Reply(500, {}), Reply(502, {}), None])
 
     def kill(self):
-        """Over HTTP, the server turns a deaf ear until the bot has been replaced."""
+        """Kill the bot. Over HTTP, the server refuses it until it has been replaced."""
         self.dying = True
         if self.scene.folder is None:
             raise Killed
@@ -193,7 +195,7 @@ class Simulation:
 
 
 def pipelines_for_a_full_queue(scene, seed, count=200, share_bad=0.05):
-    """One-at-a-time testing would need `count`."""
+    """Return how many pipelines empty a full queue. One request at a time would need `count`."""
     bad = set(random.Random(seed).sample(range(1, count + 1), round(count * share_bad)))
     scene.approve(*({f"f{n}": "bad" if n in bad else "good"} for n in range(1, count + 1)))
     scene.poll()

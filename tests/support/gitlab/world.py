@@ -69,7 +69,7 @@ class World:
         repo.set_ref("refs/heads/main", repo.commit(None, files, "Start"))
 
     def intercept(self, method, path, act):
-        """Tests replace this, to fail a call before or after `act()` has made it."""
+        """Make a call. Tests replace this, to fail it before or after `act()` has made it."""
         return act()
 
     def tick(self, seconds=0.01):
@@ -128,7 +128,7 @@ class World:
     # Merge requests
 
     def open(self, changes, author="author", title="A change", target="main", message="Change"):
-        """From a fork."""
+        """Open a request from a fork, and return its number."""
         sha = self.repo.commit(self.head(target), changes, message)
         return self.add_request(author, title, "topic", target, sha, fork=True).iid
 
@@ -160,7 +160,7 @@ class World:
             request.updated_at = self.now
 
     def say(self, iid, body, user="maintainer", system=False):
-        """None for a comment of quick actions alone."""
+        """Post a comment and return it, or None if it holds nothing but quick actions."""
         if not (body := self.run_quick_actions(body, user)):
             return None
         note = Note(next(self.ids), user, body, self.tick(), self.now, system)
@@ -179,7 +179,7 @@ class World:
         note.body, note.updated_at = body, self.tick()
 
     def react(self, note):
-        """Anyone's emoji, or a first reply, changes the same timestamp as an edit."""
+        """Add an emoji or a first reply, which changes the same timestamp as an edit does."""
         note.updated_at = self.tick()
 
     def answers(self, iid):

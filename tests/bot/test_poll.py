@@ -7,14 +7,11 @@ import pytest
 
 from harness.base.errors import InputError
 from harness.bot import state
-from harness.forge.gitlab import Client, Server
 from harness.forge.interface import Unavailable
 from tests.support.gitlab.api import Reply
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import GPU, in_memory, project_files
-from tests.support.gitlab.server import listen
 from tests.support.gitlab.simulation import Killed
-from tests.support.gitlab.world import PATH, token_of
 
 
 def story(strike_at=None, fault=None, after=False):
@@ -132,7 +129,7 @@ def test_a_comment_that_gitlab_refuses_is_given_up(quick):
 
 
 def test_every_page_of_requests_and_comments_is_read(gitlab, monkeypatch):
-    monkeypatch.setattr("harness.forge.gitlab.PAGE", 2)
+    monkeypatch.setattr("harness.forge.gitlab.api.PAGE", 2)
     *_, iid = (gitlab.open({name: "1"}) for name in "abc")
     for body in ["bors r+", *["Nice"] * 5]:
         gitlab.say(iid, body)
@@ -212,30 +209,3 @@ def test_a_damaged_or_newer_state_is_left_as_it_is(quick, text, said):
     with pytest.raises(InputError, match=said):
         quick.poll()
     assert quick.head("bors/state") == damaged
-
-
-def test_the_token_does_not_follow_a_redirect_to_another_server(gitlab):
-    seen = []
-
-    def storage(method, path, query, headers, body):
-        seen.append(str(headers))
-        return Reply(200, b"x" * 1000)
-
-    with listen(storage) as elsewhere:
-        gitlab.intercept = lambda *_: Reply(302, b"", {"Location": f"{elsewhere}/object"})
-        client = Client(Server(gitlab.url, PATH, token_of("bot")))
-        assert client.artifact(1, "report.json", limit=1000) == b"x" * 1000
-        assert client.artifact(1, "report.json", limit=999) is None
-    assert token_of("bot") not in "".join(seen)
-
-
-def test_a_page_that_is_not_gitlabs_is_an_error_and_no_empty_answer(gitlab):
-    gitlab.intercept = lambda *_: Reply(200, b"<html>Sign in</html>")
-    with pytest.raises(Unavailable, match="no usable answer"):
-        gitlab.bot.forge.open_requests()
-
-
-def test_pages_without_an_end_are_an_error(quick):
-    quick.intercept = lambda *_: Reply(200, [], {"X-Next-Page": "2"})
-    with pytest.raises(Unavailable, match="pages"):
-        quick.bot.forge.open_requests()

@@ -108,7 +108,7 @@ def test_an_outage_is_exit_3_once_and_is_waited_out_otherwise(gitlab, monkeypatc
             raise KeyboardInterrupt
         gitlab.intercept = lambda method, path, act: act()
 
-    monkeypatch.setattr("harness.bot.service.sleep", sleep)
+    monkeypatch.setattr("harness.bot.poll.sleep", sleep)
     assert call(["bot"]) == 130
     assert "warning: GitLab answered 503" in capsys.readouterr().out
 

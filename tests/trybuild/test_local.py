@@ -1,9 +1,8 @@
-"""`harness try`."""
+"""`harness try`, on this machine."""
 
 import pytest
 
 from harness.cli import call
-from tests.support.gitlab.scene import CPU, REPORT, failing
 from tests.support.project import PYTHON, Sandbox
 
 HERE = ["try", "--use-installed", "-n", "0"]
@@ -116,48 +115,6 @@ def test_a_branch_that_moves_a_pin_runs_from_its_own_lock_and_is_offered_the_bis
     good, bad = (offer[offer.index(flag) + 1] for flag in ("--good", "--bad"))
     assert project.git("rev-parse", f"{bad}^1") == project.git("rev-parse", "main", good).split()[1]
     assert "alpha==2.0" in project.git("show", f"{bad}:lockfiles/py{PYTHON}/cpu.txt")
-
-
-@pytest.fixture
-def clone(gitlab, project, monkeypatch):
-    (project.root / "harness.yaml").unlink()
-    (project.root / "tests").rmdir()
-    project.git("clone", "-q", gitlab.repo.folder, ".")
-    token = gitlab.environ("developer")["GITLAB_TOKEN"]
-    address = gitlab.url.replace("//", f"//me:{token}@")
-    project.git("remote", "set-url", "origin", f"{address}/group/project.git")
-    on_branch(project, "topic", {"a": "1"})
-    monkeypatch.chdir(project.root)
-    for name, value in gitlab.environ("developer").items():
-        monkeypatch.setenv(name, value)
-    return project
-
-
-@pytest.mark.parametrize(("red", "code"), [((), 0), ((CPU,), 1)])
-def test_push_sends_the_merge_to_ci_and_follows_it(gitlab, clone, capsys, red, code):
-    def intercept(method, path, act):
-        reply = act()
-        for pipeline in gitlab.running() if "/pipelines/" in path else ():
-            gitlab.run(pipeline, failing(*red))
-        return reply
-
-    gitlab.intercept = intercept
-    assert call(["try", "topic", "--push", "--suite", "cpu", "--python", "3.12"]) == code
-    [pipeline] = gitlab.builds()
-    assert {job.name for job in pipeline.jobs} == {CPU, REPORT}
-    assert gitlab.repo.parents(pipeline.sha) == (gitlab.head(), clone.git("rev-parse", "topic"))
-    assert (f"{CPU} failed on runner-a" in capsys.readouterr().out) is bool(red)
-    assert list(gitlab.repo.heads()) == ["main"]
-
-
-def test_ctrl_c_cancels_the_pushed_pipeline(gitlab, clone, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("harness.forge.pipelines.look", interrupt)
-    assert call(["try", "topic", "--push"]) == 130
-    assert [pipeline.status for pipeline in gitlab.builds()] == ["canceled"]
-    assert list(gitlab.repo.heads()) == ["main"]
 
 
 def test_a_new_test_in_an_old_file_is_the_branchs_in_a_project_below_the_top(project):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.bot import queue
+from harness.bot import merge_queue
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import CPU, GPU, REPORT, failing, in_memory, project_files
 
@@ -179,7 +179,7 @@ def test_a_pipeline_without_an_answer_is_no_pass_and_no_rejection(quick, mishap,
     assert "The approval stands" in quick.last(iid)
     assert not quick.moves
     assert not quick.running()
-    quick.tick(queue.PAUSE + 1)
+    quick.tick(merge_queue.PAUSE + 1)
     quick.drain()
     assert quick.merged() == [iid]
 
@@ -191,7 +191,7 @@ def test_machines_that_keep_failing_exhaust_the_limit_but_never_the_approval(qui
         quick.poll()
         while quick.running():
             quick.finish(failing(GPU, reason="runner_system_failure"))
-    assert len(quick.builds()) == queue.MAX_SETBACKS
+    assert len(quick.builds()) == merge_queue.MAX_SETBACKS
     assert sum(job.name == GPU for job in quick.builds()[0].attempts) == 3
     assert not any("Build failed" in answer for answer in quick.answers(iid))
     assert "only after `bors retry`" in quick.last(iid)
@@ -294,4 +294,4 @@ def test_a_script_failure_outside_the_script_is_the_machines(gitlab, sections, l
     gitlab.poll()
     gitlab.finish(failing(GPU, sections=sections, output="A long log\n" * 20_000))
     gitlab.drain()
-    assert gitlab.merged() == [iid] * lands
+    assert gitlab.merged() == ([iid] if lands else [])

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from harness.bot import results
+from harness.forge import artifacts
 from harness.runs.report_json import encode_merged
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import CPU, GPU, REPORT, failing
@@ -182,7 +182,7 @@ def test_a_report_that_cannot_be_believed_leaves_the_try_red(quick, report):
 
 def test_a_report_over_the_size_limit_is_not_read(quick, monkeypatch):
     report = msgspec.json.encode(make_run(failed("test_a")))
-    monkeypatch.setattr(results, "MAX_REPORT_BYTES", len(report) - 1)
+    monkeypatch.setattr(artifacts, "MAX_REPORT_BYTES", len(report) - 1)
     iid = quick.open({"a": "1"})
     quick.ask(iid, "bors try")
     quick.finish(failing(CPU, artifacts={CPU_REPORT: report}))

@@ -1,0 +1,61 @@
+"""What the commands under `harness ci` do inside a running job.
+
+Each function takes the `branch` of the job's pipeline, which says what kind of build this is.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.base.git import git
+from harness.ci import branches, names, trailers
+from harness.ci.matrix import Matrix
+from harness.ci.trailers import Scope
+from harness.model import LockId
+from harness.runs import store
+from harness.runs.merge import Merged, merge_runs
+
+
+def run_args(root: Path, branch: str, args: Sequence[str]) -> list[str]:
+    """Return the arguments for `harness run`: those given, and the filter of a try."""
+    expression = _scope(root, branch).filter
+    if not expression:
+        return list(args)
+    separator = [] if "--" in args else ["--"]
+    # The filter is one word, so that pytest can't take it for an option or a file of options.
+    return [*args, *separator, f"-k={expression}"]
+
+
+def bisect_args(root: Path, branch: str, suite: str, flags: Sequence[str]) -> list[str]:
+    """Return the arguments for `harness bisect`, from the target to the checked-out merge."""
+    good, bad = git(root, "rev-parse", "HEAD^1", "HEAD").split()
+    out = str(root / names.BISECT_FOLDER)
+    args = ["--good", good, "--bad", bad, "--suite", suite, "--out", out, *flags]
+    return run_args(root, branch, args)
+
+
+def merge_reports(matrix: Matrix, branch: str, out: Path) -> Merged:
+    """Merge the reports of the pipeline's jobs. The result is red if an expected one is missing."""
+    folder = matrix.project.root / names.REPORTS_FOLDER
+    runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
+    return merge_runs(runs, _expected_locks(matrix, branch))
+
+
+def _expected_locks(matrix: Matrix, branch: str) -> list[LockId]:
+    """Return the locks that must have reported by the end of this pipeline."""
+    required = matrix.required_jobs(_scope(matrix.project.root, branch).locks)
+    has_gpu = branch.startswith((branches.TRY, branches.STAGING))
+    return [
+        lock_id
+        for lock_id in matrix.lock_ids()
+        if names.suite_job(lock_id) in required and (has_gpu or lock_id.cuda is None)
+    ]
+
+
+def _scope(root: Path, branch: str) -> Scope:
+    """Return what the checked-out commit asks for, if this is a try or a bisect.
+
+    Anyone can write a trailer, so none may narrow a build that could let a request land.
+    """
+    if not branch.startswith((branches.TRY, branches.BISECT)):
+        return Scope()
+    return trailers.read(git(root, "show", "-s", "--no-show-signature", "--format=%B"))

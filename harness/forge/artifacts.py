@@ -1,0 +1,91 @@
+"""Reads what a pipeline's jobs have uploaded: the reports of runs, and the result of a bisect.
+
+The code of a request wrote these files, so they are not trusted. Each is limited in size, and one
+that is absent or makes no sense is passed over. They explain a judgement, and never change it.
+"""
+
+import contextlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from harness.bisect.result import BriefBisection
+from harness.ci import names
+from harness.forge.interface import Forge, Refused, Unavailable
+from harness.forge.pipelines import Judgement
+from harness.forge.values import Job
+from harness.runs.merge import Merged, merge_runs, single
+from harness.runs.report_json import read_report
+
+MAX_REPORT_BYTES = 32 * 2**20
+MAX_BISECT_BYTES = 2**20
+#: Without a merged report, the reports of this many failed jobs are read.
+MAX_REPORTS = 3
+MAX_RUNS = 200
+
+
+@dataclass(frozen=True)
+class ReportFolder:
+    """The folder, among a job's artifacts, that holds its reports."""
+
+    job: Job
+    path: str
+
+
+def merged_folders(judgement: Judgement) -> list[ReportFolder]:
+    """Return the folder of the merged report, if the pipeline has the job that writes it."""
+    jobs = [job for job in judgement.jobs if job.name == names.REPORT_JOB]
+    return [ReportFolder(job, names.MERGED_FOLDER) for job in jobs]
+
+
+def failed_folders(judgement: Judgement) -> list[ReportFolder]:
+    """Return the folder of each suite's job that failed through the commit."""
+    return [
+        ReportFolder(job, names.shard_folder(lock_id, names.split_shard(job.name).number))
+        for job in judgement.failed
+        if (lock_id := names.lock_id_of(job.name))
+    ]
+
+
+def red_reports(forge: Forge, judgement: Judgement) -> dict[ReportFolder, Merged]:
+    """Return the merged report of a failed pipeline, or else those of a few of its failed jobs."""
+    if not judgement.failed:
+        return {}
+    for folders in (merged_folders(judgement), failed_folders(judgement)[:MAX_REPORTS]):
+        if found := {folder: report for folder in folders if (report := _read_red(forge, folder))}:
+            return found
+    return {}
+
+
+def read_bisection(forge: Forge, job: Job) -> BriefBisection | None:
+    """Return what a bisect job found, or None if it left nothing that can be read."""
+    data = _download(forge, job, f"{names.BISECT_FOLDER}/bisect.json", MAX_BISECT_BYTES)
+    try:
+        return msgspec.json.decode(data, type=BriefBisection)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
+def _read_red(forge: Forge, folder: ReportFolder) -> Merged | None:
+    """Return a folder's report if it is red. A green one under a red pipeline would mislead."""
+    data = _download(forge, folder.job, f"{folder.path}/report.json", MAX_REPORT_BYTES)
+    # A report of the right shape can still hold anything, and none may stop the queue.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(Exception):
+        path = Path(scratch, "report.json")
+        path.write_bytes(data)
+        runs, is_merged = read_report(path)
+        if len(runs) > MAX_RUNS:
+            return None
+        report = merge_runs(runs) if is_merged else single(runs[0])
+        return report if report.exit_code else None
+    return None
+
+
+def _download(forge: Forge, job: Job, path: str, limit: int) -> bytes:
+    """Return a file that a job uploaded, or no bytes if it can't be had."""
+    try:
+        return forge.artifact(job.id, path, limit) or b""
+    except (Unavailable, Refused):
+        return b""

@@ -1,0 +1,87 @@
+"""The settings of a GitLab project without which a landing could be forged or the token stolen.
+
+Each poll checks them, since anyone with the right to can change them at any time.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+
+from harness.base.errors import InputError
+from harness.ci import branches, names
+from harness.config.ci import Role
+from harness.forge.gitlab.payloads import LEVELS, Access, Project, ProtectedBranch
+from harness.forge.values import User
+
+_WHERE = "under Settings > Repository > Protected branches"
+
+
+def check_job_tokens(project: Project) -> None:
+    """Raise if a job may push. A job has the rights of whoever started it, which is the bot."""
+    if project.ci_push_repository_for_job_token_allowed:
+        raise InputError(
+            "job tokens may push to this project, so a request's code could push as the bot",
+            "turn that off under Settings > CI/CD > Job token permissions",
+        )
+
+
+def protects_state(rules: Sequence[ProtectedBranch]) -> bool:
+    """Say whether any rule covers the branch of the bot's state."""
+    return bool(_matching(rules, [branches.STATE]))
+
+
+def check_rules(project: Project, rules: Sequence[ProtectedBranch], me: User) -> None:
+    """Raise if a rule opens the bot's state to others, or hands its token to a build.
+
+    Every rule for the state is checked, since GitLab applies the most permissive one.
+    """
+    for rule in _matching(rules, [branches.STATE]):
+        grants = (*rule.push_access_levels, *rule.merge_access_levels)
+        if any(_admits_others(access, me) for access in grants):
+            raise InputError(
+                f"the rule '{rule.name}' lets others than Maintainers write {branches.STATE}, "
+                "and so forge approvals",
+                f"change it {_WHERE}, and delete {branches.STATE} if someone did",
+            )
+    builds = [f"{branches.STAGING}1", f"{branches.TRY}1-1", f"{branches.BISECT}1-1"]
+    if _runs_in_ci_of(project) and (too_wide := _matching(rules, builds)):
+        raise InputError(
+            f"the rule '{too_wide[0].name}' protects build branches, which hands this project's "
+            "protected variables, the bot's token among them, to the code of any request",
+            f"remove it {_WHERE}, or run the bot outside this project",
+        )
+
+
+def check_variables(project: Project, me: User, role_of: Callable[[User], Role | None]) -> None:
+    """Raise if the token is among the project's CI variables, and may set pipeline variables.
+
+    A job of the bot's push can start a pipeline on the target, as the bot. With variables of its
+    choice, that pipeline would run the job that holds the token, and send the token away.
+    """
+    lowest = project.ci_pipeline_variables_minimum_override_role
+    if project.restrict_user_defined_variables is False:
+        lowest = "developer"
+    if not _runs_in_ci_of(project) or lowest in (None, "no_one_allowed"):
+        return
+    if lowest != "owner" or role_of(me) is Role.OWNER:
+        raise InputError(
+            f"{me.name} may set pipeline variables, so code in a pipeline that it starts "
+            "could get its token from this project's CI variables",
+            "under Settings > CI/CD > Variables, allow pipeline variables to no one, "
+            "or only to a role above the token's",
+        )
+
+
+def _runs_in_ci_of(project: Project) -> bool:
+    return os.environ.get("CI_PROJECT_ID") == str(project.id)
+
+
+def _matching(rules: Sequence[ProtectedBranch], heads: Sequence[str]) -> list[ProtectedBranch]:
+    """Return the rules that cover any of these branches."""
+    return [rule for rule in rules if any(names.matches(rule.name, head) for head in heads)]
+
+
+def _admits_others(access: Access, me: User) -> bool:
+    """Say whether a grant may let in someone who is neither the bot nor a Maintainer."""
+    if access.user_id or access.group_id or access.deploy_key_id:
+        return access.user_id != me.id
+    return 0 < (access.access_level or 0) < LEVELS[Role.MAINTAINER]

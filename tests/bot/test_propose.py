@@ -1,0 +1,45 @@
+"""`harness ci propose`."""
+
+import json
+import shutil
+
+from harness.cli import call
+
+
+def test_scheduled_bumps_share_one_merge_request(gitlab, project, monkeypatch, capsys):
+    lock = "lockfiles/py3.12/cpu.txt"
+    gitlab.commit("main", {lock: "a==1\n", "lockfiles/holds.yaml": "old\n"})
+    shutil.rmtree(project.root)
+    project.root.mkdir()
+    project.git("clone", "-q", "--depth=1", gitlab.repo.folder.as_uri(), ".")
+    monkeypatch.chdir(project.root)
+    for name, value in gitlab.environ().items():
+        monkeypatch.setenv(name, value)
+
+    def propose(version, changed=True):
+        result = {"changed": changed, "green": True, "summary": f"Bump a to {version}"}
+        project.write("harness-reports/bump/bump.json", json.dumps(result))
+        project.write("harness-reports/bump/bump.md", f"a {version}\n/merge\nThanks @maintainer")
+        project.write(f"harness-reports/bump/{lock}", f"a=={version}\n")
+        assert call(["ci", "propose"]) == 0
+        return capsys.readouterr().out
+
+    assert "Nothing to propose" in propose(1, changed=False)
+    assert "Opened" in propose(2)
+    monkeypatch.setenv("CI_PROJECT_ID", "7")
+    assert call(["ci", "propose"]) == 2
+    assert "may set pipeline variables" in capsys.readouterr().err
+    gitlab.variables_role = "no_one_allowed"
+    assert "Updated" in propose(3)
+    [request] = gitlab.requests.values()
+    assert request.title == "Bump a to 3"
+    files = gitlab.repo.files(request.sha)
+    assert {path: text for path, text in files.items() if "lockfiles" in path} == {lock: "a==3\n"}
+    assert "@maintainer" not in request.description
+    assert not gitlab.quick_actions
+
+    propose(3)
+    assert len(request.versions) == 2
+    fix = gitlab.commit("bors/bump", {"fix.py": ""}, "developer")
+    assert "someone has added commits" in propose(4)
+    assert request.sha == fix

@@ -1,0 +1,40 @@
+"""What holds for the jobs on every forge."""
+
+import pytest
+
+from harness.ci import names
+from harness.ci.gitlab import matrix_of
+from harness.ci.plan import Event, plan_jobs
+from tests.support.gitlab.scene import CPU, GPU, REPORT, parse_project, project_files
+
+
+@pytest.fixture
+def jobs():
+    files = project_files(pythons=["3.12"], jobs={"cpu": {"shards": 2}})
+    plan = plan_jobs(matrix_of(parse_project(files["harness.yaml"])), shard="$SHARD")
+    return {job.name: job for job in plan.jobs}
+
+
+def test_a_gpu_job_runs_only_for_a_commit_that_a_member_asked_for(jobs):
+    events = {event for job in jobs.values() if "gpu" in job.tags for event in job.events}
+    assert events == {Event.TRY, Event.STAGING, Event.BISECT}
+
+
+def test_a_job_with_the_token_runs_on_a_schedule_and_restores_no_cache(jobs):
+    with_token = [job for job in jobs.values() if job.needs_token]
+    assert [job.events for job in with_token] == [(Event.BUMP_SCHEDULE,), (Event.BOT_SCHEDULE,)]
+    assert not any(job.cache for job in with_token)
+
+
+def test_the_final_job_follows_every_suite_whenever_one_runs(jobs):
+    assert jobs[REPORT].is_final
+    assert jobs[REPORT].needs == (CPU, GPU)
+    assert set(jobs[REPORT].events) == {*jobs[CPU].events, *jobs[GPU].events}
+
+
+def test_each_shard_writes_to_the_uploaded_folder_where_the_bot_looks(jobs):
+    job = jobs[CPU]
+    folder = names.shard_folder(names.lock_id_of(f"{CPU} 2/2"), 2)
+    assert job.shards == 2
+    assert f'--out "{folder}"' in job.command.replace("$SHARD", "2")
+    assert folder == f"{job.artifacts.folder}/2"
