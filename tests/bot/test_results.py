@@ -1,0 +1,111 @@
+"""The bot's main comments, whole."""
+
+import re
+from textwrap import dedent
+
+import msgspec
+
+from harness.reports import markdown
+from harness.runs.merge import single
+from tests.support.gitlab.scene import CPU, failing
+from tests.support.runs import failed, make_run, passed
+
+
+def last_comment(gitlab, iid):
+    """Return the bot's last comment, with names in place of the server, the merge and the ids."""
+    body = re.sub(r"\n\n<!-- harness-bot [\d-]+ -->\Z", "\n", gitlab.last(iid))
+    body = body.replace(f"{gitlab.url}/group/project/-", "URL")
+    for pipeline in gitlab.builds():
+        body = body.replace(pipeline.sha, "MERGE").replace(pipeline.sha[:10], "SHORT")
+        body = re.sub(rf"(pipeline |pipelines/){pipeline.id}\b", r"\1N", body)
+        for job in pipeline.jobs:
+            body = body.replace(f"URL/jobs/{job.id}", f"<{job.name}>")
+    return body
+
+
+def test_a_passed_try_shows_the_table_and_links_the_report(quick):
+    iid = quick.open({"a": "1"})
+    quick.ask(iid, "bors try")
+    quick.finish()
+    assert last_comment(quick, iid) == dedent("""\
+        **Try passed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)).
+
+        | Lock | 3.11 | 3.12 |
+        | --- | --- | --- |
+        | `cpu` | passed | passed |
+        | `gpu-cuda13` | passed | passed |
+
+        [The full report](<harness:report>/artifacts/file/harness-reports/merged/report.html)
+        """)
+
+
+def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
+    run = make_run(failed("test_a"), passed("test_b"))
+    uploaded = {"harness-reports/py3.12/cpu/1/report.json": msgspec.json.encode(run)}
+    iid = quick.open({"a": "1"})
+    quick.ask(iid, "bors try")
+    quick.finish(failing(CPU, artifacts=uploaded))
+    comment = last_comment(quick, iid).replace(markdown.render(single(run)).rstrip(), "REPORT")
+    assert comment.replace(f"<{CPU}>", "JOB") == dedent("""\
+        **Try failed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). \
+`bors retry` runs the failed jobs again. `bors bisect` looks for the release or commit behind them.
+
+        | Lock | 3.11 | 3.12 |
+        | --- | --- | --- |
+        | `cpu` | passed | [**failed**](JOB) |
+        | `gpu-cuda13` | passed | passed |
+
+        Failed:
+
+        - [`harness:cpu:py3.12`](JOB) on runner 8 `runner-a`
+
+        REPORT
+
+        [The full report](JOB/artifacts/file/harness-reports/py3.12/cpu/1/report.html)
+
+        To reproduce it, download \
+[this report.json](JOB/artifacts/raw/harness-reports/py3.12/cpu/1/report.json) into your clone:
+
+        ```sh
+        git fetch origin bors/try/1-1 && git switch --detach MERGE
+        harness reproduce report.json
+        ```
+        """)
+
+
+def test_a_landing_names_the_merge_and_the_target(quick):
+    [iid] = quick.approve({"a": "1"})
+    quick.drain()
+    assert last_comment(quick, iid) == dedent("""\
+        **Landed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). It is in `main`.
+
+        | Lock | 3.11 | 3.12 |
+        | --- | --- | --- |
+        | `cpu` | passed | passed |
+        | `gpu-cuda13` | passed | passed |
+
+        [The full report](<harness:report>/artifacts/file/harness-reports/merged/report.html)
+        """)
+
+
+def test_the_help_lists_each_command_and_who_may_give_it(quick):
+    iid = quick.open({"a": "1"})
+    quick.ask(iid, "bors help")
+    assert last_comment(quick, iid) == dedent("""\
+        | Command | What it does | Who may |
+        |---|---|---|
+        | `bors try [suite=S] [python=V] [cuda=N] [filter="K"]` | Test the merge | Developers |
+        | `bors try-` | Cancel the try and the bisect | Developers, the author |
+        | `bors bisect [suite=S] [python=V] [cuda=N]` | Find the release behind a failure | \
+Developers |
+        | `bors retry` | Run the failed jobs again | As for the build |
+        | `bors r+ [COMMIT]` | Land this commit if its merge passes | Maintainers |
+        | `bors r=NAME,NAME` | The same, in others' names | Maintainers |
+        | `bors r-` | Withdraw the approval | Maintainers, the author |
+        | `bors p=N` | Set the priority; higher goes first | Maintainers |
+        | `bors single [on/off]` | Keep this request out of batches | Maintainers |
+        | `bors delegate+` | Let the author try and approve this request | Maintainers |
+        | `bors delegate=NAME,NAME` | Let these users do so | Maintainers |
+        | `bors delegate-` | Take that back | Maintainers |
+        | `bors ping` | Show this request's state | Anyone |
+        """)
