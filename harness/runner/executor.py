@@ -99,6 +99,7 @@ class Executor:
     #: The tests that were the first of their launch, so that no earlier test can have broken them.
     ran_first: set[str] = field(default_factory=set)
     _launches: int = 0
+    #: A plugin writes a file on the whole session, so no launch is ended just to add workers.
     _writes_session_file: bool = False
     _plugin_failure: Problem | None = None
     _failed_collectors: set[str] = field(default_factory=set)
@@ -243,6 +244,7 @@ class Executor:
                 self.tracker.add_problem(report)
                 self.gpu_monitor.request_check()
             case protocol.Finish() | protocol.ControllerError():
+                # A launch passes these on only if they come from `pytest.exit`.
                 self.is_halted = True
             case protocol.Summary():
                 self.summary = report.text

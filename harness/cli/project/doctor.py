@@ -12,7 +12,7 @@ from harness.machine import Machine, probe_machine
 from harness.machine.cuda import GIB
 from harness.machine.host import usable_cores
 from harness.model import Problem
-from harness.reports import terminal
+from harness.reports.live import live_progress
 from harness.reports.screen import Screen
 from harness.runner import RunRequest
 from harness.runner.doctor import Diagnosis, Doctor
@@ -48,7 +48,7 @@ def command(
         )
         for name in suites or project.config.suites
     ]
-    with terminal.live_progress() as progress:
+    with live_progress() as progress:
         diagnoses = [Doctor(request, machine, build, progress).examine() for request in requests]
     if as_json:
         click.echo(json.dumps(_as_json(machine, diagnoses), indent=2))
