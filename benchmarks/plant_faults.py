@@ -59,8 +59,8 @@ def run(args, path, *pytest_args):
         seed=args.seed,
         only=(path,),
         pytest_args=("-p", "benchmarks.planted.plugin", "-x", *pytest_args),
-        diagnose=False,
-        remember=False,
+        check_order=False,
+        save_durations=False,
     )
     return run_suite(request)
 

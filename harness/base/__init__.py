@@ -3,6 +3,7 @@
 - `errors.py` has the exit codes, and the errors that lead to them.
 - `files.py` reads text files, replaces files atomically, and says where the cache is.
 - `yamlfile.py` reads YAML into typed values, and reports each mistake with its line.
+- `yaml_schema.py` makes a JSON Schema from the types that `yamlfile.py` reads.
 - `process.py` runs a program to its end.
 - `git.py` starts git, and asks it the common questions.
 - `checkouts.py` makes the harness's own checkouts and mirrors.

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-import msgspec
-import yaml
 from packaging.version import InvalidVersion, Version
 
 from harness.base.errors import InputError
@@ -22,7 +20,7 @@ from harness.config import Project
 from harness.ledger import When
 from harness.ledger.editing.draft import entry_text
 from harness.ledger.when import package_name
-from harness.locks.holds import Hold, load_holds
+from harness.locks.holds import Hold, as_yaml, load_holds
 from harness.model import Result, Verdict
 from harness.runner.pytest_args import names_paths
 from harness.runs.commands import selectors
@@ -67,8 +65,7 @@ def hold_entry(project: Project, culprit: Culprit, tests: tuple[str, ...]) -> st
         has_holds = bool(load_holds(project))
     except (Invalid, InputError):
         return ""
-    document = msgspec.to_builtins([hold] if has_holds else {"holds": [hold]})
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
+    return as_yaml([hold] if has_holds else {"holds": [hold]})
 
 
 def notes(culprit: Culprit, symptom: Symptom, finding: Finding) -> Iterator[str]:

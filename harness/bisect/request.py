@@ -11,6 +11,7 @@ from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
 from harness.locks import moves, parse_lock
 from harness.model import LockId, Run, Verdict, minor
+from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env
 from harness.runs import store
 from harness.trials.trial import red_tests
@@ -86,7 +87,7 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
     asked, seen = candidates[0], set()
     config = asked.project.config
     suites = config.suites.keys() & {request.suite for request in candidates}
-    for run in islice(store.stored_runs(asked.project), _RUNS_TO_LOOK_AT):
+    for run in islice(store.stored_runs(asked.project, warn), _RUNS_TO_LOOK_AT):
         env, lock_id = run.environment, LockId.of(run.environment)
         if asked.use_installed:
             same_python = _may_have_used(run, asked.python)

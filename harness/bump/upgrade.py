@@ -195,7 +195,7 @@ class _Upgrader:
         request = RunRequest.for_lock(self._project, lock_id)
         try:
             with open_workspace(request, self._say) as workspace:
-                run = workspace.run(None, lock, diagnose=True)
+                run = workspace.run(None, lock, check_order=True)
         except Uninstallable as error:
             self._hold_unbuildable(lock_id, lock, error)
             return False

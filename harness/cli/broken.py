@@ -26,7 +26,7 @@ from harness.ledger.entry import today
 from harness.ledger.matrix import Matrix
 from harness.ledger.when import one_or_more
 from harness.model import Run
-from harness.reports.screen import Screen
+from harness.reports.screen import Screen, warn
 from harness.runs import store
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -146,7 +146,7 @@ def check(refs: tuple[str, ...], use_installed: bool) -> int:
       harness broken check
     """
     project = find_project()
-    if lost := project.lost_ledger():
+    if lost := project.missing_ledger_message():
         raise InputError(lost, "correct the path, or create an empty file there")
     ledger = load_ledger(project.ledger_path)
     matrix = Matrix.of(project)
@@ -219,11 +219,11 @@ def _whole_runs(
             suite=suite,
             collect_only=True,
             use_installed=use_installed or last_used_installed,
-            remember=False,
+            save_durations=False,
         )
         return run_suite(request)
 
-    return find_whole_runs(project, ledger, store.stored_runs(project), collect, _warn)
+    return find_whole_runs(project, ledger, store.stored_runs(project, warn), collect, _warn)
 
 
 def _warn(message: str, fix: str) -> None:

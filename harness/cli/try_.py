@@ -12,7 +12,7 @@ from harness.cli.bot import project_option, url_option
 from harness.cli.run import save_and_print
 from harness.config import find_project
 from harness.model import Run
-from harness.reports import terminal
+from harness.reports.live import live_progress
 from harness.runner import pytest_args
 from harness.trybuild import local, render
 from harness.trybuild.merge import Revision, find_branch, find_target
@@ -101,7 +101,7 @@ def command(
         use_installed=use_installed,
         pytest_args=(*pytest_args.from_root(args, here.root), *filter_args),
     )
-    answer = local.try_here(here.root, source, onto, options, terminal.live_progress, report)
+    answer = local.try_here(here.root, source, onto, options, live_progress, report)
     render.print_local(answer, onto)
     return answer.exit_code
 

@@ -3,6 +3,7 @@
 - `project.py` has `Config`, which is the whole file, and `Project`, which is a config with its
   root folder. It finds and loads them.
 - `suite.py` has `Suite`, which is one item of `suites`.
+- `ci.py` has `CiSettings`, which the section of every forge extends.
 - `gitlab.py` has `GitLab`, which is the `gitlab` section.
 
 Each struct checks its own values when it is built, so a mistake is reported with its line before

@@ -75,7 +75,7 @@ class Project:
         """Return the ledger's file, which need not exist."""
         return self.root / self.config.ledger
 
-    def lost_ledger(self) -> str | None:
+    def missing_ledger_message(self) -> str | None:
         """Return a message if the config names a ledger that does not exist, and otherwise None.
 
         The default ledger may be absent, since a project needs none until a test is broken.

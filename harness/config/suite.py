@@ -8,6 +8,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.base.yamlfile import Invalid, Key
 
+#: The remedy for a URL that holds a user name, a password or a token.
+CREDENTIAL_FIX = "leave it out, and use ~/.netrc or a git credential helper"
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PLATFORM = "x86_64-manylinux_2_28"
 #: This matches `${NAME}` in the address of an index.
@@ -151,7 +153,7 @@ def _check_requirements(requires: tuple[str, ...], *keys: Key) -> None:
         if url and holds_credential(url):
             raise Invalid(
                 "this requirement's URL holds a credential, which would end up in the lock",
-                "leave it out, and use ~/.netrc or a git credential helper",
+                CREDENTIAL_FIX,
                 *keys,
                 index,
             )

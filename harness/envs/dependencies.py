@@ -115,9 +115,6 @@ class DependencyGraph:
         return _is_met_by(need, known.version if known else pins[name])
 
 
-Declared = DependencyGraph
-
-
 def _in_force(
     declaration: Declaration, markers: Mapping[str, str], extra: str = ""
 ) -> Iterator[Requirement]:

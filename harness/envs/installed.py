@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from harness.base import process
@@ -126,7 +127,7 @@ def _interpreters(version: str | None) -> Iterator[Interpreter]:
     seen = {Path(sys.executable).parent}
     folders = [Path(folder).absolute() for folder in os.get_exec_path() if folder]
     paths = [folder / name for folder in folders for name in ("python", "python3")]
-    for path in [*paths, *(candidates(version) if version and version != RUNNING else ())]:
+    for path in chain(paths, candidates(version) if version and version != RUNNING else ()):
         if path.parent not in seen and os.access(path, os.X_OK):
             seen.add(path.parent)
             if interpreter := _probe(path):

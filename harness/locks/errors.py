@@ -1,12 +1,9 @@
 """The errors for pins that can't be had. Bisection and `bump` work around a `PinError`."""
 
 from harness.base.errors import InputError
-from harness.config.suite import holds_credential
+from harness.config.suite import CREDENTIAL_FIX, holds_credential
 from harness.model import LockId
 from harness.uv import Refusal
-
-#: The remedy for a URL that holds a user name, a password or a token.
-CREDENTIAL_FIX = "leave it out, and use ~/.netrc or a git credential helper"
 
 
 class PinError(InputError):

@@ -15,8 +15,7 @@ from harness.base import yamlfile
 from harness.base.errors import choose_from
 from harness.base.yamlfile import Invalid
 from harness.config import Project
-from harness.config.suite import holds_credential
-from harness.locks.errors import CREDENTIAL_FIX
+from harness.config.suite import CREDENTIAL_FIX, holds_credential
 from harness.model import LockId
 
 FORMAT = 1
@@ -137,8 +136,12 @@ def constraints_of(holds: Sequence[Hold], lock_id: LockId) -> tuple[str, ...]:
 def render_holds(holds: Sequence[Hold]) -> str:
     """Return the text of a file with these holds, in a fixed order."""
     ordered = sorted(holds, key=lambda hold: (hold.name, hold.pythons, hold.suites))
-    plain = msgspec.json.decode(msgspec.json.encode(Holds(FORMAT, tuple(ordered))))
-    return _HEADER + yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
+    return _HEADER + as_yaml(Holds(FORMAT, tuple(ordered)))
+
+
+def as_yaml(part: object) -> str:
+    """Return holds, or any part of their file, in the style that the file is written in."""
+    return yaml.safe_dump(msgspec.to_builtins(part), sort_keys=False, allow_unicode=True, width=100)
 
 
 def _version(text: str) -> Version | None:

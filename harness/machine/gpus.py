@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.base.errors import MachineError
 from harness.model import Gpu
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 T = TypeVar("T")
 
 
@@ -63,7 +63,7 @@ def _describe(nvml: Any) -> Machine:
     driver = nvml.nvmlSystemGetDriverVersion()
     version = nvml.nvmlSystemGetCudaDriverVersion()
     cards = [_card(nvml, index) for index in range(nvml.nvmlDeviceGetCount())]
-    listed = os.environ.get(VISIBLE)
+    listed = os.environ.get(VISIBLE_DEVICES)
     if listed is None:
         gpus = [card for card in cards if card]
     else:
@@ -76,8 +76,8 @@ def _describe(nvml: Any) -> Machine:
         )
     elif not gpus:
         fault = MachineError(
-            f"no usable GPU: {VISIBLE}={listed!r} hides all {len(cards)} of this machine",
-            f"unset {VISIBLE}, or name a GPU that `nvidia-smi -L` lists",
+            f"no usable GPU: {VISIBLE_DEVICES}={listed!r} hides all {len(cards)} of this machine",
+            f"unset {VISIBLE_DEVICES}, or name a GPU that `nvidia-smi -L` lists",
         )
     return Machine(tuple(gpus), driver, f"{version // 1000}.{version % 1000 // 10}", fault)
 

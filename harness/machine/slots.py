@@ -18,7 +18,7 @@ from pathlib import Path
 
 from harness.base.errors import MachineError
 from harness.machine.cuda import WORKER_MEMORY, has_room, too_little_memory
-from harness.machine.gpus import VISIBLE, probe_machine
+from harness.machine.gpus import VISIBLE_DEVICES, probe_machine
 from harness.model import Gpu
 
 MAX_SLOTS = 32
@@ -39,7 +39,7 @@ class Slot:
 
         A memory setting that is already in `given` is the user's own, and is left alone.
         """
-        variables = {VISIBLE: ",".join(gpu.id for gpu in self.gpus)}
+        variables = {VISIBLE_DEVICES: ",".join(gpu.id for gpu in self.gpus)}
         # JAX would take three quarters of the GPU at its start, whoever else needs it.
         defaults = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         if self.budget is not None:

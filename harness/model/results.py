@@ -29,7 +29,7 @@ class Outcome(StrEnum):
         return self not in (Outcome.PASSED, Outcome.SKIPPED, Outcome.NOT_RUN)
 
     @property
-    def is_death(self) -> bool:
+    def ends_process(self) -> bool:
         """Say whether the test took its process with it, by a crash or a timeout."""
         return self in (Outcome.CRASHED, Outcome.TIMEOUT)
 

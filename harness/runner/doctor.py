@@ -16,7 +16,7 @@ from harness.locks import current_lock, suite_requirements
 from harness.locks.requirements import name_of
 from harness.machine import Machine, choose_cuda, usable_gpus
 from harness.machine.cuda import has_room, too_little_memory
-from harness.machine.gpus import VISIBLE
+from harness.machine.gpus import VISIBLE_DEVICES
 from harness.model import LockId, Problem
 from harness.runner.env_choice import choose_env
 from harness.runner.gpu.health import check_disks
@@ -150,7 +150,7 @@ class Doctor:
         """Run the probe's steps, list those that passed, and raise the error of one that fails."""
         if lock_id.cuda:
             gpus = [gpu for gpu in usable_gpus(self.machine, lock_id.cuda) if has_room(gpu)]
-            variables = {**variables, VISIBLE: ",".join(gpu.id for gpu in gpus)}
+            variables = {**variables, VISIBLE_DEVICES: ",".join(gpu.id for gpu in gpus)}
         failure = Probe(python, self.request.project.root, variables, steps).wait()
         passed = steps
         if failure:

@@ -304,7 +304,7 @@ class Executor:
 
     def _recover(self, current: _BatchLaunch, result: Result, failure: Failure) -> None:
         """Keep a failed import or a dying fixture from taking down one launch after another."""
-        died = result.outcome.is_death
+        died = result.outcome.ends_process
         if failure.phase == "collect":
             if not current.batch.is_rerun and result.id not in self._failed_collectors:
                 self._failed_collectors.add(result.id)

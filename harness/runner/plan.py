@@ -117,5 +117,7 @@ def _with_defaults(request: RunRequest, env: ReadyEnv) -> RunRequest:
     if request.collect_only or "pytest-xdist" not in env.packages:
         workers = 0
     # On the user's terminal a rerun would print again, or open the debugger again.
-    diagnose = request.diagnose and not pytest_args.wants_terminal(args)
-    return replace(request, workers=workers, timeout=timeout, pytest_args=args, diagnose=diagnose)
+    check_order = request.check_order and not pytest_args.wants_terminal(args)
+    return replace(
+        request, workers=workers, timeout=timeout, pytest_args=args, check_order=check_order
+    )

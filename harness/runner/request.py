@@ -48,9 +48,9 @@ class RunRequest:
     #: Run nothing, and give every test as `not-run`.
     collect_only: bool = False
     #: Rerun some regressions alone, to see whether they depend on the order of the tests.
-    diagnose: bool = True
+    check_order: bool = True
     #: Store the durations, from which the next run chooses its number of workers.
-    remember: bool = True
+    save_durations: bool = True
 
     @classmethod
     def for_lock(cls, project: Project, lock_id: LockId) -> Self:

@@ -54,7 +54,7 @@ def make_run(plan: RunPlan, results: RunResults, judge: Judge) -> Run:
     is_whole = results.is_complete and not plan.is_filtered and not request.shard
     from_ledger = judge.warnings(results.tests, is_whole, request.project)
     warnings = [*plan.warnings, *results.warnings, *from_ledger]
-    if lost := request.project.lost_ledger():
+    if lost := request.project.missing_ledger_message():
         warnings.append(lost)
     elsewhere = tuple(map(redact.known, results.elsewhere))
     return Run(

@@ -90,7 +90,7 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
 
     tests = tracker.final_results(_why_not_run(tracker, request))
     is_complete = supervisor.has_collected and not tracker.problems
-    if request.remember and is_complete and not request.collect_only:
+    if request.save_durations and is_complete and not request.collect_only:
         tuner.save_timings(tests, executor.most_workers, is_complete=not tracker.reached_maxfail)
     return RunResults(
         tests=tests,
@@ -190,7 +190,7 @@ class Supervisor:
             if self._tracker.reached_maxfail or not had_reached_maxfail:
                 break
         self.executor.finish()
-        if self.request.diagnose:
+        if self.request.check_order:
             self._check_order_dependence()
         self._check_that_something_ran()
 
@@ -380,6 +380,6 @@ def _is_worth_rerunning(result: Result) -> bool:
 
 
 def _ran_on_gpu(result: Result) -> bool:
-    if result.outcome.is_death:
+    if result.outcome.ends_process:
         return True  # The dead process could not say. Only a ledger entry makes this green.
     return result.used_gpu and result.outcome != Outcome.SKIPPED

@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -48,11 +47,7 @@ def trim(project: Project, spare: str = "") -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _warn_on_stderr(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
-
-
-def stored_runs(project: Project, warn: Callable[[str], None] = _warn_on_stderr) -> Iterator[Run]:
+def stored_runs(project: Project, warn: Callable[[str], None]) -> Iterator[Run]:
     """Yield a project's runs, newest first. Skip one that can't be read, and tell `warn` why."""
     for folder in _stored_folders(project):
         try:

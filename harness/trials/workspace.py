@@ -55,12 +55,17 @@ class Workspace:
         self._checked_out: tuple[str, Path] | None = None
 
     def run(
-        self, commit: str | None, lock: Lock, only: tuple[str, ...] = (), *, diagnose: bool = False
+        self,
+        commit: str | None,
+        lock: Lock,
+        only: tuple[str, ...] = (),
+        *,
+        check_order: bool = False,
     ) -> Run:
         """Run the tests in `only`, or all of them, on a commit's code and a lock's pins.
 
         A fault of the machine or an interruption is raised, since neither is evidence about the
-        pins or the code. `diagnose` is as in `RunRequest`.
+        pins or the code. `check_order` is as in `RunRequest`.
         """
         project = self.project_at(commit)
         run = run_suite(
@@ -73,8 +78,8 @@ class Workspace:
                 pytest_args=(*self.request.pytest_args, "--maxfail=0"),
                 only=only,
                 check_paths=False,
-                diagnose=diagnose,
-                remember=not only,
+                check_order=check_order,
+                save_durations=not only,
             )
         )
         raise_if_interrupted(run)

@@ -168,7 +168,7 @@ class _Comparison:
         only = () if any(test.depends_on_order for test in red) else tuple(there)
         python = request.python if request.use_installed else LockId.of(run.environment).python
         again = replace(request, project=base, only=only, python=python, cuda=run.environment.cuda)
-        before = run_suite(replace(again, diagnose=False, remember=False), progress)
+        before = run_suite(replace(again, check_order=False, save_durations=False), progress)
         raise_if_interrupted(before)
         for problem in before.problems:
             if problem.exit_code == Exit.MACHINE or not before.tests:

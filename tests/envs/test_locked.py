@@ -7,7 +7,7 @@ import pytest
 
 from harness.base.errors import InputError, MachineError
 from harness.config import load_project
-from harness.envs import choose_python, find_python, plugin
+from harness.envs import choose_python, plugin
 from harness.envs.locked.env import shared
 from harness.locks import Uninstallable, parse_lock, read_lock
 from harness.uv.command import run_uv, scratch
@@ -195,25 +195,6 @@ def test_an_environment_is_not_rebuilt_under_a_run(tmp_path):
         assert waiting.wait(120)
         order.append("ran")
     assert order == ["ran", "rebuilt"]
-
-
-def fake_python(path, script):
-    path.parent.mkdir(parents=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
-
-
-def test_a_python_is_found_under_pyenv_past_its_failing_shim(project, tmp_path, monkeypatch):
-    fake_python(tmp_path / "bin/python3.41", "exit 127")
-    for patch in (9, 10):
-        real = tmp_path / f"pyenv/versions/3.41.{patch}/bin/python3.41"
-        fake_python(real, "echo 3.41 cpython False $0")
-    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    assert find_python("3.41") == real
-    project.configure(pythons=["3.41", "3.42"])
-    assert choose_python(load_project(project.root), None) == "3.41"
 
 
 def test_a_missing_python_is_an_error_with_a_remedy(project, locked):

@@ -2,6 +2,7 @@ import pytest
 
 from harness.base.errors import InputError
 from harness.reports import save
+from harness.reports.screen import warn
 from harness.runs import store
 from tests.support.runs import failed, make_run, passed, write_run
 
@@ -12,7 +13,7 @@ def test_a_run_saved_elsewhere_is_still_the_last_run(home, tmp_path):
     assert save.save_run(home, newer, tmp_path / "out") == tmp_path / "out"
     assert store.load_run(home, "last") == newer
     assert store.load_run(home, "last~1") == older
-    assert list(store.stored_runs(home)) == [newer, older]
+    assert list(store.stored_runs(home, warn)) == [newer, older]
 
 
 def test_old_runs_are_trimmed_and_nothing_else(home, monkeypatch):
@@ -21,11 +22,11 @@ def test_old_runs_are_trimmed_and_nothing_else(home, monkeypatch):
     runs = [make_run(passed("a")) for _ in range(5)]
     for run in runs:
         save.save_run(home, run)
-    assert list(store.stored_runs(home)) == runs[:1:-1]
+    assert list(store.stored_runs(home, warn)) == runs[:1:-1]
     assert mine.exists()
     monkeypatch.setattr(store, "KEEP_BYTES", 1)
     store.trim(home)
-    assert list(store.stored_runs(home)) == runs[-1:]
+    assert list(store.stored_runs(home, warn)) == runs[-1:]
 
 
 @pytest.mark.parametrize("ref", ["", "nope", "../nope", "x" * 5000, "last~9", "2026"], ids=range(6))
@@ -40,7 +41,7 @@ def test_history_passes_over_a_damaged_run_but_last_does_not(home, capsys):
     good = make_run(passed("a"))
     save.save_run(home, good)
     (save.save_run(home, make_run(failed("a"))) / "report.json").write_text("{")
-    assert list(store.stored_runs(home)) == [good]
+    assert list(store.stored_runs(home, warn)) == [good]
     assert "warning" in capsys.readouterr().err
     with pytest.raises(InputError):
         store.load_run(home, "last")

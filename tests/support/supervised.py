@@ -21,7 +21,7 @@ def run(project, **options):
         suite="cpu",
         use_installed=True,
         python=os.environ.get("TESTED_PYTHON"),
-        diagnose=False,
+        check_order=False,
         **options,
     )
     with mock.patch.dict(os.environ, XDIST_ALONE):

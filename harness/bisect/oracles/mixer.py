@@ -12,7 +12,7 @@ from harness import uv
 from harness.bisect.oracles.upstream import as_pin
 from harness.bisect.search.pins import Pins, PinsKey, changed, key_of
 from harness.config import Project
-from harness.envs.dependencies import Declared
+from harness.envs.dependencies import DependencyGraph
 from harness.locks import Lock, Unresolvable, make_lock, resolve, suite_requirements
 from harness.locks.inputs import under_test
 from harness.locks.pins import same_version
@@ -65,7 +65,7 @@ class Mixer:
         self._consistent = {key_of(end) for end in self._ends}
 
     @cached_property
-    def _declared(self) -> Declared:
+    def _graph(self) -> DependencyGraph:
         """What the releases at the two ends require. Reading it installs both ends."""
         known = {
             (name, pins[name]): declaration
@@ -75,7 +75,7 @@ class Mixer:
         }
         suite = self._project.suite(self._lock_id.suite)
         own = under_test(self._project, self._lock_id.suite)
-        return Declared(
+        return DependencyGraph(
             known,
             (Requirement(text) for _, text in self._asked),
             marker_values(self._lock_id.python, suite.platform),
@@ -87,7 +87,7 @@ class Mixer:
         """The packages that each one depends on, at either end."""
         needs: dict[str, set[str]] = defaultdict(set)
         for end in self._ends:
-            for name, need in self._declared.needs(end):
+            for name, need in self._graph.needs(end):
                 if name:  # The suite's own requirements have none.
                     needs[name].add(name_of(need))
         return dict(needs)
@@ -132,8 +132,8 @@ class Mixer:
         return self._found[key]
 
     def _nearest(self, mixed: Pins, fixed: Collection[str]) -> Pins | None:
-        near = self._declared.toward(mixed, self._ends[1], fixed)
-        if near is not None and self._meets_needs_of(near, self._declared.unknown(near)):
+        near = self._graph.toward(mixed, self._ends[1], fixed)
+        if near is not None and self._meets_needs_of(near, self._graph.unknown(near)):
             return near
         if near is None and mixed.keys() <= set(fixed):  # They conflict, and none may move.
             return None
@@ -141,7 +141,7 @@ class Mixer:
 
     def _meets_needs_of(self, pins: Pins, names: Collection[str]) -> bool:
         """Ask uv whether the pins meet all that the named ones among them require."""
-        extras = self._declared.extras(pins)
+        extras = self._graph.extras(pins)
         roots = [f"{name}[{','.join(sorted(extras[name]))}]" for name in names]
         limits = [_exactly(name, release) for name, release in pins.items()]
         try:

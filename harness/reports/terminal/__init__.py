@@ -9,19 +9,6 @@ Every line goes through a `harness.reports.screen.Screen`, which makes text from
 Every list that grows with the number of tests is cut, and says how many it left out.
 """
 
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
-
 from harness.reports.terminal.run import LISTED, print_merged, print_run
 
-if TYPE_CHECKING:
-    from harness.runner import Progress
-
-__all__ = ["LISTED", "live_progress", "print_merged", "print_run"]
-
-
-def live_progress() -> "AbstractContextManager[Progress]":
-    """Return `live.live_progress()`. It loads the runner, which printing alone does not need."""
-    from harness.reports import live
-
-    return live.live_progress()
+__all__ = ["LISTED", "print_merged", "print_run"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.base.errors import MachineError
 from harness.base.files import cache_dir
-from harness.machine.gpus import VISIBLE
+from harness.machine.gpus import VISIBLE_DEVICES
 from harness.machine.host import is_full
 from harness.model import Gpu, Result
 from harness.runner.gpu.probe import Probe, ProbeFailure
@@ -77,14 +77,14 @@ class GpuMonitor:
 
     def _start(self, steps: list[str]) -> None:
         command = self._command
-        variables = {**command.variables, VISIBLE: ",".join(gpu.id for gpu in self._gpus)}
+        variables = {**command.variables, VISIBLE_DEVICES: ",".join(gpu.id for gpu in self._gpus)}
         self._probe = Probe(command.python, command.cwd, variables, steps)
 
     def observe(self, result: Result) -> None:
         """Note a red result, and ask for a check if it is a death or its error names the GPU."""
         if self._gpus and result.failures and not result.verdict.is_green:
             self._suspects.append(result.id)
-            self._is_due |= result.outcome.is_death or any(
+            self._is_due |= result.outcome.ends_process or any(
                 _ABOUT_THE_GPU.search(f"{one.raises} {one.message}") for one in result.failures
             )
 

@@ -63,7 +63,7 @@ class WorkerTuner:
 
     def observe(self, result: Result) -> None:
         """Measure a result, unless it is a death or its worker's first."""
-        if result.worker in self._warmed_up and not result.outcome.is_death:
+        if result.worker in self._warmed_up and not result.outcome.ends_process:
             self._count += 1
             self._seconds += result.duration
         self._warmed_up.add(result.worker)

@@ -72,7 +72,7 @@ def reproduce(
         workers=plan.workers if request.workers is None else request.workers,
         timeout=max(recorded.timeout, 0),
         seed=recorded.environment.seed,
-        remember=False,
+        save_durations=False,
     )
     run = run_suite(request, progress)
     return Reproduction(plan, msgspec.structs.replace(run, reproduces=recorded.id))
