@@ -23,7 +23,7 @@ from harness.ledger.when import package_name
 from harness.locks.holds import Hold, as_yaml, load_holds
 from harness.model import Result, Verdict
 from harness.runner.pytest_args import names_paths
-from harness.runs.commands import selectors
+from harness.runs.rerun_commands import selectors
 from harness.trials.trial import WHOLE_RUN, scope_of
 from harness.trials.workspace import Workspace
 

@@ -23,8 +23,8 @@ from harness.locks import (
     stored_lock,
     suite_requirements,
 )
-from harness.locks import resolve as resolve_lock
 from harness.locks.requirements import name_of
+from harness.locks.resolution.resolver import resolve as resolve_lock
 from harness.model import LockId
 from harness.trials.workspace import Workspace
 

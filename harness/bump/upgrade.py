@@ -20,8 +20,9 @@ from harness.bump.baseline import Baseline, choose_locks, lost_tests
 from harness.bump.result import Bump, Lost, Moved, Stuck, Upgraded
 from harness.config import Project
 from harness.envs.env import Say
-from harness.locks import Lock, PinError, Uninstallable, Unresolvable, moves, plan_locks
+from harness.locks import Lock, PinError, Uninstallable, Unresolvable, moves
 from harness.locks.holds import Hold, constraints_of, holds_path, load_holds, render_holds
+from harness.locks.resolution.plan import plan_locks
 from harness.model import LockId, Run, Verdict
 from harness.runner import RunRequest
 from harness.trials.trial import WHOLE_RUN, red_tests

@@ -16,8 +16,9 @@ from harness.init.install_source import WHEEL_PATH, find_install_source
 from harness.init.other_tools.gitlab_stages import BUILT_IN_STAGES, DEFAULT_STAGE, read_stages
 from harness.init.other_tools.lock_files import find_lock_file, read_pins
 from harness.init.other_tools.translate import optional_text
-from harness.locks import Lock, Pin, parse_lock, plan_locks
+from harness.locks import Lock, Pin, parse_lock
 from harness.locks.pyproject import read_metadata
+from harness.locks.resolution.plan import plan_locks
 from harness.model import LockId
 
 NOXFILE = "noxfile.py"

@@ -22,9 +22,10 @@ from harness.init.other_tools.pytest_config import find_test_paths, required_plu
 from harness.init.other_tools.translate import (
     SuiteSettings,
 )
-from harness.locks import Lock, Pin, Unresolvable, plan_locks, suite_requirements
+from harness.locks import Lock, Pin, Unresolvable, suite_requirements
 from harness.locks.pyproject import Metadata
 from harness.locks.requirements import name_of
+from harness.locks.resolution.plan import plan_locks
 from harness.machine.pythons import RUNNING
 from harness.model import LockId
 

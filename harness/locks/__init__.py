@@ -16,7 +16,7 @@ What it is made from:
 What is done with it:
 
 - `check.py` says whether a lock still fits its inputs.
-- `resolution/` makes locks, with uv.
+- `resolution/` makes locks, with uv. It is not imported here, since a run has no use for it.
 - `releases.py` lists the releases that a pin could move to.
 
 Only the last two use the network. A lock's text depends on its inputs and on the indexes alone: it
@@ -28,8 +28,6 @@ from harness.locks.errors import PinError, Uninstallable, Unresolvable
 from harness.locks.inputs import suite_requirements
 from harness.locks.lockfile import make_lock, parse_lock, read_lock
 from harness.locks.pins import Lock, Move, Pin, moves, normalise
-from harness.locks.resolution.plan import plan_locks, write_locks
-from harness.locks.resolution.resolver import resolve
 
 __all__ = [
     "Lock",
@@ -44,10 +42,7 @@ __all__ = [
     "moves",
     "normalise",
     "parse_lock",
-    "plan_locks",
     "read_lock",
-    "resolve",
     "stored_lock",
     "suite_requirements",
-    "write_locks",
 ]

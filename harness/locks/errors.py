@@ -1,9 +1,13 @@
 """The errors for pins that can't be had. Bisection and `bump` work around a `PinError`."""
 
+from typing import TYPE_CHECKING
+
 from harness.base.errors import InputError
 from harness.config.suite import CREDENTIAL_FIX, holds_credential
 from harness.model import LockId
-from harness.uv import Refusal
+
+if TYPE_CHECKING:
+    from harness.uv import Refusal
 
 
 class PinError(InputError):
@@ -24,7 +28,7 @@ class PinError(InputError):
         *,
         cause: str = "",
         package: str = "",
-        refusal: Refusal | None = None,
+        refusal: "Refusal | None" = None,
         lock_id: LockId | None = None,
     ) -> None:
         super().__init__(message, fix)

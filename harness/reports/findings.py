@@ -7,8 +7,8 @@ from functools import cached_property
 from harness.ledger.causes import group_by_cause, main_failure
 from harness.model import Failure, Result, Verdict
 from harness.reports.summary import failure_line
-from harness.runs.commands import Reruns
 from harness.runs.merge import Column, Merged
+from harness.runs.rerun_commands import Reruns
 
 
 @dataclass(frozen=True, slots=True)

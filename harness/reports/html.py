@@ -16,7 +16,7 @@ from harness.base.text import clean, excerpt, gist, label, shell
 from harness.model import Failure, Outcome, Problem, Result, Verdict, test_ids
 from harness.reports import summary, tables
 from harness.reports.findings import Findings, Group, ordered_failures
-from harness.runs import commands, report_json
+from harness.runs import report_json, rerun_commands
 from harness.runs.merge import Column, Merged
 
 #: Tracebacks and output beyond this are left to report.json. Each cause's first test goes first.
@@ -116,7 +116,7 @@ def _needs_selector(test: str) -> bool:
 
 
 def _selector(test: str) -> str:
-    return shell(commands.selectors([test]))
+    return shell(rerun_commands.selectors([test]))
 
 
 def _column(
@@ -145,8 +145,10 @@ def _column(
         "drift": [label(summary.drift_line(drift)) for drift in env.drift],
         "warnings": [clean(warning) for warning in run.warnings],
         "plugins": clean(run.plugin_summary),
-        "rerun": shell([*commands.run_command(run), "--", *reruns.options]),
-        "rerunTimed": shell([*commands.run_command(run, with_timeout=True), "--", *reruns.options]),
+        "rerun": shell([*rerun_commands.run_command(run), "--", *reruns.options]),
+        "rerunTimed": shell(
+            [*rerun_commands.run_command(run, with_timeout=True), "--", *reruns.options]
+        ),
         # A list for each field takes a fraction of the size of an object for each result.
         "test": [numbers[result.id] for result in run.tests],
         "heading": [_HEADINGS[tables.heading(result)] for result in run.tests],

@@ -10,8 +10,8 @@ from harness.base.text import clean, count, excerpt, gist, label, shell, shorten
 from harness.model import Run, Verdict
 from harness.reports import summary, tables
 from harness.reports.findings import Findings, Group, ordered_failures
-from harness.runs.commands import NAMED_TESTS
 from harness.runs.merge import Merged, merge_runs
+from harness.runs.rerun_commands import NAMED_TESTS
 
 MAX_CHARACTERS = 60_000
 #: A section has at most this many groups, and a table or a list this many rows.

@@ -20,7 +20,7 @@ Comparing:
 
 Running again:
 
-- `commands.py` builds the `harness` commands that rerun some of a run's tests.
+- `rerun_commands.py` builds the `harness` commands that rerun some of a run's tests.
 - `pins.py` makes a lock of the packages that a run had.
 - `reproduce/` repeats a run from its report alone.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.base.files import cache_dir, shown, write_atomic
 from harness.config import Project
 from harness.model import Outcome, Result, Run, Verdict
-from harness.runs import commands
+from harness.runs import rerun_commands
 from harness.runs.facts import Difference, Kind, differences
 from harness.runs.pins import lock_of
 
@@ -71,15 +71,15 @@ def bisect_command(diff: Diff, project: Project | None) -> list[str]:
         good, bad, tests = diff.second, diff.first, better
     else:
         good, bad, tests = diff.first, diff.second, worse
-    reruns = commands.Reruns(bad)
+    reruns = rerun_commands.Reruns(bad)
     selectors = reruns.shortest_selectors(tests)
-    if len(selectors) > commands.NAMED_TESTS:
+    if len(selectors) > rerun_commands.NAMED_TESTS:
         selectors = []  # The bisection then finds the failures itself.
     return [
         *("harness", "bisect", "--good", _write_pins(good, project)),
         *("--bad", _write_pins(bad, project), "--suite", bad.environment.suite),
-        *commands.bisect_flags(bad.environment),
-        *commands.for_pytest([*reruns.options, *selectors]),
+        *rerun_commands.bisect_flags(bad.environment),
+        *rerun_commands.for_pytest([*reruns.options, *selectors]),
     ]
 
 

@@ -11,7 +11,7 @@ from harness.config import Project
 from harness.locks import moves, stored_lock
 from harness.model import LockId, Result, Run, Verdict, test_ids
 from harness.runner import Progress, RunRequest, choose_env, raise_if_interrupted, run_suite
-from harness.runs.commands import bisect_flags
+from harness.runs.rerun_commands import bisect_flags
 from harness.trials.checkout import CHECKOUT_VARIABLES
 from harness.trybuild.merge import Revision, Scratch, open_scratch
 

@@ -13,10 +13,11 @@ from harness.bisect.oracles.upstream import as_pin
 from harness.bisect.search.pins import Pins, PinsKey, changed, key_of
 from harness.config import Project
 from harness.envs.dependencies import DependencyGraph
-from harness.locks import Lock, Unresolvable, make_lock, resolve, suite_requirements
+from harness.locks import Lock, Unresolvable, make_lock, suite_requirements
 from harness.locks.inputs import under_test
 from harness.locks.pins import same_version
 from harness.locks.requirements import Declaration, marker_values, name_of, satisfies
+from harness.locks.resolution.resolver import resolve
 from harness.model import LockId
 
 #: The most resolutions in which pins that had to move are offered their release at the other end.

@@ -7,8 +7,9 @@ import click
 from harness.base.errors import InputError
 from harness.cli import show_error
 from harness.config import Project, find_project
-from harness.locks import Lock, check_locks, moves, plan_locks, stored_lock, write_locks
+from harness.locks import Lock, check_locks, moves, stored_lock
 from harness.locks.check import stray_locks
+from harness.locks.resolution.plan import plan_locks, write_locks
 
 
 @click.command()

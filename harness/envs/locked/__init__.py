@@ -1,7 +1,7 @@
 """Virtual environments that hold exactly a lock, and the project under test.
 
 - `env.py` has `LockedEnv`, chooses the Python, and lets runs share an environment.
-- `builder.py` says whether an environment is up to date, and changes what is not.
+- `venv.py` says whether an environment is up to date, and `builder.py` changes what is not.
 - `stamp.py` has the record, kept in each environment, of what it was built from.
 
 An environment is never changed while a run uses it. It counts as ready only after a build ran to

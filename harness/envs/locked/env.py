@@ -13,9 +13,8 @@ from harness.base.errors import InputError, MachineError
 from harness.config import CONFIG_NAME, Project
 from harness.envs import bytecode
 from harness.envs.env import ReadyEnv, Say, joined, quiet
-from harness.envs.locked.builder import Builder
 from harness.envs.locked.stamp import Stamp
-from harness.envs.wheels.folder import folder_as_index
+from harness.envs.locked.venv import Venv
 from harness.locks import Lock, current_lock
 from harness.machine.pythons import RUNNING, locate_python
 from harness.model import LockId
@@ -39,28 +38,29 @@ class LockedEnv:
         """Install the pins that differ from the last time. Other runs may share the result."""
         project, lock_id = self.project, self.lock_id
         if self.wheels:
+            from harness.envs.wheels.folder import folder_as_index
+
             # A wrong path is an error even while the environment is up to date.
             folder_as_index(self.wheels)
-        builder = Builder(
-            project,
-            lock_id,
-            self.lock or current_lock(project, lock_id),
-            (self.folder or env_folder(project, lock_id)).resolve(),
-            self.wheels,
-            say,
-            check_pins=self.lock is None,
-        )
-        with shared(builder.folder, builder.ready, builder.build, say) as stamp:
-            bytecode.link_packages(builder.site, stamp.bytecode)
+        folder = (self.folder or env_folder(project, lock_id)).resolve()
+        venv = Venv(project, lock_id, self.lock or current_lock(project, lock_id), folder)
+
+        def build() -> Stamp:
+            from harness.envs.locked.builder import Builder  # A warm run has no use for it.
+
+            return Builder(venv, self.wheels, say, check_pins=self.lock is None).build()
+
+        with shared(folder, venv.ready, build, say) as stamp:
+            bytecode.link_packages(venv.site, stamp.bytecode)
             bytecode.forget_edited(bytecode.prefix(), project.root)
             yield ReadyEnv(
                 lock_id=lock_id,
-                python=builder.python,
+                python=venv.python,
                 version=stamp.version,
                 packages=stamp.packages,
-                sites=(builder.site,),
-                variables=_variables(builder.folder),
-                lock=builder.lock,
+                sites=(venv.site,),
+                variables=_variables(venv.folder),
+                lock=venv.lock,
                 lock_name=lock_id.path,
             )
 

@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from packaging.requirements import Requirement
 
-from harness import uv
 from harness.base import process
 from harness.base.errors import InputError
 from harness.config import Project
@@ -21,7 +21,9 @@ from harness.locks import Lock, Uninstallable
 from harness.locks.inputs import under_test
 from harness.locks.requirements import applies, marker_values, name_of, parse_requirement, satisfies
 from harness.model import LockId
-from harness.uv.indexes import Indexes
+
+if TYPE_CHECKING:
+    from harness.uv import Indexes
 
 #: This prints the file that each module named in its arguments would be imported from.
 _ORIGINS = """
@@ -94,11 +96,13 @@ class ProjectBuild:
         """Say whether an earlier build was made from the same sources and settings as now."""
         return built is not None and built.key == self._key(built.live, self._digests(built.live))
 
-    def install(self, python: Path, site: Path, indexes: Indexes) -> BuiltProject:
+    def install(self, python: Path, site: Path, indexes: "Indexes") -> BuiltProject:
         """Build the project, and install it into an environment.
 
         The environment must have the lock's pins, and no earlier copy of the project.
         """
+        from harness import uv  # A warm run has no use for it.
+
         before = self._digests(())  # taken first, so that an edit during the build is not missed
         metadata = self.sources.metadata
         with uv.scratch() as folder:

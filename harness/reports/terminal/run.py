@@ -10,8 +10,8 @@ from harness.model import Problem, Result, Run, Verdict
 from harness.reports import summary, tables
 from harness.reports.findings import Case, Findings, Group, ordered_failures
 from harness.reports.screen import Piece, Screen
-from harness.runs.commands import NAMED_TESTS
 from harness.runs.merge import Merged, single
+from harness.runs.rerun_commands import NAMED_TESTS
 
 #: This many causes get a traceback.
 FULL_CAUSES = 20

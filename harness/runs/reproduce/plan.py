@@ -15,8 +15,8 @@ from harness.model import Result, Run, test_ids
 from harness.runner import Progress
 from harness.runner.environment import AFFECT_RESULTS
 from harness.runs import pins
-from harness.runs.commands import names_tests, pytest_options
 from harness.runs.merge import merge_runs
+from harness.runs.rerun_commands import names_tests, pytest_options
 
 _SAFE_FLAG = re.compile(
     r"--(runxfail|showlocals|doctest-modules|strict-markers|strict-config)|--(tb|dist)=\w+"

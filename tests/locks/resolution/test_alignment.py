@@ -1,7 +1,7 @@
 import pytest
 
 from harness.config import load_project
-from harness.locks import plan_locks, write_locks
+from harness.locks.resolution.plan import plan_locks, write_locks
 from harness.model import LockId
 from tests.support.locks import suites
 from tests.support.project import PYTHON

@@ -2,7 +2,8 @@ import pytest
 
 from harness.base.errors import MachineError
 from harness.config import load_project
-from harness.locks import Unresolvable, resolve
+from harness.locks import Unresolvable
+from harness.locks.resolution.resolver import resolve
 from harness.model import LockId
 from tests.support.locks import Repository
 from tests.support.project import PYTHON

@@ -1,4 +1,4 @@
-from harness.runs.commands import Reruns
+from harness.runs.rerun_commands import Reruns
 from tests.support.runs import failed, make_run
 
 

@@ -1,0 +1,69 @@
+"""The folder of a locked environment, and whether it is up to date.
+
+This is all that a warm run needs, so it does not import uv.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.config import Project
+from harness.envs import plugin
+from harness.envs.locked.stamp import Stamp, fingerprint, read_stamp
+from harness.envs.project.build import ProjectBuild
+from harness.locks import Lock
+from harness.model import LockId
+
+
+@dataclass(frozen=True)
+class Venv:
+    """A virtual environment's folder, with what it should hold."""
+
+    project: Project
+    lock_id: LockId
+    lock: Lock
+    folder: Path
+
+    @property
+    def python(self) -> Path:
+        """The environment's interpreter."""
+        return self.folder / "bin/python"
+
+    @property
+    def site(self) -> Path:
+        """The environment's site-packages."""
+        return self.folder / f"lib/python{self.lock_id.python}/site-packages"
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        """The digest of each pin of the lock, by its name."""
+        return {name: pin.digest for name, pin in self.lock.pins.items()}
+
+    @cached_property
+    def plugin_sources(self) -> dict[str, bytes]:
+        """The files of the plugin that the environment should have."""
+        return plugin.plugin_sources()
+
+    @cached_property
+    def under_test(self) -> ProjectBuild | None:
+        """The build of the project under test, or None if the suite installs none."""
+        return ProjectBuild.of(self.project, self.lock_id, self.lock)
+
+    def ready(self) -> Stamp | None:
+        """Return the environment's stamp if it is up to date, and None if it must be built."""
+        stamp = self.intact_stamp()
+        if not stamp or not stamp.complete or stamp.pins != self.pins:
+            return None
+        has_plugin = stamp.plugin == plugin.plugin_digest(self.plugin_sources)
+        return stamp if has_plugin and self.has_project(stamp) else None
+
+    def intact_stamp(self) -> Stamp | None:
+        """Return the stamp, unless somebody else has changed the environment since."""
+        stamp = read_stamp(self.folder)
+        if stamp and stamp.fingerprint and stamp.fingerprint == fingerprint(self.folder, self.site):
+            return stamp
+        return None
+
+    def has_project(self, stamp: Stamp) -> bool:
+        """Say whether the installed project is up to date, or is absent and should be."""
+        return self.under_test.is_current(stamp.project) if self.under_test else not stamp.project
