@@ -24,6 +24,7 @@ def name(page):
     return page.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES[1:] if blocks(page, "sh")], ids=name)
 def test_the_commands_run_in_an_adopted_project(project, index, page):
     project.env.update(index.env, PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")

@@ -24,12 +24,14 @@ def run_nox(project):
     return run
 
 
+@pytest.mark.slow
 def test_there_is_a_session_per_suite_and_per_python(project, run_nox):
     project.configure(pythons=["3.10", "3.13"])
     listed = run_nox("--list").stdout
     assert all(f" {name} ->" in listed for name in ("cpu", "cpu-3.10", "cpu-3.13"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choice", [["cpu"], [f"cpu-{PYTHON}"], ["cpu", "-p", PYTHON], [f"cpu-{PYTHON}", "-p", PYTHON]]
 )
@@ -39,6 +41,7 @@ def test_flags_of_the_harness_and_of_pytest_mix_after_the_dashes(project, run_no
     assert len(json.loads(project.read("out/report.json"))["tests"]) == 1
 
 
+@pytest.mark.slow
 def test_nox_exits_with_the_code_that_says_whose_problem_it_is(project, gpus, run_nox):
     assert run_nox("-s", "gpu", "--", "--use-installed").returncode == 1
     assert run_nox("-s", "gpu").returncode == 2  # no lock
@@ -49,6 +52,7 @@ def test_nox_exits_with_the_code_that_says_whose_problem_it_is(project, gpus, ru
     assert (broken.returncode, "Traceback" in broken.stdout) == (2, False)
 
 
+@pytest.mark.slow
 def test_a_missing_python_is_an_error_and_no_skip(project, index, run_nox):
     project.env.update(index.env)
     project.configure(pythons=["3.49"])
@@ -57,6 +61,7 @@ def test_a_missing_python_is_an_error_and_no_skip(project, index, run_nox):
     assert (done.returncode, "Python 3.49 is not on this machine" in done.stdout) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_nox_that_shows_every_log_does_not_show_the_search_for_a_python(project, run_nox):
     show_all = """\
         import logging

@@ -71,6 +71,7 @@ def test_a_tree_has_the_tags_that_the_repository_has_now(project, tree):
     assert git(tree, "tag") == "v1"
 
 
+@pytest.mark.slow
 def test_a_submodule_is_at_the_commit_that_the_project_records(project, library, tree):
     first = project.commit()
     commit_value(library, "second")
@@ -81,6 +82,7 @@ def test_a_submodule_is_at_the_commit_that_the_project_records(project, library,
     assert (tree / "vendor/value.txt").read_text() == "first"
 
 
+@pytest.mark.slow
 def test_what_was_built_inside_a_submodule_is_removed(project, library, tree):
     commit = project.commit()
     check_out(project.root, commit, tree)
@@ -89,6 +91,7 @@ def test_what_was_built_inside_a_submodule_is_removed(project, library, tree):
     assert not (tree / "vendor/built.so").exists()
 
 
+@pytest.mark.slow
 def test_a_submodule_is_followed_to_a_new_address(project, library, tree, tmp_path):
     check_out(project.root, project.commit(), tree)
     library.root = library.root.rename(tmp_path / "moved")
@@ -99,6 +102,7 @@ def test_a_submodule_is_followed_to_a_new_address(project, library, tree, tmp_pa
     assert (tree / "vendor/value.txt").read_text() == "second"
 
 
+@pytest.mark.slow
 def test_a_relative_submodule_is_beside_a_project_that_has_no_origin(project, library, tree):
     project.git("submodule", "set-url", "vendor", "../library")
     check_out(project.root, project.commit(), tree)
@@ -112,6 +116,7 @@ def test_a_submodule_that_is_out_of_reach_is_a_fault_of_the_machine(project, lib
         check_out(project.root, commit, tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lock", ["index.lock", "HEAD.lock", "modules/vendor/index.lock"])
 def test_a_lock_file_of_a_killed_git_does_not_block_a_tree(project, library, tree, lock):
     check_out(project.root, project.commit(), tree)

@@ -8,6 +8,8 @@ import pytest
 from tests.support.bumps import Repository, call, check, publish, steps, works, write_ends
 from tests.support.project import PYTHON
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def offline(project, index):

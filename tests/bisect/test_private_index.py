@@ -1,6 +1,9 @@
 import json
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_bisection_crosses_from_the_default_index_to_a_private_one(
     project, index, make_index, locked, monkeypatch, tmp_path
 ):

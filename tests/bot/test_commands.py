@@ -6,6 +6,7 @@ from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import in_memory, project_files
 
 
+@pytest.mark.slow
 def test_rights_come_from_membership(gitlab):
     iid = gitlab.open({"a": "1"})
     for user, command in [("author", "try"), ("reporter", "try"), ("developer", "r+")]:
@@ -105,6 +106,7 @@ def test_a_draft_cannot_be_approved(quick):
     assert "is a draft" in quick.ask(iid, "bors r+")
 
 
+@pytest.mark.slow
 def test_an_edited_comment_is_no_command(gitlab):
     iid = gitlab.open({"a": "1"})
     old = gitlab.say(iid, "Looks odd")
@@ -162,6 +164,7 @@ def test_a_maintainers_own_token_can_serve_the_bot(quick):
     assert quick.merged() == [iid]
 
 
+@pytest.mark.slow
 def test_what_a_developer_puts_on_the_build_branch_does_not_land(gitlab):
     [iid] = gitlab.approve({"a": "1"})
     gitlab.poll()

@@ -7,6 +7,7 @@ from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.scene import CPU, GPU, REPORT, failing, in_memory, project_files
 
 
+@pytest.mark.slow
 def test_the_target_fast_forwards_to_the_very_commit_that_passed(gitlab):
     base = gitlab.head()
     iid = gitlab.open({"a": "1"}, title="Fix [SKIP CI] it")
@@ -20,6 +21,7 @@ def test_the_target_fast_forwards_to_the_very_commit_that_passed(gitlab):
     assert "Approved-by: developer" in gitlab.repo.message(pipeline.sha)
 
 
+@pytest.mark.slow
 def test_a_red_batch_is_split_until_the_culprit_is_found_and_the_rest_land(gitlab):
     gitlab.approve({"a": "1"}, {"b": "2"}, {"c": "bad"}, {"d": "4"})
     gitlab.drain()
@@ -28,6 +30,7 @@ def test_a_red_batch_is_split_until_the_culprit_is_found_and_the_rest_land(gitla
     assert [pipeline.status for pipeline in gitlab.builds()] == ["failed", "success"] * 2
 
 
+@pytest.mark.slow
 def test_a_target_that_moved_is_tested_again(gitlab):
     [iid] = gitlab.approve({"a": "clash 1"})
     gitlab.poll()
@@ -38,6 +41,7 @@ def test_a_target_that_moved_is_tested_again(gitlab):
     assert "Build failed" in gitlab.last(iid)
 
 
+@pytest.mark.slow
 def test_a_target_that_moves_just_before_the_push_is_not_overwritten(gitlab):
     gitlab.approve({"a": "1"})
     gitlab.poll()
@@ -55,6 +59,7 @@ def test_a_target_that_moves_just_before_the_push_is_not_overwritten(gitlab):
     assert [pipeline.status for pipeline in gitlab.builds()] == ["success", "success"]
 
 
+@pytest.mark.slow
 def test_a_push_cancels_the_approval_even_after_the_build_passed(gitlab):
     gitlab.approve({"a": "1"}, {"b": "2"})
     gitlab.poll()
@@ -66,6 +71,7 @@ def test_a_push_cancels_the_approval_even_after_the_build_passed(gitlab):
     assert "a" not in gitlab.repo.files(gitlab.head())
 
 
+@pytest.mark.slow
 def test_of_two_requests_that_conflict_the_first_lands(gitlab):
     gitlab.approve({"shared.txt": "first\n"}, {"shared.txt": "second\n"})
     gitlab.drain()
@@ -73,6 +79,7 @@ def test_of_two_requests_that_conflict_the_first_lands(gitlab):
     assert "The approval is withdrawn.\n\n- `shared.txt`" in gitlab.last(2)
 
 
+@pytest.mark.slow
 def test_a_bad_runner_is_named_and_retried_and_the_request_lands(gitlab):
     [iid] = gitlab.approve({"a": "1"})
     gitlab.poll()
@@ -84,6 +91,7 @@ def test_a_bad_runner_is_named_and_retried_and_the_request_lands(gitlab):
     assert len(gitlab.builds()) == 1
 
 
+@pytest.mark.slow
 def test_a_landing_that_gitlab_refuses_is_said_once_and_happens_after_the_repair(gitlab):
     gitlab.protected["main"] = (0, 40)
     [iid] = gitlab.approve({"a": "1"})
@@ -279,6 +287,7 @@ def test_retry_builds_anew_after_a_failed_trigger_job_which_gitlab_would_not_rer
     assert [pipeline.status for pipeline in quick.builds()] == ["failed", "success"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sections", "lands"),
     [

@@ -1,5 +1,6 @@
 """The pure part of the merge queue: who is built next."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,6 +41,7 @@ def test_requests_without_an_answer_pause_then_go_alone_then_wait_for_a_person()
     assert batch({1: approved(1, merge_queue.MAX_SETBACKS)}) == []
 
 
+@pytest.mark.slow
 @given(st.lists(st.booleans(), max_size=40), st.integers(1, 16))
 def test_splitting_rejects_exactly_the_bad_requests(is_bad, size):
     records, suspects, rejected = (

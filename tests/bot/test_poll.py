@@ -51,6 +51,7 @@ def story(strike_at=None, fault=None, after=False):
     return ending, next(calls)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "after"), [(Killed, False), (Killed, True), (Reply(502), True)], ids=str
 )
@@ -86,6 +87,7 @@ def test_a_merge_that_died_with_its_bot_is_made_again_even_after_an_error(quick)
     assert quick.merged() == [iid]
 
 
+@pytest.mark.slow
 def test_the_bot_waits_out_429_and_5xx_and_never_repeats_a_comment(gitlab):
     faults = {
         ("GET", "merge_requests"): [Reply(429, {}, {"Retry-After": "0"}), Reply(503, b"<html>")],
@@ -128,6 +130,7 @@ def test_a_comment_that_gitlab_refuses_is_given_up(quick):
     assert quick.running()
 
 
+@pytest.mark.slow
 def test_every_page_of_requests_and_comments_is_read(gitlab, monkeypatch):
     monkeypatch.setattr("harness.forge.gitlab.api.PAGE", 2)
     *_, iid = (gitlab.open({name: "1"}) for name in "abc")
@@ -159,6 +162,7 @@ def idle_calls(closed, comments, quiet=0):
     return len(gitlab.calls)
 
 
+@pytest.mark.slow
 def test_an_idle_poll_costs_the_same_whatever_the_history():
     assert idle_calls(0, 0) == idle_calls(closed=300, comments=1000, quiet=50) == 4
 

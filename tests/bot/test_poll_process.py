@@ -24,6 +24,7 @@ def variables(gitlab, monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(value))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("variables")
 def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(gitlab, tmp_path):
     [iid] = gitlab.approve({"a": "1"})
@@ -63,6 +64,7 @@ def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(gi
     assert not [text for text in exposed for secret in SPELLINGS if secret in text]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("variables")
 def test_the_bot_runs_nothing_that_a_request_brings(gitlab, tmp_path):
     marker = tmp_path / "ran"
@@ -97,6 +99,7 @@ def test_a_wrong_setting_stops_a_new_bot_with_exit_2(flags, changed, said, monke
     assert "hunter22" not in error
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("variables")
 def test_an_outage_is_exit_3_once_and_is_waited_out_otherwise(gitlab, monkeypatch, capsys):
     [iid] = gitlab.approve({"a": "1"})
@@ -120,6 +123,7 @@ def test_broken_settings_on_the_target_are_named_with_their_line(gitlab, capsys)
     assert "main:harness.yaml:3: unknown key 'gitlb'" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_settings_saved_as_utf_16_with_crlf_are_read(gitlab):
     text = project_files(trigger="robot")["harness.yaml"].replace("\n", "\r\n")
     gitlab.commit("main", {"harness.yaml": text.encode("utf-16").decode(errors="surrogateescape")})

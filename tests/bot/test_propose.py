@@ -3,9 +3,12 @@
 import json
 import shutil
 
+import pytest
+
 from harness.cli import call
 
 
+@pytest.mark.slow
 def test_scheduled_bumps_share_one_merge_request(gitlab, project, monkeypatch, capsys):
     lock = "lockfiles/py3.12/cpu.txt"
     gitlab.commit("main", {lock: "a==1\n", "lockfiles/holds.yaml": "old\n"})

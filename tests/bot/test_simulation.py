@@ -3,6 +3,8 @@ import pytest
 from tests.support.gitlab.scene import in_memory, project_files
 from tests.support.gitlab.simulation import Simulation, pipelines_for_a_full_queue
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scene():

@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 
+import pytest
+
 from tests.support.gitlab.ci import shell_runner
 from tests.support.gitlab.scene import over_http
 from tests.support.project import HARNESS, PYTHON
@@ -24,6 +26,7 @@ def files_of(project):
     return {name: project.read(name) for name in names}
 
 
+@pytest.mark.slow
 def test_a_bump_breaks_a_test_try_reports_it_bisect_names_the_release_and_the_fix_lands(
     project, make_index, tmp_path
 ):

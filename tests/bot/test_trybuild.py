@@ -20,6 +20,7 @@ def names(pipeline):
     return {job.name for job in pipeline.jobs}
 
 
+@pytest.mark.slow
 def test_a_try_tests_the_merge_and_lands_nothing(gitlab):
     iid = gitlab.open({"theirs.txt": "new"})
     target = gitlab.commit("main", {"ours.txt": "new"})
@@ -35,6 +36,7 @@ def test_a_try_tests_the_merge_and_lands_nothing(gitlab):
     assert set(gitlab.repo.heads()) == {"main", "bors/state"}
 
 
+@pytest.mark.slow
 def test_tries_of_different_requests_run_side_by_side(gitlab):
     good, bad = gitlab.open({"a": "good"}), gitlab.open({"b": "bad"})
     gitlab.say(good, "bors try")
@@ -45,6 +47,7 @@ def test_tries_of_different_requests_run_side_by_side(gitlab):
     assert "Try failed" in gitlab.last(bad)
 
 
+@pytest.mark.slow
 def test_a_conflict_names_its_files_and_starts_nothing(gitlab):
     iid = gitlab.open({"shared.txt": "theirs\n", "ü @all.txt": "1"})
     gitlab.commit("main", {"shared.txt": "ours\n", "ü @all.txt": "2"})
@@ -54,6 +57,7 @@ def test_a_conflict_names_its_files_and_starts_nothing(gitlab):
     assert not gitlab.builds()
 
 
+@pytest.mark.slow
 def test_a_red_try_gives_the_matrix_the_causes_the_fixed_entries_and_how_to_reproduce(gitlab):
     tests = [failed(f"test_{n}", "bad shape", "ValueError") for n in "abc"]
     run = make_run(*tests, fixed("test_old", "Was broken."), passed("test_fine"))
@@ -73,6 +77,7 @@ def test_a_red_try_gives_the_matrix_the_causes_the_fixed_entries_and_how_to_repr
     assert gitlab.head(pipeline.ref) == pipeline.sha
 
 
+@pytest.mark.slow
 def test_retry_runs_only_the_failed_jobs(gitlab):
     iid = gitlab.open({"a": "1"})
     gitlab.ask(iid, "bors try")
@@ -84,6 +89,7 @@ def test_retry_runs_only_the_failed_jobs(gitlab):
     assert "Try passed" in gitlab.last(iid)
 
 
+@pytest.mark.slow
 def test_a_push_cancels_the_try_and_frees_its_runners(gitlab):
     iid = gitlab.open({"a": "1"})
     gitlab.ask(iid, "bors try")

@@ -6,6 +6,8 @@ import yaml
 from tests.support.bumps import Repository, call, check, publish
 from tests.support.project import PYTHON
 
+pytestmark = pytest.mark.slow
+
 LOCK = f"lockfiles/py{PYTHON}/cpu.txt"
 HOLDS = "lockfiles/holds.yaml"
 

@@ -133,6 +133,7 @@ def test_this_projects_own_pipeline_is_in_step_and_has_every_job_that_it_require
     assert fetch_and_judge(forge, pipeline, required).ending is Ending.PASSED
 
 
+@pytest.mark.slow
 def test_the_github_example_writes_a_job_summary(project, tmp_path):
     workflow = yaml.safe_load((REPO / "docs/examples/github-actions.yml").read_text())
     steps = [step.get("run", "") for step in workflow["jobs"]["cpu"]["steps"]]

@@ -7,6 +7,7 @@ from harness.cli import call
 from tests.support.runs import make_run, make_shards, passed, write_run
 
 
+@pytest.mark.slow
 def test_a_filter_reaches_pytest_as_text_and_only_on_a_try_branch(project):
     project.add_test("def test_one(): pass\ndef test_two(): pass")
     command = ["ci", "run", "cpu", "--use-installed", "-n", "0", "--out", "out"]

@@ -40,6 +40,7 @@ def test_each_difference_from_the_lock_is_drift(project, stubs):
     )
 
 
+@pytest.mark.slow
 def test_it_keeps_the_users_pythonpath_and_adds_the_plugin(project, stubs, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(subprocess, "Popen", None)
@@ -58,6 +59,7 @@ def test_an_absent_lock_is_a_warning_and_a_stale_one_an_error(project, stubs):
     assert "not among" in installed(project).warnings[0]
 
 
+@pytest.mark.slow
 def test_noxs_own_environment_is_passed_over_for_the_users(project, locked, monkeypatch):
     locked.lock()
     with locked.open() as theirs:

@@ -27,6 +27,7 @@ def trial(locked, text):
     return {"lock": parse_lock(text, "trial"), "folder": locked.sandbox.root.parent / "trial"}
 
 
+@pytest.mark.slow
 def test_an_environment_holds_the_lock_and_nothing_else(locked, alpha, tmp_path):
     with locked.open() as env:
         frozen = run_uv(["pip", "freeze", f"--python={env.python}"], tmp_path)
@@ -35,6 +36,7 @@ def test_an_environment_holds_the_lock_and_nothing_else(locked, alpha, tmp_path)
     assert env.version.startswith(f"{PYTHON}.")
 
 
+@pytest.mark.slow
 def test_a_warm_environment_starts_no_process(locked, alpha, monkeypatch):
     assert locked.show("alpha.__version__") == "1.0"
     monkeypatch.setattr(subprocess, "Popen", None)
@@ -42,6 +44,7 @@ def test_a_warm_environment_starts_no_process(locked, alpha, monkeypatch):
         assert env.packages["alpha"] == "1.0"
 
 
+@pytest.mark.slow
 def test_a_changed_lock_swaps_only_what_changed(project, index, locked, alpha):
     index.publish("beta", "1.0")
     assert locked.show("alpha.__version__") == "1.0"
@@ -54,6 +57,7 @@ def test_a_changed_lock_swaps_only_what_changed(project, index, locked, alpha):
     assert locked.said[-1].startswith("installing 1 of")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intruder", ["extra", "alpha==2.0", "a loose module"])
 def test_what_was_installed_by_hand_does_not_survive(index, locked, alpha, intruder):
     index.publish("extra", "1.0")
@@ -69,6 +73,7 @@ def test_what_was_installed_by_hand_does_not_survive(index, locked, alpha, intru
     assert sorted(path.name for path in site.iterdir()) == listing
 
 
+@pytest.mark.slow
 def test_a_tampered_hash_is_refused_though_the_sdists_is_right(locked, alpha):
     assert locked.show("alpha.__version__") == "1.0"
     locked.edit(alpha[0].sha256, "0" * 64)
@@ -79,6 +84,7 @@ def test_a_tampered_hash_is_refused_though_the_sdists_is_right(locked, alpha):
     assert locked.show("alpha.__version__") == "1.0"
 
 
+@pytest.mark.slow
 def test_pins_that_do_not_fit_each_other_are_refused(project, index, locked):
     index.publish("alpha", "1.0", requires=["beta>=2"])
     (old,), (new,) = index.publish("beta", "1.0"), index.publish("beta", "2.0")
@@ -92,6 +98,7 @@ def test_pins_that_do_not_fit_each_other_are_refused(project, index, locked):
         )
 
 
+@pytest.mark.slow
 def test_a_pin_with_no_wheel_is_built_and_one_that_fails_is_named(index, locked):
     index.publish("source", "1.0", wheel=False)
     index.publish("source", "2.0", buildable=False)
@@ -103,6 +110,7 @@ def test_a_pin_with_no_wheel_is_built_and_one_that_fails_is_named(index, locked)
     assert locked.show("source.__version__", **trial(locked, "source==1.0")) == "1.0"
 
 
+@pytest.mark.slow
 def test_a_local_version_is_installed_exactly(index, locked):
     versions = ("3.1+cu124", "3.1", "3.1+cu121")
     for version in versions:
@@ -111,6 +119,7 @@ def test_a_local_version_is_installed_exactly(index, locked):
     assert tuple(shown) == versions
 
 
+@pytest.mark.slow
 def test_two_releases_never_share_bytecode(index, locked):
     for version in ("1.0", "2.0"):
         source = f"value = {version}"
@@ -123,6 +132,7 @@ def test_two_releases_never_share_bytecode(index, locked):
         assert shown == f"{version} {version}"
 
 
+@pytest.mark.slow
 def test_environments_share_the_bytecode_of_a_release(index, locked, tmp_path):
     index.publish("shared", "1.0")
     lock, cached = parse_lock("shared==1.0", "trial"), []
@@ -132,12 +142,14 @@ def test_environments_share_the_bytecode_of_a_release(index, locked, tmp_path):
     assert os.path.samefile(*cached)  # noqa: PTH121
 
 
+@pytest.mark.slow
 def test_a_source_edited_within_a_second_is_compiled_anew(project, locked, alpha):
     for value in "12":
         os.utime(project.write("helper.py", f"value = {value}"), (10**9, 10**9))
         assert locked.show("helper.value") == value
 
 
+@pytest.mark.slow
 def test_removing_a_package_spares_a_file_that_another_has_too(index, locked):
     for name in ("one", "two"):
         index.publish(name, "1.0", {"both.py": "value = 1"})
@@ -145,12 +157,14 @@ def test_removing_a_package_spares_a_file_that_another_has_too(index, locked):
         assert locked.show("both.value", **trial(locked, text)) == "1"
 
 
+@pytest.mark.slow
 def test_the_users_pythonpath_does_not_leak_in(locked, alpha, tmp_path, monkeypatch):
     (tmp_path / "alpha.py").write_text("__version__ = 'leaked'")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert locked.show("alpha.__version__") == "1.0"
 
 
+@pytest.mark.slow
 def test_a_moved_project_gets_a_working_environment(project, locked, alpha):
     assert locked.show("alpha.__version__") == "1.0"
     project.root = project.root.rename(project.root.with_name("moved here"))
@@ -158,6 +172,7 @@ def test_a_moved_project_gets_a_working_environment(project, locked, alpha):
         assert str(project.root) in (env.python.parent / "pytest").read_text()
 
 
+@pytest.mark.slow
 def test_plain_pytest_has_the_fixtures_and_the_latest_plugin(project, locked, alpha, monkeypatch):
     project.add_test("def test_it(): pass")
     python = locked.harness("env", "cpu").stdout.strip()
@@ -169,6 +184,7 @@ def test_plain_pytest_has_the_fixtures_and_the_latest_plugin(project, locked, al
     assert locked.show("_harness_plugin.added.value") == "7"
 
 
+@pytest.mark.slow
 def test_runs_that_start_together_build_once_and_then_share(locked, alpha):
     together = threading.Barrier(3, timeout=120)
 
@@ -197,6 +213,7 @@ def test_an_environment_is_not_rebuilt_under_a_run(tmp_path):
     assert order == ["ran", "rebuilt"]
 
 
+@pytest.mark.slow
 def test_a_missing_python_is_an_error_with_a_remedy(project, locked):
     project.configure(pythons=["3.42"])
     locked.lock()

@@ -5,6 +5,8 @@ import pytest
 from harness.base.errors import InputError
 from tests.support.locks import run_in
 
+pytestmark = pytest.mark.slow
+
 BUILD = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
 EXTENSION = """
     #include <Python.h>

@@ -26,6 +26,7 @@ def wheelhouse(project, index, locked, tmp_path, monkeypatch):
     return (tmp_path / "wheels").rename(tmp_path / "carried over")
 
 
+@pytest.mark.slow
 def test_an_environment_is_built_from_the_gathered_folder_alone(index, locked, wheelhouse):
     assert locked.show("tool.value", wheels=wheelhouse) == "5"
     assert locked.show("source.__version__", wheels=wheelhouse) == "1.0"
@@ -33,6 +34,7 @@ def test_an_environment_is_built_from_the_gathered_folder_alone(index, locked, w
     assert not any(b"FAKE" in path.read_bytes() for path in wheelhouse.glob("*.json"))
 
 
+@pytest.mark.slow
 def test_a_wheel_that_is_swapped_or_missing_is_named(locked, wheelhouse):
     (alpha,) = wheelhouse.glob("alpha-*")
     alpha.write_bytes(alpha.read_bytes()[:-2] + b"\x01\x00!")

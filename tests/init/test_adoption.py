@@ -45,6 +45,7 @@ def nox(project, *args):
     )
 
 
+@pytest.mark.slow
 def test_an_empty_folder_is_green_after_init_and_nox(project, locked):
     _, config = init(locked)
     assert config["suites"] == {"cpu": {"paths": ["tests"]}}
@@ -56,6 +57,7 @@ def test_an_empty_folder_is_green_after_init_and_nox(project, locked):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_grown_project_keeps_its_files_and_its_versions(project, index, locked):
     for name in ("beta", "pytest-cov", "docs-only"):
         index.publish(name, "1.0")
@@ -106,6 +108,7 @@ def test_a_grown_project_keeps_its_files_and_its_versions(project, index, locked
     assert "noxfile.py" not in init(locked)[0]
 
 
+@pytest.mark.slow
 def test_requirements_files_serve_where_there_is_no_package(project, locked):
     project.write("requirements.txt", "alpha==1.0\n")
     project.write("requirements-dev.txt", "-r requirements.txt\npytest\n")
@@ -115,6 +118,7 @@ def test_requirements_files_serve_where_there_is_no_package(project, locked):
     assert not (project.root / "tests").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "test", "cuda"),
     [
@@ -149,6 +153,7 @@ def test_a_gpu_library_brings_a_gpu_suite(project, index, locked, more, test, cu
     assert locked.harness("lock", "--check").code == 0
 
 
+@pytest.mark.slow
 def test_a_python_that_cannot_be_resolved_is_left_out_with_its_cause(project, index, locked):
     index.publish("recent", "1.0", python=f">={PYTHON}")
     text = PYPROJECT.replace(f"=={PYTHON}.*", f">=3.10,<={PYTHON}")
@@ -174,6 +179,7 @@ def test_an_init_that_fails_writes_nothing(project, index, locked, pyproject, st
     assert [path.name for path in project.root.iterdir()] == ["pyproject.toml"]
 
 
+@pytest.mark.slow
 def test_what_would_break_elsewhere_is_told(project, locked):
     project.write("pyproject.toml", PYPROJECT)
     project.write("mine/__init__.py", "")
@@ -184,6 +190,7 @@ def test_what_would_break_elsewhere_is_told(project, locked):
     assert 'include = ["mine*"]' in output
 
 
+@pytest.mark.slow
 def test_the_copy_of_the_harness_is_a_whole_wheel(project, locked):
     wheel = zipfile.ZipFile(project.root / init(locked)[1]["gitlab"]["install"])
     (record,) = [name for name in wheel.namelist() if name.endswith("/RECORD")]

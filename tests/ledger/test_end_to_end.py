@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from harness.ledger import load_ledger
@@ -13,6 +14,7 @@ UNITS = """
 """
 
 
+@pytest.mark.slow
 def test_escaped_and_bracketed_ids_match_literally_and_survive_an_edit(project):
     project.add_test(UNITS)
     project.add_test(UNITS.replace("test_unit", "test_raw").replace(', "a[0]", "a0"', ""))
@@ -35,6 +37,7 @@ def test_escaped_and_bracketed_ids_match_literally_and_survive_an_edit(project):
     assert saved == [*listed, "test_unit[a0]"]
 
 
+@pytest.mark.slow
 def test_a_test_with_subtests_has_one_verdict(project):
     for name, body in [
         ("known", "assert n != 2"),
@@ -56,6 +59,7 @@ def test_a_test_with_subtests_has_one_verdict(project):
     }
 
 
+@pytest.mark.slow
 def test_a_bug_is_added_listed_narrowed_and_pruned(project):
     project.add_test("""
         @pytest.mark.parametrize("size", [1, 2])
@@ -93,6 +97,7 @@ def test_a_bug_is_added_listed_narrowed_and_pruned(project):
     assert project.harness("report", "last", "--rejudge").code == 0
 
 
+@pytest.mark.slow
 def test_check_collects_the_tests_and_notices_a_rename_since_the_last_run(project):
     project.add_test("def test_solve(): assert 0")
     project.write("xfails.txt", "# Singular.\ntests/test_it.py::test_solve\n")
@@ -110,6 +115,7 @@ def test_check_collects_the_tests_and_notices_a_rename_since_the_last_run(projec
     assert "did you mean tests/test_it.py::test_solver?" in checked.stdout
 
 
+@pytest.mark.slow
 def test_an_expired_entry_warns_in_a_run_and_fails_the_check(project):
     project.add_test("def test_old(): assert 0")
     project.add_broken(test="*::test_old", expires="2020-01-01")

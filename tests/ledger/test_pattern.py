@@ -63,6 +63,7 @@ def test_many_stars_do_not_backtrack():
     assert not covers("*a" * 200 + "b", "x.py::f[" + "a" * 1000 + "]")
 
 
+@pytest.mark.slow
 @given(st.text("a*\\[]:/", max_size=6), st.text("a*\\[]:/", max_size=6))
 def test_every_id_can_be_written_so_that_it_covers_no_sibling(one, other):
     pattern = pattern_for(f"a.py::f[{one}]")
@@ -70,6 +71,7 @@ def test_every_id_can_be_written_so_that_it_covers_no_sibling(one, other):
     assert covers(pattern, f"a.py::f[{one}]")
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(st.sampled_from([*"ab*[]", "::", "/a"]), min_size=1).map("".join)),
     st.from_regex(r"[ab]{1,2}/[ab]{1,2}::[ab]{1,3}(\[[ab/\[]{1,3}\])?", fullmatch=True),

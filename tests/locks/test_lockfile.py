@@ -82,6 +82,7 @@ pins = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(pins, min_size=1, unique_by=lambda pin: pin.name))
 def test_a_written_lock_reads_back_the_same(pins):
     lock = make_lock(pins, Inputs("3.12", "x86_64-manylinux_2_28", ("a>=1", "b-c"), "f00"))

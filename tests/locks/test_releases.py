@@ -10,6 +10,7 @@ def listed(project, name="my-pkg"):
     return releases(load_project(project.root), LockId("cpu", "3.12"), name)
 
 
+@pytest.mark.slow
 def test_releases_come_from_every_index_and_folder(project, index, make_index, monkeypatch):
     private = make_index()
     private.protect()

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.project import HARNESS
 
+pytestmark = pytest.mark.slow
+
 
 def test_addopts_strict_markers_and_warnings_as_errors_hold(project):
     project.write("pytest.ini", """

@@ -255,6 +255,7 @@ def test_register_takes_the_parameters_that_it_did():
     check_parameters(register, stored("api.json")["register"])
 
 
+@pytest.mark.slow
 def test_tests_have_the_fixtures_marks_and_options_that_they_had(project):
     api = stored("api.json")
     project.add_test(f"import inspect\nAPI = {api!r}\n{inspect.getsource(check_parameters)}")

@@ -4,6 +4,7 @@ import contextlib
 import io
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -48,6 +49,7 @@ runs = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(runs, min_size=1, max_size=3))
 def test_every_report_can_be_made_of_it_and_none_is_greener_than_its_runs(given_runs):

@@ -75,6 +75,7 @@ def rows(page):
     return page.locator("#table .toggle")
 
 
+@pytest.mark.slow
 def test_regressions_come_first_by_cause_with_a_command_to_copy(show):
     page = show(sample(seed=3, packages={"numpy": "2.5.0"}), permissions=["clipboard-read"])
     expect(page.locator("main h2").first).to_have_text("Regressions")
@@ -94,6 +95,7 @@ def test_regressions_come_first_by_cause_with_a_command_to_copy(show):
     expect(page.locator("#environment .packages")).to_have_text("numpy2.5.0")
 
 
+@pytest.mark.slow
 def test_filters_and_search_narrow_the_findings_and_the_table(show):
     page = show(sample())
     page.get_by_role("button", name="1 Broken").click()
@@ -111,6 +113,7 @@ def test_filters_and_search_narrow_the_findings_and_the_table(show):
     expect(page.locator("#table tbody")).to_have_text("No test matches.")
 
 
+@pytest.mark.slow
 def test_the_keyboard_alone_reaches_a_traceback(show):
     page = show(sample())
     page.keyboard.press("/")
@@ -128,6 +131,7 @@ def test_the_keyboard_alone_reaches_a_traceback(show):
     expect(rows(page).last).to_be_focused()
 
 
+@pytest.mark.slow
 def test_the_timeline_has_a_lane_for_each_worker_and_marks_crashes(show):
     page = show(sample())
     expect(page.locator("#timeline .names div")).to_have_text(["worker 0", "worker 1"])
@@ -138,6 +142,7 @@ def test_the_timeline_has_a_lane_for_each_worker_and_marks_crashes(show):
     assert green > 2 * red
 
 
+@pytest.mark.slow
 def test_it_follows_the_systems_colours_and_can_be_switched(show):
     page = show(sample(), color_scheme="dark")
     brightness = "parseInt(getComputedStyle(document.body).backgroundColor.slice(4))"
@@ -146,6 +151,7 @@ def test_it_follows_the_systems_colours_and_can_be_switched(show):
     assert page.evaluate(brightness) > 200
 
 
+@pytest.mark.slow
 def test_several_runs_make_a_matrix(show):
     page = show(
         make_run(passed("t.py::test_a"), packages={"numpy": "2.4"}, runner="a"),
@@ -156,6 +162,7 @@ def test_several_runs_make_a_matrix(show):
     expect(page.locator("#regression summary")).to_contain_text("Fails only with numpy 2.5")
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(show):
     text = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--{{script}}'\"&amp;"
     name = f"{text}/a.py::__proto__::test[{text}]"
@@ -179,12 +186,14 @@ def test_hostile_text_stays_text(show):
     assert shlex.split(page.locator("#regression .command code").inner_text())[-1] == name
 
 
+@pytest.mark.slow
 def test_without_scripts_it_still_says_what_is_red(show):
     text = show(sample(), java_script_enabled=False).inner_text("body")
     assert "302 regressions" in text
     assert "t/test_b.py::test_boom" in text
 
 
+@pytest.mark.slow
 def test_with_100_000_results_only_a_screenful_is_drawn_and_any_can_be_found(show):
     names = [f"t/test_{n % 4}.py::test_f{n % 8}[case-{n}]" for n in range(100_000)]
     tests = [(passed if n % 5 else failed)(name, started=n / 1000) for n, name in enumerate(names)]

@@ -3,6 +3,8 @@ import pty
 import subprocess
 import sys
 
+import pytest
+
 from harness.reports import live
 from tests.support.project import REPO
 from tests.support.runs import failed, make_run, passed
@@ -24,6 +26,7 @@ def test_without_a_terminal_progress_is_plain_lines(capsys, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_on_a_terminal_progress_is_a_bar_that_gives_the_cursor_back():
     script = """
 from harness.reports.live import live_progress

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -20,6 +21,7 @@ def inline(source):
     return tokens[1].children
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(tricky.filter(str.strip))
 def test_text_and_code_read_back_as_they_were(words):

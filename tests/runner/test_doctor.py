@@ -1,5 +1,9 @@
 """`harness doctor`. The causes that it shares with a run are in gpu/test_gpu.py."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_doctor_runs_a_kernel_without_building_the_environment(project, gpus, index):
     project.env.update(index.env)

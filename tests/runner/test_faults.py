@@ -28,6 +28,7 @@ GUILTY = {
 serial_and_parallel = pytest.mark.parametrize("workers", [0, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2, 4])
 def test_each_kind_of_fault_blames_its_own_test_alone(project, workers):
     shutil.copy(REPO / "tests/cases/faults.py", project.root / "tests/test_faults.py")
@@ -63,6 +64,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_no_mix_of_faults_loses_repeats_or_misblames_a_result(project, seed):
     rng = random.Random(seed)
@@ -80,6 +82,7 @@ def test_no_mix_of_faults_loses_repeats_or_misblames_a_result(project, seed):
     assert not done.problems
 
 
+@pytest.mark.slow
 def test_a_hundred_crashers_among_a_thousand_tests_give_a_thousand_right_results(project):
     project.add_test("""
         @pytest.mark.parametrize("i", range(1000))
@@ -91,6 +94,7 @@ def test_a_hundred_crashers_among_a_thousand_tests_give_a_thousand_right_results
     assert outcomes(run(project, workers=2)) == expected
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_a_crash_keeps_its_last_output_and_its_stack(project, workers):
     project.add_test("""
@@ -108,11 +112,13 @@ def test_a_crash_keeps_its_last_output_and_its_stack(project, workers):
     assert "_pytest" not in result.failures[0].details
 
 
+@pytest.mark.slow
 def test_long_last_output_is_cut_at_a_line(project):
     project.add_test("def test_boom(): os.write(1, b'a whole line\\n' * 1000); os.abort()")
     assert set(run(project, workers=0).tests[0].output.splitlines()[1:]) == {"a whole line"}
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_faults_at_import_are_charged_to_their_modules(project, workers, monkeypatch):
     skip_pretended_time(project, monkeypatch)
@@ -135,6 +141,7 @@ def test_faults_at_import_are_charged_to_their_modules(project, workers, monkeyp
     assert not done.problems
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_naming_a_test_in_a_module_that_fails_to_import_blames_the_module(project, workers):
     project.add_test("import absent", "test_a.py")
@@ -145,6 +152,7 @@ def test_naming_a_test_in_a_module_that_fails_to_import_blames_the_module(projec
     assert done.exit_code == 1
 
 
+@pytest.mark.slow
 def test_a_conftest_that_fails_to_import_is_the_codes_problem(project):
     project.write("tests/conftest.py", "import absent")
     project.add_test("def test_a(): pass")
@@ -164,6 +172,7 @@ def test_a_conftest_that_crashes_is_charged_to_the_run(project, workers):
     assert "conftest.py" in done.problems[0].details
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_a_crash_at_exit_is_charged_to_the_run(project, workers):
     project.add_test("import atexit\ndef test_a(): atexit.register(os.abort)")
@@ -172,6 +181,7 @@ def test_a_crash_at_exit_is_charged_to_the_run(project, workers):
     assert "SIGABRT at exit" in done.problems[0].message
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_a_death_between_tests_blames_none(project, workers):
     project.write("tests/conftest.py", """
@@ -191,6 +201,7 @@ def test_a_death_between_tests_blames_none(project, workers):
     assert "between tests" in done.problems[0].message
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_a_shared_fixture_that_dies_in_teardown_is_blamed_and_not_the_last_test(project, workers):
     project.add_test("""
@@ -210,6 +221,7 @@ def test_a_shared_fixture_that_dies_in_teardown_is_blamed_and_not_the_last_test(
     }
 
 
+@pytest.mark.slow
 def test_shared_fixtures_that_raise_in_teardown_are_blamed_whatever_the_retries(project):
     project.add_test("""
         @pytest.fixture(scope="module")
@@ -236,12 +248,14 @@ def test_shared_fixtures_that_raise_in_teardown_are_blamed_whatever_the_retries(
     assert (done.tests[0].failures[0].message, done.tests[0].verdict) == ("leaked", "regression")
 
 
+@pytest.mark.slow
 def test_a_parameter_that_reads_like_a_fixtures_id_names_its_own_test(project):
     project.add_test("@pytest.mark.parametrize('x', ['a::fixture:b', 'c'])\ndef test_n(x): pass")
     done = run(project, only=("tests/test_it.py::test_n[a::fixture:b]",))
     assert outcomes(done) == {"test_n[a::fixture:b]": "passed"}
 
 
+@pytest.mark.slow
 def test_a_shared_fixture_that_dies_in_setup_is_named_and_not_tried_for_every_test(project):
     project.add_test("""
         @pytest.fixture(scope="session")
@@ -261,6 +275,7 @@ def test_a_shared_fixture_that_dies_in_setup_is_named_and_not_tried_for_every_te
     assert project.read("tries") == "xx"
 
 
+@pytest.mark.slow
 def test_a_tests_own_time_limit_beats_the_suites(project, monkeypatch):
     skip_pretended_time(project, monkeypatch)
     project.configure(timeout=120)
@@ -273,6 +288,7 @@ def test_a_tests_own_time_limit_beats_the_suites(project, monkeypatch):
     assert outcomes(run(project, workers=0)) == {"test_slow": "passed", "test_hang": "timeout"}
 
 
+@pytest.mark.slow
 def test_a_timeout_mark_is_obeyed_or_refused_and_never_ignored(project):
     project.add_test("""
         @pytest.mark.timeout(seconds=0.2)
@@ -288,6 +304,7 @@ def test_a_timeout_mark_is_obeyed_or_refused_and_never_ignored(project):
     assert "a number of seconds, not '5m'" in done.tests[1].failures[0].message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "starts"), [("_signal", 1), ("kill_group", 2)], ids=["asked-for-stacks", "killed"]
 )
@@ -317,6 +334,7 @@ def test_a_test_that_ends_just_past_its_limit_gets_no_other_blamed(
     assert len(project.read("starts")) == starts
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_leftover_children_are_ended_and_charged_to_their_tests(project, workers):
     project.add_test("""
@@ -333,12 +351,14 @@ def test_leftover_children_are_ended_and_charged_to_their_tests(project, workers
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.slow
 def test_pytest_exit_with_code_0_is_not_green(project):
     project.add_test("def test_a(): pytest.exit('enough', returncode=0)\ndef test_b(): pass")
     done = run(project, workers=0)
     assert (outcomes(done), done.exit_code) == ({"test_a": "error", "test_b": "not-run"}, 1)
 
 
+@pytest.mark.slow
 @serial_and_parallel
 def test_ids_that_differ_in_each_process_still_get_one_result_each(project, workers):
     project.add_test("""

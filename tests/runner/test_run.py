@@ -14,6 +14,7 @@ from tests.support.project import HARNESS
 from tests.support.supervised import add_events, set_durations
 
 
+# This one is slow too, but gives the quick tier a whole run from the command line.
 def test_each_outcome_gets_its_verdict(project):
     project.add_test("""
         @pytest.fixture
@@ -54,6 +55,7 @@ def test_each_outcome_gets_its_verdict(project):
     assert run.code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["-n", "0"], ["--", "-n", "2", "--dist", "loadgroup"]])
 def test_xdist_groups_leave_ids_and_verdicts_alone(project, args):
     project.add_test("""
@@ -68,6 +70,7 @@ def test_xdist_groups_leave_ids_and_verdicts_alone(project, args):
     assert (run.code, "matches no test" in run.output) == (0, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "verdict", "code"),
     [({"outcome": "crashed"}, "broken", 0), ({"raises": "AssertionError"}, "regression", 1)],
@@ -84,6 +87,7 @@ def test_a_dead_worker_is_judged_by_the_ledger(project, entry, verdict, code):
     assert run.code == code
 
 
+@pytest.mark.slow
 def test_a_listed_crasher_costs_the_others_no_restart(project):
     project.add_test("""
         def note(): open("pids", "a").write(f"{os.getpid()} ")
@@ -97,6 +101,7 @@ def test_a_listed_crasher_costs_the_others_no_restart(project):
     assert before == after
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "words"),
     [
@@ -116,6 +121,7 @@ def test_a_wrong_argument_is_the_inputs_problem(project, args, words):
     assert (run.code, words in run.output) == (2, True), run.output
 
 
+@pytest.mark.slow
 def test_paths_after_the_dashes_replace_the_suites_from_any_folder(project):
     project.add_test("def test_a(): pass\ndef test_tests(): pass")
     project.add_test("def test_c(): pass", "test_other.py")
@@ -123,18 +129,21 @@ def test_paths_after_the_dashes_replace_the_suites_from_any_folder(project):
     assert (run.verdicts, run.report["filtered"]) == ({"test_a": "pass"}, True)
 
 
+@pytest.mark.slow
 def test_the_rerun_command_keeps_an_interpreter_that_was_named(project):
     project.add_test("def test_a(): assert 0")
     run = project.run("cpu", "--python", sys.executable)
     assert f"rerun: harness run cpu --python {sys.executable} " in run.output
 
 
+@pytest.mark.slow
 def test_listing_the_tests_runs_none_and_writes_no_report(project):
     project.add_test("def test_a(): os.abort()")
     run = project.run("cpu", "--", "--collect-only", "-q")
     assert (run.code, "test_it.py::test_a" in run.stdout, run.folder.exists()) == (0, True, False)
 
 
+@pytest.mark.slow
 def test_options_that_keep_pytest_from_calling_the_tests_are_not_green(project):
     project.add_test("def test_a(): pass")
     for option in ("--collect-only", "--setup-only"):
@@ -142,6 +151,7 @@ def test_options_that_keep_pytest_from_calling_the_tests_are_not_green(project):
         assert (run.verdicts, run.code) == ({"test_a": "missing"}, 1)
 
 
+@pytest.mark.slow
 def test_maxfail_counts_regressions_across_restarts_and_not_known_failures(project):
     project.add_test("""
         def test_known(): assert 0
@@ -156,6 +166,7 @@ def test_maxfail_counts_regressions_across_restarts_and_not_known_failures(proje
     assert not (project.root / "ran").exists()
 
 
+@pytest.mark.slow
 def test_x_stops_all_workers(project):
     add_events(project)
     project.add_test("""
@@ -179,6 +190,7 @@ FAILS_TWICE = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("retries", "verdict", "code"), [(1, "regression", 1), (2, "flaky", 0)])
 def test_retries_run_in_fresh_processes_and_a_pass_is_flaky(project, retries, verdict, code):
     project.add_test(FAILS_TWICE)
@@ -187,6 +199,7 @@ def test_retries_run_in_fresh_processes_and_a_pass_is_flaky(project, retries, ve
     assert run.verdicts["test_after"] == ("missing" if code else "pass")
 
 
+@pytest.mark.slow
 def test_a_failure_that_vanishes_alone_depends_on_order_and_stays_red(project):
     project.add_test("""
         state = []
@@ -229,6 +242,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("signum", "workers"), [(signal.SIGINT, 0), (signal.SIGTERM, 1)])
 def test_an_interrupted_run_leaves_a_true_report_and_no_process(project, signum, workers):
     harness, pids = start_and_hang(project, workers)
@@ -240,6 +254,7 @@ def test_an_interrupted_run_leaves_a_true_report_and_no_process(project, signum,
     wait_until(lambda: all(map(is_gone, pids)))
 
 
+@pytest.mark.slow
 def test_pytest_does_not_outlive_a_supervisor_that_is_killed_outright(project):
     harness, (worker, child) = start_and_hang(project, 1)
     harness.kill()
@@ -249,6 +264,7 @@ def test_pytest_does_not_outlive_a_supervisor_that_is_killed_outright(project):
     assert not (project.root / "out/report.json").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_disk_that_takes_no_more_is_the_machines_problem_and_blames_no_test(project, workers):
     project.add_test("""
@@ -261,6 +277,7 @@ def test_a_disk_that_takes_no_more_is_the_machines_problem_and_blames_no_test(pr
     assert "full" in run.report["problems"][0]["message"]
 
 
+@pytest.mark.slow
 def test_secrets_that_a_test_shows_reach_no_report(project):
     project.add_test("""
         def test_leak():
@@ -275,6 +292,7 @@ def test_secrets_that_a_test_shows_reach_no_report(project):
         assert not any(secret in text for text in texts)
 
 
+@pytest.mark.slow
 def test_shards_split_by_the_committed_durations_whatever_their_caches_hold(project, tmp_path):
     set_durations(project, "30 if item.name == 'test_long' else 0")
     project.add_test("""
@@ -292,6 +310,7 @@ def test_shards_split_by_the_committed_durations_whatever_their_caches_hold(proj
     assert second.report["shard"]["elsewhere"] == ["tests/test_it.py::test_long"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 def test_a_slow_suite_gains_workers_at_once_and_starts_with_them_the_next_time(project):
     add_events(project)
@@ -309,6 +328,7 @@ def test_a_slow_suite_gains_workers_at_once_and_starts_with_them_the_next_time(p
     assert second.report["workers"] > 1
 
 
+@pytest.mark.slow
 def test_a_ledger_path_that_leads_nowhere_warns_in_a_run_and_fails_the_check(project):
     project.add_test("def test_known(): assert 0")
     assert "names the ledger" not in project.run().output

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.supervised import add_events, outcomes, run, skip_pretended_time
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_death_of_xdists_controller_blames_no_running_test(project):
     project.add_test("""

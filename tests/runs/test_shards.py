@@ -94,6 +94,7 @@ def test_shards_are_green_exactly_when_each_is_there_once(count, picks):
     assert merged.counts.total() == len(TESTS)
 
 
+@pytest.mark.slow
 def test_real_shards_merge_into_the_result_of_the_whole_run(project):
     project.configure(workers=0)
     project.add_test("@pytest.mark.parametrize('n', range(3))\ndef test_a(n): pass")

@@ -20,6 +20,7 @@ def on_branch(project, name, files):
     project.git("switch", "-q", "main")
 
 
+@pytest.mark.slow
 def test_what_the_branch_broke_is_told_from_what_was_red_and_the_checkout_is_untouched(project):
     project.write("tests/answer.py", "VALUE = 1")
     project.commit()
@@ -57,6 +58,7 @@ def test_what_the_branch_broke_is_told_from_what_was_red_and_the_checkout_is_unt
     assert [project.git(*view) for view in views] == before
 
 
+@pytest.mark.slow
 def test_the_current_branch_is_tried_and_a_suite_without_its_gpu_is_named(project):
     suites = {"cpu": {"paths": ["tests"]}, "gpu": {"paths": ["tests"], "cuda": {13: ["cupy"]}}}
     project.configure(suites=suites)
@@ -91,6 +93,7 @@ def test_a_conflict_or_a_wrong_name_is_explained(project, monkeypatch, capsys, a
     assert said in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_branch_that_moves_a_pin_runs_from_its_own_lock_and_is_offered_the_bisect(
     project, make_index
 ):
@@ -117,6 +120,7 @@ def test_a_branch_that_moves_a_pin_runs_from_its_own_lock_and_is_offered_the_bis
     assert "alpha==2.0" in project.git("show", f"{bad}:lockfiles/py{PYTHON}/cpu.txt")
 
 
+@pytest.mark.slow
 def test_a_new_test_in_an_old_file_is_the_branchs_in_a_project_below_the_top(project):
     top = Sandbox(project.root / "top")
     inner = Sandbox(top.root / "python")

@@ -74,6 +74,7 @@ def test_a_merge_from_a_git_hook_changes_no_file_of_the_users(project, monkeypat
     assert hook.git("rev-parse", f"{merge}^@") == hook.git("rev-parse", "main", "topic")
 
 
+@pytest.mark.slow
 def test_a_try_from_a_git_hook_leaves_the_users_head_index_and_config_alone(project):
     project.add_test("def test_red_on_both_sides(): assert False")
     hook = Hook(project)
@@ -86,6 +87,7 @@ def test_a_try_from_a_git_hook_leaves_the_users_head_index_and_config_alone(proj
     assert hook.users_files() == before
 
 
+@pytest.mark.slow
 def test_a_test_that_calls_git_under_a_hook_sees_the_checkout_of_the_merge(project):
     project.add_test(ASKS_GIT)
     hook = Hook(project)

@@ -5,6 +5,8 @@ import pytest
 from harness.cli import call
 from tests.support.gitlab.scene import CPU, REPORT, failing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clone(gitlab, project, monkeypatch):

@@ -7,6 +7,7 @@ from harness import uv
 pytestmark = pytest.mark.usefixtures("alpha_and_beta")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["UV_DEFAULT_INDEX", "PIP_INDEX_URL"])
 def test_the_secrets_of_an_index_reach_no_lock_and_no_error(
     project, index, locked, monkeypatch, variable
@@ -25,6 +26,7 @@ def test_the_secrets_of_an_index_reach_no_lock_and_no_error(
     assert "FAKE" not in seen
 
 
+@pytest.mark.slow
 def test_no_file_of_a_run_holds_the_secrets_of_its_index(project, index, locked):
     index.protect()
     project.env.update(index.env)
@@ -36,6 +38,7 @@ def test_no_file_of_a_run_holds_the_secrets_of_its_index(project, index, locked)
     assert not re.search("FAKE(PW|TOKEN)", locking.output + run.output + stored)
 
 
+@pytest.mark.slow
 def test_a_suite_has_an_index_of_its_own_for_each_cuda(project, make_index, locked, monkeypatch):
     old, new = make_index(), make_index()
     old.publish("beta", "1.0+cu12")

@@ -88,6 +88,7 @@ def test_a_missing_git_ref_is_a_failure_of_git(resolve, tmp_path, ref):
     assert (type(refusal), refusal.package) == (uv.GitFailed, "tool")
 
 
+@pytest.mark.slow
 def test_two_urls_conflict_and_blame_a_release_only_if_it_asks_for_one(resolve, tmp_path):
     tool, outer = Repository(tmp_path / "tool"), Repository(tmp_path / "outer")
     old, head = f"tool @ {tool.url}@{tool.commit(1)}", f"tool @ {tool.url}@main"

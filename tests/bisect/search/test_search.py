@@ -27,6 +27,7 @@ def test_one_culprit_is_found_within_the_bound():
         assert len(world.runs) <= world.bound(name)
 
 
+@pytest.mark.slow
 def test_a_thousand_tests_with_one_culprit_cost_no_more_trials():
     world = World(1)
     [(name, release)] = world.pick()
@@ -218,6 +219,7 @@ def explain(world, repeat=1):
     return causes_of(finding), finding.no_culprit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", ["chance_shows", "messages_vary", "repeat"])
 @pytest.mark.parametrize(
     # Of 60 worlds, at least so many must end with the culprit, and so many be called flaky.
@@ -253,6 +255,7 @@ def wrong_ends(good_rate, bad_rate):
         yield NoCulprit.BAD_END_PASSES
 
 
+@pytest.mark.slow
 def test_a_flaky_test_that_gives_no_sign_of_it_rarely_survives_the_trials_of_the_bound():
     survivors = flaky = 0
     for world in worlds(1000):
@@ -264,6 +267,7 @@ def test_a_flaky_test_that_gives_no_sign_of_it_rarely_survives_the_trials_of_the
     assert flaky >= 150  # One world in five has ends that look right, and is searched.
 
 
+@pytest.mark.slow
 def test_repeats_find_the_culprit_of_a_rare_failure():
     found = 0
     for world in worlds(50):

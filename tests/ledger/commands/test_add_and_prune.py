@@ -1,5 +1,6 @@
 """Properties of `add` and `prune` together, on random results."""
 
+import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ from harness.ledger.commands.add import AddRequest, plan_add
 from harness.ledger.commands.prune import plan_prune
 from harness.model import Gpu
 from tests.support.ledger import after, failing, failure, ledger, matrix, result, run, verdicts
+
+pytestmark = pytest.mark.slow
 
 TESTS = [
     *(f"tests/a.py::f[{kind}-{size}]" for kind in ("int", "a*", r"\xb5", "x[0]") for size in "12"),

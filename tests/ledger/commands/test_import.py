@@ -95,6 +95,7 @@ def test_a_file_of_another_kind_is_refused(tmp_path, content, message):
         imported(tmp_path, content)
 
 
+@pytest.mark.slow
 def test_the_failures_in_the_junit_file_of_a_real_pytest_are_imported(project):
     project.add_test("""
         @pytest.fixture

@@ -8,7 +8,7 @@ from tests.support.project import PYTHON
 
 CPU = LockId("cpu", PYTHON)
 
-pytestmark = pytest.mark.usefixtures("alpha_and_beta")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("alpha_and_beta")]
 
 
 def test_a_cap_of_the_gpu_library_holds_the_cpu_suite_back_too(project, index, locked):

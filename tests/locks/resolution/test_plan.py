@@ -5,6 +5,7 @@ from tests.support.locks import suites
 pytestmark = pytest.mark.usefixtures("alpha_and_beta")
 
 
+@pytest.mark.slow
 def test_pins_move_only_when_asked_and_each_move_is_printed(project, index, locked):
     project.configure(requires=["alpha"])
     locked.lock()

@@ -21,6 +21,7 @@ def test_a_pin_stays_after_its_release_is_yanked(project, index, locked):
     assert "nothing moved" in locked.lock()
 
 
+@pytest.mark.slow
 def test_each_python_resolves_on_its_own_without_being_installed(project, index, locked):
     index.publish("beta", "2.0", python=">=3.30")
     project.configure(pythons=[PYTHON, "3.30"], requires=["beta", "alpha; python_version>='3.30'"])
@@ -52,6 +53,7 @@ def test_a_conflict_is_unresolvable(project, locked):
         resolve(load_project(project.root), CPU, ["alpha"], constraints=["beta==7"])
 
 
+@pytest.mark.slow
 def test_a_git_pin_stays_until_it_is_upgraded_or_reworded(project, locked, tmp_path):
     repository = Repository(tmp_path / "tool")
     first = repository.commit(1, date="2021-01-01")
@@ -67,6 +69,7 @@ def test_a_git_pin_stays_until_it_is_upgraded_or_reworded(project, locked, tmp_p
     assert locked.show("tool.value") == "2"
 
 
+@pytest.mark.slow
 def test_a_git_pin_that_another_package_asks_for_stays_too(project, locked, tmp_path):
     inner, outer = Repository(tmp_path / "inner"), Repository(tmp_path / "outer")
     first = inner.commit(1)
@@ -78,6 +81,7 @@ def test_a_git_pin_that_another_package_asks_for_stays_too(project, locked, tmp_
     assert locked.pins()["inner"] == first[:12]
 
 
+@pytest.mark.slow
 def test_a_date_sees_the_commits_that_were_pushed_since_an_earlier_call(project, locked, tmp_path):
     repository = Repository(tmp_path / "tool")
     first = repository.commit(1, date="2021-01-01")
@@ -90,6 +94,7 @@ def test_a_date_sees_the_commits_that_were_pushed_since_an_earlier_call(project,
     assert locked.pins()["tool"] == second[:12]
 
 
+@pytest.mark.slow
 def test_an_indirect_git_pin_that_stays_keeps_its_extras(project, locked, tmp_path):
     inner, outer = Repository(tmp_path / "inner"), Repository(tmp_path / "outer")
     first = inner.commit(1, requires=["beta; extra == 'more'"])

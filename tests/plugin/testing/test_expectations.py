@@ -120,6 +120,7 @@ def test_a_gradient_check_that_could_show_nothing_is_refused():
     assert "not finite" in complaint(expect.gradient, lambda x: NAN, np.ones(1), np.full(1, NAN))
 
 
+@pytest.mark.slow
 def test_growth_is_what_piles_up_not_what_is_cached_or_replaced():
     pile, cache = [], {}
     assert "5 repeats leak 400 bytes" in complaint(

@@ -32,6 +32,7 @@ def run(pytester):
     return run
 
 
+@pytest.mark.slow
 def test_inputs_depend_on_the_id_and_the_seed_alone(pytester, run):
     pytester.makepyfile(test_it=DRAWS)
 
@@ -69,6 +70,7 @@ def test_a_project_s_own_xp_and_rng_break_nothing(pytester, run):
     assert run() == dict.fromkeys(["test_with[text]", "test_with[numpy]", "test_without"], "passed")
 
 
+@pytest.mark.slow
 def test_a_project_that_uses_none_of_it_gets_no_numpy_fixture_or_filter(
     pytester, monkeypatch, request
 ):
@@ -85,6 +87,7 @@ def test_a_project_that_uses_none_of_it_gets_no_numpy_fixture_or_filter(
     pytester.runpytest_subprocess(*PLUGIN).assert_outcomes(passed=1)
 
 
+@pytest.mark.slow
 def test_a_leak_is_charged_to_the_test_that_made_it(pytester, run):
     pytester.makepyfile("""
         import pytest

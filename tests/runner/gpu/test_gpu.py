@@ -22,6 +22,7 @@ def red(run):
     return {name: test for name, test in run.tests.items() if test["verdict"] != "pass"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_sticky_error_blames_the_test_that_caused_it(project, gpus, workers):
     project.add_test(TWENTY)
@@ -31,6 +32,7 @@ def test_a_sticky_error_blames_the_test_that_caused_it(project, gpus, workers):
     assert run.tests["test_n[5]"]["failures"][0]["raises"] == "CUDA_ERROR_ILLEGAL_ADDRESS"
 
 
+# This one is slow too, but takes the quick tier through the plugin's checks of the GPU.
 def test_a_sticky_error_from_a_fixture_or_an_import_is_charged_to_it(project, gpus):
     project.add_test("import conftest; conftest.Device().write_out_of_bounds()", "test_a.py")
     project.add_test("""
@@ -55,6 +57,7 @@ def test_a_sticky_error_from_a_fixture_or_an_import_is_charged_to_it(project, gp
     }
 
 
+@pytest.mark.slow
 def test_the_check_creates_no_context_and_a_run_without_the_gpu_is_not_green(project, gpus):
     project.add_test("""
         @pytest.mark.parametrize("i", range(2))
@@ -65,6 +68,7 @@ def test_the_check_creates_no_context_and_a_run_without_the_gpu_is_not_green(pro
     assert "no test ran on the GPU" in run.output
 
 
+@pytest.mark.slow
 def test_a_gpu_that_dies_is_the_machines_problem_and_no_regression(project, gpus):
     project.add_test(f"""
         @pytest.mark.parametrize("i", range(200))
@@ -80,6 +84,7 @@ def test_a_gpu_that_dies_is_the_machines_problem_and_no_regression(project, gpus
     assert "the GPU stopped working" in run.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("listed", "expected"),
     [
@@ -101,6 +106,7 @@ def test_workers_get_the_listed_devices_as_they_are_spelt(project, gpus, listed,
     assert sorted(path.read_text() for path in project.root.glob("seen-*")) == expected
 
 
+@pytest.mark.slow
 def test_a_replacement_inherits_the_slot_and_each_has_a_budget(project, gpus):
     gpus.install("GPU-aa11", "GPU-bb22")
     project.add_test("""
@@ -120,6 +126,7 @@ def test_a_replacement_inherits_the_slot_and_each_has_a_budget(project, gpus):
     assert seen == {0: {"GPU-aa11"}, 1: {"GPU-bb22"}, 2: {"GPU-aa11"}, 3: {"GPU-bb22"}}
 
 
+@pytest.mark.slow
 def test_needs_are_met_apart_or_skipped_with_a_reason(project, gpus):
     gpus.install({"uuid": "GPU-old", "capability": "8.0"}, "GPU-new")
     project.add_test("""
@@ -154,11 +161,13 @@ def test_needs_are_met_apart_or_skipped_with_a_reason(project, gpus):
     assert "bad gpu mark" in run.output
 
 
+@pytest.mark.slow
 def test_a_run_whose_gpu_tests_all_need_more_is_the_machines_problem(project, gpus):
     project.add_test("@pytest.mark.gpu(count=2)\ndef test_two(): pass\ndef test_host(): pass")
     assert project.run("gpu").code == 3
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_is_judged_only_alone(project, gpus):
     project.add_test("""
         class OutOfMemoryError(MemoryError): pass
@@ -173,6 +182,7 @@ def test_running_out_of_memory_is_judged_only_alone(project, gpus):
     assert "GPU to itself" in run.tests["test_crowded"]["notes"][0]
 
 
+@pytest.mark.slow
 def test_two_runs_take_turns_on_a_gpu_with_room_for_one_worker(project, gpus):
     gpus.install({"total": 1.5})
     add_events(project)
@@ -213,6 +223,7 @@ def stub_cupy(project, gpus):
     return install
 
 
+@pytest.mark.slow
 def test_a_cupy_that_imports_and_cannot_count_devices_fails_once_as_the_machine(project, stub_cupy):
     source = """
         class cuda:
@@ -232,6 +243,7 @@ def test_a_cupy_that_imports_and_cannot_count_devices_fails_once_as_the_machine(
     assert (doctor.code, "driver is too old" in doctor.output) == (3, True)
 
 
+@pytest.mark.slow
 def test_two_cupy_distributions_are_named_before_any_test(project, stub_cupy):
     stub_cupy("", "cupy-cuda12x", "cupy-cuda13x")
     project.add_test("def test_a(): open('ran', 'w')")
@@ -240,6 +252,7 @@ def test_two_cupy_distributions_are_named_before_any_test(project, stub_cupy):
     assert not (project.root / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_library_that_fails_to_load_is_named(project, stub_cupy):
     stub_cupy(
         "raise ImportError('libcublas.so.13: cannot open shared object file')", "cupy-cuda13x"
@@ -249,6 +262,7 @@ def test_a_library_that_fails_to_load_is_named(project, stub_cupy):
         assert (called.code, "libcublas.so.13" in called.output) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("card", "cuda", "env", "cause"),
     [

@@ -9,9 +9,12 @@ import pytest
 from harness.machine import probe_machine
 from tests.support.project import REPO
 
-pytestmark = pytest.mark.skipif(
-    bool(probe_machine().fault) or not find_spec("cupy"), reason="needs a GPU and CuPy"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        bool(probe_machine().fault) or not find_spec("cupy"), reason="needs a GPU and CuPy"
+    ),
+]
 
 
 @pytest.fixture(autouse=True)

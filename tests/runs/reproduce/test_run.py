@@ -2,8 +2,12 @@ import json
 import shlex
 import shutil
 
+import pytest
+
 from tests.support.project import PYTHON
 from tests.support.runs import failed, make_run, passed, write_run
+
+pytestmark = pytest.mark.slow
 
 TESTS = """
 import alpha
