@@ -80,10 +80,11 @@ def _folders_to_search(version: str) -> list[Path]:
     Folders of shims come last, since a shim is slow, and fails unless its version is active.
     """
     home = Path(os.environ.get("HOME", "/"))
+    data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
     stores = [
         Path(os.environ.get("PYENV_ROOT") or home / ".pyenv") / "versions",
-        home / ".asdf/installs/python",
-        Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share") / "mise/installs/python",
+        Path(os.environ.get("ASDF_DATA_DIR") or home / ".asdf") / "installs/python",
+        Path(os.environ.get("MISE_DATA_DIR") or data / "mise") / "installs/python",
     ]
     on_path = [Path(folder).absolute() for folder in os.get_exec_path() if folder]
     folders = [folder for folder in on_path if folder.name != "shims"]

@@ -13,6 +13,7 @@ from harness.envs import choose_python
 from harness.machine.pythons import RUNNING, candidates, find_python, locate_python
 
 REAL = Path(sys.executable).resolve()
+DATA_VARIABLES = ("ASDF_DATA_DIR", "MISE_DATA_DIR")
 PRETEND = """\
 #!{real} -S
 import os, platform, runpy, sys, sysconfig
@@ -29,7 +30,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Give the test an empty home, whose folders `shims` and `bin` are all of PATH."""
-    for name in ("PYENV_ROOT", "UV_PYTHON_INSTALL_DIR", "XDG_DATA_HOME"):
+    for name in ("PYENV_ROOT", "UV_PYTHON_INSTALL_DIR", "XDG_DATA_HOME", *DATA_VARIABLES):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{tmp_path}/shims:{tmp_path}/bin")
@@ -72,6 +73,13 @@ def test_the_running_python_is_used_without_a_search():
 )
 def test_a_python_is_found_on_path_or_inactive_where_a_tool_installed_it(home, prefix):
     python = install(home / prefix)
+    assert find_python("3.41") == python
+
+
+@pytest.mark.parametrize("variable", DATA_VARIABLES)
+def test_a_python_is_found_where_the_user_has_moved_the_data_of_a_tool(home, monkeypatch, variable):
+    python = install(home / "moved/installs/python/3.41.0")
+    monkeypatch.setenv(variable, str(home / "moved"))
     assert find_python("3.41") == python
 
 
