@@ -10,14 +10,20 @@ from harness.base.errors import closest
 from harness.config import Project
 from harness.ledger.entry import Entry
 from harness.ledger.pattern import PatternIndex, pattern_for, scopes, split_wildcards
-from harness.model import Result, test_ids
+from harness.model import Outcome, Result, test_ids
 
 # Comparing strings is slow, so only those that share the longest start are compared.
 _MAX_COMPARED = 500
 
 
 def may_lie_in(pattern: str, scope: str) -> bool:
-    """Say whether a pattern could cover a test in a folder, file or class, whatever its name."""
+    """Say whether a pattern could cover a test in a folder, file or class, whatever its name.
+
+    The pattern of a shared fixture counts as covering the tests that could share the fixture.
+    """
+    if test_ids.is_fixture(pattern):
+        shared_by = test_ids.scope_of(pattern)
+        return shared_by == "." or may_lie_in(shared_by, scope)
     head, *rest = split_wildcards(pattern)
     scope = split_wildcards(pattern_for(normpath(scope)))[0]
     if scope == "." or head.startswith((f"{scope}/", test_ids.join(scope, ""))):
@@ -46,8 +52,11 @@ class CollectedTests:
         self.ids: dict[str, None] = {}
         #: The modules and classes that were skipped or failed as a whole, which hides their tests.
         self.unloaded: set[str] = set()
+        self._did_not_run: list[str] = []
         for result in results:
             self.ids[result.id] = None
+            if result.outcome in (Outcome.NOT_RUN, Outcome.SKIPPED):
+                self._did_not_run.append(result.id)
             failed_to_collect = any(one.phase == "collect" for one in result.failures)
             if test_ids.is_path(result.id) or failed_to_collect:
                 self.unloaded.add(result.id)
@@ -55,7 +64,9 @@ class CollectedTests:
     def unmatched(self, entries: Mapping[int, Entry]) -> list[tuple[int, str]]:
         """Return each pattern that matches no test, after the index of its entry.
 
-        A pattern whose tests may be in a module or class that did not load is left out.
+        A pattern whose tests may be in a module or class that did not load is left out. So is
+        that of a shared fixture whose tests did not all run, since a fixture has a result only
+        when it fails.
         """
         patterns = [(at, one) for at, entry in entries.items() for one in entry.patterns]
         index = PatternIndex((pattern, (at, pattern)) for at, pattern in patterns)
@@ -67,7 +78,8 @@ class CollectedTests:
         ]
 
     def _may_be_hidden(self, pattern: str) -> bool:
-        return any(may_lie_in(pattern, scope) for scope in self.unloaded)
+        did_not_run = self._did_not_run if test_ids.is_fixture(pattern) else ()
+        return any(may_lie_in(pattern, scope) for scope in (*self.unloaded, *did_not_run))
 
     def has_file(self, path: str) -> bool:
         """Say whether any result is in this file or folder."""

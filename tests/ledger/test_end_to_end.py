@@ -132,3 +132,17 @@ def test_check_passes_on_a_machine_without_a_gpu_and_says_what_it_could_not_veri
     checked = project.harness("broken", "check", env={"CUDA_VISIBLE_DEVICES": ""})
     assert checked.code == 0
     assert "1 pattern not verified" in checked.stdout
+
+
+@pytest.mark.slow
+def test_check_accepts_the_entry_of_a_shared_fixture_when_it_only_collects(project):
+    project.add_test("""
+        @pytest.fixture(scope="module")
+        def pool():
+            yield
+            raise RuntimeError("still in use")
+        def test_uses(pool): pass
+    """)
+    project.add_broken(test="tests/test_it.py::fixture:pool")
+    assert project.harness("broken", "check", "--use-installed").code == 0
+    assert project.run().verdicts == {"test_uses": "pass", "fixture:pool": "broken"}

@@ -118,9 +118,10 @@ def _was_collected(entry: Entry, pattern: str, matrix: Matrix, runs: Sequence[Ru
 def _is_gone(pattern: str, root: Path, collected: CollectedTests) -> bool:
     """Say whether the files alone show that a pattern's test does not exist.
 
-    This serves for a suite that this machine can't collect. In any doubt, the answer is no.
+    This serves for a suite that this machine can't collect. In any doubt, the answer is no. A
+    shared fixture may come from any file, so it is gone only with the scope that shares it.
     """
-    head, *after_wildcards = split_wildcards(test_ids.function_of(pattern))
+    head, *after_wildcards = split_wildcards(test_ids.function_of(test_ids.scope_of(pattern)))
     path, inside = test_ids.split(head)
     if not head.isascii() or "\\" in head or (after_wildcards and not inside):
         return False

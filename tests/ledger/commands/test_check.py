@@ -104,3 +104,31 @@ def test_with_no_collection_at_all_a_name_that_can_not_come_from_elsewhere_is_go
     checked = check({"test": unsure + gone}, runs=[], root=tmp_path)
     assert [pattern for _, pattern in checked.unverified] == unsure
     assert [finding.message.split()[0] for finding in checked.findings] == gone
+
+
+SCOPES = [".", "tests", "tests/test_dot.py", "tests/test_dot.py::TestDot"]
+
+
+@pytest.mark.parametrize("outcome", ["not-run", "skipped"])
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_shared_fixture_may_still_fail_unless_all_the_tests_that_share_it_ran(scope, outcome):
+    entry = {"test": f"{scope}::fixture:pool", "when": {"suite": "cpu"}}
+    assert said(entry, runs=[run(result(F), result(TESTS[2], outcome))]) == []
+    [finding] = said(entry)
+    assert "fixture:pool matches no test" in finding
+
+
+def test_a_shared_fixture_is_gone_with_the_tests_that_shared_it():
+    collected = [run(*(result(test, "not-run") for test in TESTS))]
+    [finding] = said({"test": "tests/a.py::fixture:pool", "when": {"suite": "cpu"}}, runs=collected)
+    assert "fixture:pool matches no test" in finding
+
+
+def test_the_files_convict_a_shared_fixture_only_by_its_scope(tmp_path):
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests/test_dot.py").write_text("class TestDot: ...\n")
+    unsure = [f"{scope}::fixture:pool" for scope in SCOPES]
+    gone = ["tests/test_gone.py::fixture:pool", "tests/test_dot.py::TestOld::fixture:pool"]
+    checked = check({"test": unsure + gone}, runs=[], root=tmp_path)
+    assert [pattern for _, pattern in checked.unverified] == unsure
+    assert [finding.message.split()[0] for finding in checked.findings] == gone
