@@ -52,11 +52,12 @@ class CollectedTests:
         self.ids: dict[str, None] = {}
         #: The modules and classes that were skipped or failed as a whole, which hides their tests.
         self.unloaded: set[str] = set()
-        self._did_not_run: list[str] = []
+        #: The functions with a case that did not run. A function's cases share their scopes.
+        self._did_not_run: set[str] = set()
         for result in results:
             self.ids[result.id] = None
             if result.outcome in (Outcome.NOT_RUN, Outcome.SKIPPED):
-                self._did_not_run.append(result.id)
+                self._did_not_run.add(test_ids.function_of(result.id))
             failed_to_collect = any(one.phase == "collect" for one in result.failures)
             if test_ids.is_path(result.id) or failed_to_collect:
                 self.unloaded.add(result.id)
