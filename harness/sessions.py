@@ -19,7 +19,7 @@ __all__ = ["register"]
 def register(noxfile: str | os.PathLike[str]) -> None:
     """Add `SUITE` and `SUITE-3.X` for each suite of the `harness.yaml` beside `noxfile`.
 
-    A bare `nox` runs the suites that need no GPU, on one Python.
+    A bare `nox` runs the suites that need no GPU and are not nightly, on one Python.
     """
     cli.keep_bytecode()
     for library in ("filelock", "python_discovery"):  # An older nox would print their debug logs.
@@ -27,7 +27,8 @@ def register(noxfile: str | os.PathLike[str]) -> None:
     from harness.config import load_project
 
     try:
-        config = load_project(Path(noxfile).parent).config
+        project = load_project(Path(noxfile).parent)
+        pythons = {name: project.pythons(name) for name in project.config.suites}
     except HarnessError as error:
         from harness.cli.out_flag import clear_out, out_folder
 
@@ -36,12 +37,18 @@ def register(noxfile: str | os.PathLike[str]) -> None:
     except Exception as error:
         sys.exit(cli.show_error(internal_error(error)))
     asked = _pythons_asked_of_nox()
-    for name, suite in config.suites.items():
-        about = f"Run the {name} suite from its lock."
-        tag = asked[0] if asked else None
-        _add_session(name, name, asked, about, default=not suite.needs_gpu, tag=tag)
-        for python in config.pythons:
-            if [python] != asked[:1]:  # nox has given the session above that name too.
+    is_known = any(python in own for own in pythons.values() for python in asked)
+    for name, suite in project.config.suites.items():
+        source = "on today's nightlies" if suite.is_nightly else "from its lock"
+        # A suite that lacks the asked Pythons is no default, and is refused if it is named.
+        lacks_them = is_known and not set(asked) & set(pythons[name])
+        default = not (suite.needs_gpu or suite.is_nightly or lacks_them)
+        chosen = [one for one in asked if one in pythons[name] or one not in project.pythons()]
+        chosen = chosen or asked
+        tag = chosen[0] if chosen else None
+        _add_session(name, name, chosen, f"Run the {name} suite {source}.", default, tag)
+        for python in pythons[name]:
+            if [python] != chosen[:1]:  # nox has given the session above that name too.
                 about = f"The same on Python {python}."
                 tag = python if python in asked else None
                 _add_session(f"{name}-{python}", name, [python], about, default=False, tag=tag)

@@ -301,5 +301,5 @@ def _descend(node: Node, keys: tuple[Key, ...]) -> Node:
         if isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]
         elif isinstance(node, MappingNode):
-            node = next((value for name, value in node.value if name.value == str(key)), node)
+            node = _Reader("").pairs(node).get(str(key), (node, node))[1]
     return node

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
 from harness.locks import moves, parse_lock
-from harness.model import LockId, Run, Verdict, minor
+from harness.model import LockId, Run, Verdict
 from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env
 from harness.runs import store
@@ -55,7 +55,8 @@ def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | No
     if run := _last_red_run(candidates):
         env, asked = run.environment, candidates[0]
         # Installed packages are those of one interpreter, so the red run's is the default.
-        python = (asked.python or env.interpreter) if asked.use_installed else minor(env.python)
+        locked = LockId.of(env).python
+        python = (asked.python or env.interpreter) if asked.use_installed else locked
         return replace(asked, suite=env.suite, python=python, cuda=env.cuda), run
     for request in candidates[:-1]:
         with contextlib.suppress(MachineError):
@@ -85,16 +86,15 @@ def with_defaults_from(red_run: Run | None, request: BisectRequest) -> BisectReq
 def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
     """Of the latest run of each lock that fits a request, return the newest that is red."""
     asked, seen = candidates[0], set()
-    config = asked.project.config
-    suites = config.suites.keys() & {request.suite for request in candidates}
+    project = asked.project
+    suites = project.config.suites.keys() & {request.suite for request in candidates}
     for run in islice(store.stored_runs(asked.project, warn), _RUNS_TO_LOOK_AT):
         env, lock_id = run.environment, LockId.of(run.environment)
         if asked.use_installed:
             same_python = _may_have_used(run, asked.python)
         else:
-            same_python = (
-                asked.python in (None, lock_id.python) and lock_id.python in config.pythons
-            )
+            is_locked = env.suite in suites and lock_id.python in project.pythons(env.suite)
+            same_python = is_locked and asked.python in (None, lock_id.python)
         fits = (
             same_python
             and env.suite in suites

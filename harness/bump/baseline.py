@@ -1,7 +1,5 @@
 """What a bump starts from: the locks that can run here, and how they were before the upgrade."""
 
-import platform
-import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -28,15 +26,14 @@ def choose_locks(
     """
     for name in suites:
         project.suite(name)  # This refuses an unknown name.
-    minors = [choose_python(project, python) for python in pythons]
+    minors = [choose_python(project, None, python) for python in pythons]
     chosen, skipped = [], []
     for lock_id in project.lock_ids():
         if (suites and lock_id.suite not in suites) or (minors and lock_id.python not in minors):
             continue
         try:
-            _check_platform(project.suite(lock_id.suite).platform)
-            find_python(lock_id.python)
             choose_env(RunRequest.for_lock(project, lock_id))
+            find_python(lock_id.python)
             chosen.append(lock_id)
         except MachineError as error:
             reason = error.message
@@ -58,7 +55,7 @@ class Baseline:
         #: The baseline of every lock that exists, including those that were not chosen.
         self.locks = {
             lock_id: lock
-            for lock_id in project.lock_ids()
+            for lock_id in project.lock_files()
             if (lock := stored_lock(project, lock_id))
         }
         #: Each chosen lock as it is in the working tree.
@@ -125,9 +122,3 @@ def _committed(project: Project, lock_id: LockId, present: Lock) -> Lock | None:
     except (InputError, MachineError):  # The lock can't be read, or there is no git.
         return None
     return lock if lock and lock.inputs == present.inputs and moves(lock, present) else None
-
-
-def _check_platform(locked_for: str) -> None:
-    arch = platform.machine().replace("arm64", "aarch64")
-    if not locked_for.startswith(arch) or ("darwin" in locked_for) != (sys.platform == "darwin"):
-        raise MachineError(f"it is locked for {locked_for}, and this machine is not that")

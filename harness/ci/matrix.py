@@ -79,13 +79,16 @@ class Matrix:
     def _has_job(self, lock_id: LockId) -> bool:
         jobs = self.jobs_of(lock_id.suite)
         has_python = jobs.pythons is None or lock_id.python in jobs.pythons
-        return has_python and (jobs.cuda is None or lock_id.cuda in jobs.cuda)
+        has_platform = jobs.platforms is None or self.project.platform(lock_id) in jobs.platforms
+        return has_python and has_platform and (jobs.cuda is None or lock_id.cuda in jobs.cuda)
 
     def _check_settings(self) -> None:
         config, where = self.project.config, f"{self.settings.section}.jobs"
         for suite, jobs in self.settings.jobs.items():
             _refuse_unknown("suite", [suite], config.suites, where)
-            _refuse_unknown("Python", jobs.pythons or (), config.pythons, f"{where}.{suite}")
+            pythons, platforms = self.project.pythons(suite), config.suites[suite].platforms
+            _refuse_unknown("Python", jobs.pythons or (), pythons, f"{where}.{suite}")
+            _refuse_unknown("platform", jobs.platforms or (), platforms, f"{where}.{suite}")
             majors = [str(major) for major in config.suites[suite].cuda]
             _refuse_unknown("CUDA major", map(str, jobs.cuda or ()), majors, f"{where}.{suite}")
 

@@ -24,7 +24,7 @@ BUMP_FOLDER = f"{REPORTS_FOLDER}/bump"
 
 _BISECT_SUFFIX = ":bisect"
 _SHARD = re.compile(r"(.*) (\d{1,3})/(\d{1,3})")
-_SUITE_JOB = re.compile(rf"{PREFIX}(\w[\w.+-]*):py(3\.\d+)")
+_SUITE_JOB = re.compile(rf"{PREFIX}(\w[\w.+-]*):py(3\.\d+t?)")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from harness.ci import names
 from harness.ci.matrix import Matrix
 from harness.config import CONFIG_NAME
 from harness.config.ci import CiSettings
-from harness.model import LockId
+from harness.model import LockId, minor, minor_number
 from harness.model.lock_id import LOCK_FOLDER
 
 _HARNESS_CACHE = ".harness/cache/harness"
@@ -128,8 +128,8 @@ def plan_jobs(matrix: Matrix, shard: str, total: str = "") -> Plan:
         *(_bisect_job(matrix, lock_id) for lock_id in lock_ids),
         *_scheduled_jobs(matrix),
     )
-    newest = max(matrix.project.config.pythons, key=lambda version: int(version.split(".")[1]))
-    return Plan(_fill(matrix.settings.image, newest, None), _setup(matrix.settings), jobs)
+    newest = minor(max(matrix.project.config.pythons, key=minor_number))
+    return Plan(_fill(matrix.settings.image, newest), _setup(matrix.settings), jobs)
 
 
 def _setup(settings: CiSettings) -> tuple[str, ...]:
@@ -155,7 +155,9 @@ def _setup(settings: CiSettings) -> tuple[str, ...]:
 
 def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
     jobs = matrix.jobs_of(lock_id.suite)
-    run = shlex.join(["harness", "ci", "run", *_lock_args(lock_id)])
+    run = shlex.join(
+        ["harness", "ci", "run", *_lock_args(lock_id), *_platform_args(matrix, lock_id)]
+    )
     out = names.shard_folder(lock_id, shard)
     part = f' --shard "{shard}/{total or jobs.shards}"' if jobs.shards > 1 else ""
     junit = f"{names.shard_folder(lock_id, '*')}/junit.xml"
@@ -208,7 +210,7 @@ def _scheduled_jobs(matrix: Matrix) -> list[Job]:
     bump = Job(
         name=names.BUMP_JOB,
         events=(Event.BUMP_SCHEDULE,),
-        before=tuple(map(_get_python, matrix.project.config.pythons)),
+        before=tuple(map(_get_python, matrix.project.pythons())),
         command=f"harness bump --out {names.BUMP_FOLDER}",
         after=(f"cp -R {LOCK_FOLDER} {names.BUMP_FOLDER}/",),
         tags=matrix.settings.bump_tags,
@@ -234,14 +236,21 @@ def _scheduled_jobs(matrix: Matrix) -> list[Job]:
 
 def _image(matrix: Matrix, lock_id: LockId) -> str:
     image = matrix.jobs_of(lock_id.suite).image or matrix.settings.image
-    return _fill(image, lock_id.python, lock_id.cuda)
+    # No image is named after a free-threaded Python. The job installs one.
+    return _fill(image, minor(lock_id.python), lock_id.cuda, _arch(matrix, lock_id))
 
 
 def _tags(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
-    tags = matrix.jobs_of(lock_id.suite).tags
+    tags, arch = matrix.jobs_of(lock_id.suite).tags, _arch(matrix, lock_id)
     if tags is None:
-        return () if lock_id.cuda is None else ("gpu",)
-    return tuple(_fill(tag, lock_id.python, lock_id.cuda) for tag in tags)
+        tags = () if lock_id.cuda is None else ("gpu",)
+        if lock_id.platform:
+            tags += ("{arch}",)
+    return tuple(_fill(tag, lock_id.python, lock_id.cuda, arch) for tag in tags)
+
+
+def _arch(matrix: Matrix, lock_id: LockId) -> str:
+    return matrix.project.platform(lock_id).partition("-")[0]
 
 
 def _cache(lock_id: LockId) -> Cache:
@@ -256,6 +265,12 @@ def _lock_args(lock_id: LockId) -> list[str]:
     return [lock_id.suite, "--python", lock_id.python, *cuda]
 
 
+def _platform_args(matrix: Matrix, lock_id: LockId) -> list[str]:
+    """Return the flag that keeps a job on the wrong runner from testing another platform's lock."""
+    has_several = len(matrix.project.suite(lock_id.suite).platforms) > 1
+    return ["--platform", matrix.project.platform(lock_id)] if has_several else []
+
+
 def _get_python(version: str) -> str:
     """Return the shell line that installs a Python unless the runner has it.
 
@@ -264,5 +279,6 @@ def _get_python(version: str) -> str:
     return f"uv python find --no-project {version} || uv python install {version} || true"
 
 
-def _fill(template: str, python: str, cuda: int | None) -> str:
-    return template.replace("{python}", python).replace("{cuda}", str(cuda or ""))
+def _fill(template: str, python: str, cuda: int | None = None, arch: str = "x86_64") -> str:
+    filled = template.replace("{python}", python).replace("{cuda}", str(cuda or ""))
+    return filled.replace("{arch}", arch)

@@ -49,6 +49,7 @@ class _RunCommand(click.Command):
 @click.option("--watch", is_flag=True, help="Run again on each save, the red tests first.")
 @click.option("--python", metavar="V", help="The Python. Default: the running one, if locked.")
 @click.option("--cuda", type=int, metavar="N", help="The CUDA major. Default: from the driver.")
+@click.option("--platform", metavar="P", help="Refuse to run any other platform's lock.")
 @click.option(
     "-n",
     "--workers",

@@ -3,6 +3,7 @@
 - `project.py` has `Config`, which is the whole file, and `Project`, which is a config with its
   root folder. It finds and loads them.
 - `suite.py` has `Suite`, which is one item of `suites`.
+- `pythons.py` and `requirements.py` check the values that several keys share.
 - `ci.py` has `CiSettings`, which the section of every forge extends.
 - `gitlab.py` has `GitLab`, which is the `gitlab` section.
 
@@ -14,13 +15,13 @@ any command acts on it. The structs' docstrings and descriptions are published a
 from harness.config.gitlab import GitLab
 from harness.config.project import (
     CONFIG_NAME,
-    OLDEST_MINOR,
     Config,
     Project,
     find_project,
     load_project,
 )
-from harness.config.suite import Suite
+from harness.config.pythons import OLDEST_MINOR
+from harness.config.suite import Resolution, Suite
 
 __all__ = [
     "CONFIG_NAME",
@@ -28,6 +29,7 @@ __all__ = [
     "Config",
     "GitLab",
     "Project",
+    "Resolution",
     "Suite",
     "find_project",
     "load_project",

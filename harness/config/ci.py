@@ -35,10 +35,13 @@ class Jobs(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     cuda: Annotated[
         tuple[int, ...] | None, Meta(description="The CUDA majors that get a job. Default: all.")
     ] = None
+    platforms: Annotated[
+        tuple[str, ...] | None, Meta(description="The platforms that get a job. Default: all.")
+    ] = None
     shards: Annotated[int, Meta(description="Parallel jobs for each lock.")] = 1
     tags: Annotated[
         tuple[str, ...] | None,
-        Meta(description="Runner tags; {python} and {cuda} are filled in. GPU default: [gpu]."),
+        Meta(description="Runner tags; {python}, {cuda} and {arch} are filled in."),
     ] = None
     image: Annotated[str | None, Meta(description="Replaces the section's image.")] = None
     flags: Annotated[tuple[str, ...], Meta(description="More flags for `harness run`.")] = ()

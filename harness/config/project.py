@@ -9,15 +9,14 @@ from msgspec import Meta, Struct, field
 
 from harness.base import yamlfile
 from harness.base.errors import InputError, choose_from
-from harness.base.yamlfile import Invalid
+from harness.base.yamlfile import Invalid, Key
 from harness.config.gitlab import GitLab
+from harness.config.pythons import check_pythons
 from harness.config.suite import Suite
 from harness.model import LockId
 
 CONFIG_NAME = "harness.yaml"
 _DEFAULT_LEDGER = "known-broken.yaml"
-#: The oldest Python that tests may run on is 3.9.
-OLDEST_MINOR = 9
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -29,7 +28,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     gitlab: GitLab = field(default_factory=GitLab)
 
     def __post_init__(self) -> None:
-        self._check_pythons()
+        check_pythons(self.pythons)
         self._check_suites()
 
     def _check_suites(self) -> None:
@@ -41,26 +40,11 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
             if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
                 fix = "it names files and jobs, so use letters, digits, '.', '+', '-' and '_'"
                 raise Invalid(f"{name!r} can't name a suite", fix, "suites", name)
-            for cuda in suite.cuda or (None,):
-                lock = LockId(name, self.pythons[0], cuda).stem
+            for lock in (lock_id.stem for lock_id in _lock_ids(name, suite, self.pythons[0])):
                 # Some file systems ignore case.
                 if (other := suite_of_lock.setdefault(lock.lower(), name)) != name:
                     message = f"the suites '{other}' and '{name}' would share the lock {lock}.txt"
                     raise Invalid(message, "rename one", "suites", name)
-
-    def _check_pythons(self) -> None:
-        """Check that there are Pythons, and that each is supported and is listed once."""
-        if not self.pythons:
-            raise Invalid("'pythons' is empty", 'name one, like ["3.12"]', "pythons")
-        for index, python in enumerate(self.pythons):
-            if not (match := re.fullmatch(r"3\.([1-9][0-9]?)", python)):
-                fix = 'write the major and minor version alone, like "3.12"'
-                raise Invalid(f"{python!r} is not a Python version", fix, "pythons", index)
-            if int(match[1]) < OLDEST_MINOR:
-                fix = f"use 3.{OLDEST_MINOR} or newer"
-                raise Invalid(f"Python {python} is too old", fix, "pythons", index)
-            if python in self.pythons[:index]:
-                raise Invalid(f"Python {python} is listed twice", "remove one", "pythons", index)
 
 
 @dataclass(frozen=True)
@@ -91,14 +75,41 @@ class Project:
             raise InputError(f"{CONFIG_NAME} has no suite '{name}'", fix)
         return self.config.suites[name]
 
+    def pythons(self, suite: str | None = None) -> tuple[str, ...]:
+        """Return the Pythons of a suite, or those of all suites in the order of the file's own."""
+        if suite is not None:
+            return self.suite(suite).pythons or self.config.pythons
+        used = [python for name in self.config.suites for python in self.pythons(name)]
+        return tuple(one for one in dict.fromkeys([*self.config.pythons, *used]) if one in used)
+
+    def platform(self, lock_id: LockId) -> str:
+        """Return the platform that a lock is resolved for."""
+        return lock_id.platform or self.suite(lock_id.suite).platforms[0]
+
     def lock_ids(self) -> list[LockId]:
-        """Return the id of each lock that the config calls for, ordered by Python."""
+        """Return each suite on each of its Pythons, CUDA majors and platforms, ordered by Python.
+
+        A nightly or a pixi suite is among them, although it has no file in `lockfiles/`.
+        """
         return [
-            LockId(name, python, cuda)
-            for python in self.config.pythons
+            lock_id
+            for python in self.pythons()
             for name, suite in self.config.suites.items()
-            for cuda in sorted(suite.cuda) or (None,)
+            if python in self.pythons(name)
+            for lock_id in _lock_ids(name, suite, python)
         ]
+
+    def lock_files(self) -> list[LockId]:
+        """Return those of `lock_ids` that `harness lock` writes."""
+        return [one for one in self.lock_ids() if self.suite(one.suite).has_lock_files]
+
+    def error_in(self, suite: str, message: str, fix: str, *keys: Key) -> InputError:
+        """Return an error that points to the line of a suite's value, which `keys` lead to."""
+        try:
+            document = yamlfile.load(self.root / CONFIG_NAME, Config)
+        except InputError:  # `init` tries a config before it writes one.
+            return InputError(f"{CONFIG_NAME}: {message}", fix)
+        return document.error(message, fix, "suites", suite, *keys)
 
     def state_dir(self) -> Path:
         """Return `.harness/`, which holds runs and environments, and create it if it is missing.
@@ -110,6 +121,14 @@ class Project:
             folder.mkdir(exist_ok=True)
             (folder / ".gitignore").write_text("*\n")
         return folder
+
+
+def _lock_ids(name: str, suite: Suite, python: str) -> list[LockId]:
+    return [
+        LockId(name, python, cuda, platform)
+        for platform in ("", *suite.platforms[1:])
+        for cuda in sorted(suite.cuda) or (None,)
+    ]
 
 
 def load_project(root: Path) -> Project:

@@ -1,5 +1,6 @@
 """One suite of `harness.yaml`, and the checks of its values."""
 
+import posixpath
 import re
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -8,20 +9,14 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
 
 from harness.base.yamlfile import Invalid, Key
+from harness.config.pythons import check_pythons
+from harness.config.requirements import check_constraints, check_overrides, check_requirements
+from harness.model.lock_id import PLATFORM
 
-#: The remedy for a URL that holds a user name, a password or a token.
-CREDENTIAL_FIX = "leave it out, and use ~/.netrc or a git credential helper"
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PLATFORM = "x86_64-manylinux_2_28"
 #: This matches `${NAME}` in the address of an index.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-
-_NAME, _BOUND = r"[^\W_]+(?:[-_.][^\W_]+)*", r" *(?:[<>]=?|[=!]=) *\d+(?:\.\d+)*"
-#: Most requirements are as plain as this, and are valid without a look from the full parser.
-_PLAIN_REQUIREMENT = rf"{_NAME}(?:\[{_NAME}\])?(?:{_BOUND}(?:,{_BOUND})*)?"
-_PLATFORM = re.compile(
-    r"(x86_64|aarch64)-(manylinux_2_\d\d|manylinux2014|unknown-linux-musl|apple-darwin)"
-)
 
 
 class Skips(StrEnum):
@@ -29,6 +24,14 @@ class Skips(StrEnum):
 
     ANY = "any"
     LISTED = "listed"
+
+
+class Resolution(StrEnum):
+    """Which releases a suite gets: the newest, the oldest that it allows, or today's nightlies."""
+
+    NEWEST = "newest"
+    OLDEST = "oldest"
+    NIGHTLY = "nightly"
 
 
 class UnderTest(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -75,20 +78,40 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     requires_files: Annotated[
         tuple[str, ...], Meta(description="Requirements files, which add to 'requires'.")
     ] = ()
+    constraints: Annotated[
+        tuple[str, ...], Meta(description="Bounds, or files of them. They install nothing.")
+    ] = ()
+    overrides: Annotated[
+        tuple[str, ...],
+        Meta(description="Requirements, or files of them, that replace all others on a package."),
+    ] = ()
     project: Annotated[
-        str | UnderTest | None, Meta(description="The project under test, or just its folder.")
+        str | UnderTest | tuple[str | UnderTest, ...] | None,
+        Meta(description="The project under test or just its folder, or a list for a workspace."),
+    ] = None
+    resolution: Annotated[
+        Resolution, Meta(description="Which releases to test. Nightly has no committed lock.")
+    ] = Resolution.NEWEST
+    pixi: Annotated[
+        str | None, Meta(description="Run in this environment of the project's pixi.lock.")
+    ] = None
+    pythons: Annotated[
+        tuple[str, ...] | None, Meta(description="The Pythons of this suite. Default: the file's.")
     ] = None
     indexes: Annotated[
         tuple[str | Index, ...], Meta(description="Indexes to search before the default one.")
     ] = ()
-    platform: Annotated[str, Meta(description="The platform that the locks are resolved for.")] = (
-        DEFAULT_PLATFORM
-    )
+    platform: Annotated[
+        str | tuple[str, ...], Meta(description="The platform to lock for, or a list of them.")
+    ] = DEFAULT_PLATFORM
     cuda: Annotated[
         dict[int, tuple[str, ...]],
         Meta(description="Requirements for each CUDA major. Makes this a GPU suite."),
     ] = {}
     env: Annotated[dict[str, str], Meta(description="Environment variables for the tests.")] = {}
+    setup: Annotated[
+        tuple[str, ...], Meta(description="Shell commands to run in the environment, before tests.")
+    ] = ()
     pytest_args: Annotated[tuple[str, ...], Meta(description="Arguments for pytest.")] = ()
     timeout: Annotated[float, Meta(description="Seconds for one test; 0 for no limit.")] = (
         DEFAULT_TIMEOUT
@@ -112,16 +135,66 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
         for name in self.env:
             if not re.fullmatch(r"[^=\s]+", name):
                 raise Invalid(f"{name!r} is no variable name", "write 'NAME: value'", "env", name)
-        _check_requirements(self.requires, "requires")
+        for position, command in enumerate(self.setup):
+            if not command.strip() or "\0" in command:
+                fix = "write it like 'python tools/fetch_data.py'"
+                raise Invalid(f"{command!r} is no command", fix, "setup", position)
+        if self.pythons is not None:
+            check_pythons(self.pythons)
+        self._check_packages()
+        self._check_platforms()
+        if self.pixi is not None:
+            self._check_pixi(self.pixi)
+
+    def _check_packages(self) -> None:
+        """Check the keys that say which packages the suite gets, and from where."""
+        check_requirements(self.requires, "requires")
+        check_constraints(self.constraints)
+        check_overrides(self.overrides)
         for major, requires in self.cuda.items():
             if not 10 <= major <= 99:
                 raise Invalid(f"{major} is no CUDA major", "write it like 12 or 13", "cuda", major)
-            _check_requirements(requires, "cuda", major)
-        if not _PLATFORM.fullmatch(self.platform):
-            fix = f"write it like {DEFAULT_PLATFORM}, aarch64-manylinux_2_34, aarch64-apple-darwin"
-            raise Invalid(f"{self.platform!r} is no platform", fix, "platform")
+            check_requirements(requires, "cuda", major)
         for position, index in enumerate(self._indexes):
             _check_index(index, self, "indexes", position)
+        folders = [posixpath.normpath(one.path) for one in self.projects]
+        for position, folder in enumerate(folders):
+            if folder in folders[:position]:
+                message = f"the project '{folder}' is listed twice"
+                raise Invalid(message, "remove one", "project", position)
+
+    def _check_platforms(self) -> None:
+        fix = f"write it like {DEFAULT_PLATFORM}, aarch64-manylinux_2_34, aarch64-apple-darwin"
+        if not self.platforms:
+            raise Invalid("'platform' is empty", fix, "platform")
+        for position, platform in enumerate(self.platforms):
+            if platform != DEFAULT_PLATFORM and not re.fullmatch(PLATFORM, platform):
+                raise Invalid(f"{platform!r} is no platform", fix, "platform", position)
+            if platform in self.platforms[:position]:
+                raise Invalid(f"{platform} is listed twice", "remove one", "platform", position)
+
+    def _check_pixi(self, environment: str) -> None:
+        """Refuse the keys that only our own locks can honour, since pixi.lock decides them."""
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", environment):
+            fix = "name one that `pixi workspace environment list` shows, like default"
+            raise Invalid(f"{environment!r} can't name a pixi environment", fix, "pixi")
+        given = {
+            "requires": self.requires,
+            "requires-files": self.requires_files,
+            "constraints": self.constraints,
+            "overrides": self.overrides,
+            "project": self.projects,
+            "indexes": self.indexes,
+            "pythons": self.pythons,
+            "resolution": self.resolution is not Resolution.NEWEST,
+            "platform": self.platforms != (DEFAULT_PLATFORM,),
+        }
+        for key in (key for key, value in given.items() if value):
+            fix = f"remove '{key}' from this suite, and say it in pixi's manifest"
+            raise Invalid(f"a pixi suite can't have '{key}', since pixi.lock decides it", fix, key)
+        if len(self.cuda) > 1 or any(self.cuda.values()):
+            fix = "name the one major that the environment is for, like 'cuda: {12: []}'"
+            raise Invalid("a pixi suite takes its CUDA packages from pixi.lock", fix, "cuda")
 
     @property
     def workers(self) -> int | Literal["auto"] | None:
@@ -134,9 +207,31 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
         return bool(self.cuda)
 
     @property
+    def is_nightly(self) -> bool:
+        """Say whether the suite's pins are resolved afresh for each run."""
+        return self.resolution is Resolution.NIGHTLY
+
+    @property
+    def has_lock_files(self) -> bool:
+        """Say whether `harness lock` writes locks for the suite."""
+        return not self.is_nightly and self.pixi is None
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """Return the platforms to lock for, which are at least one."""
+        return (self.platform,) if isinstance(self.platform, str) else self.platform
+
+    @property
+    def projects(self) -> tuple[UnderTest, ...]:
+        """Return each project under test in its long form."""
+        given = self.project if isinstance(self.project, tuple) else (self.project,)
+        listed = (one for one in given if one is not None)
+        return tuple(UnderTest(one) if isinstance(one, str) else one for one in listed)
+
+    @property
     def under_test(self) -> UnderTest | None:
-        """Return the project under test in its long form, or None if the suite has none."""
-        return UnderTest(self.project) if isinstance(self.project, str) else self.project
+        """Return the first project under test."""
+        return next(iter(self.projects), None)
 
     @property
     def _indexes(self) -> list[Index]:
@@ -146,14 +241,6 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     def index_urls(self, cuda: int | None) -> tuple[str, ...]:
         """Return the addresses of the indexes for a CUDA major, with their variables unexpanded."""
         return tuple(index.url for index in self._indexes if index.cuda in (None, cuda))
-
-
-def holds_credential(url: str) -> bool:
-    """Say whether a URL has a password, or any login over HTTP, where a name may be a token.
-
-    The `git@` of an SSH address is no credential.
-    """
-    return bool(re.match(r"(\w+\+)?https?://[^/]*@|[\w+]+://[^/@]*:[^/@]*@", url))
 
 
 def _read_workers(text: str) -> int | str:
@@ -179,28 +266,3 @@ def _check_index(index: Index, suite: Suite, *keys: Key) -> None:
     if index.cuda is not None and index.cuda not in suite.cuda:
         fix = f"add '{index.cuda}: []' under the suite's 'cuda'"
         raise Invalid(f"the suite has no CUDA {index.cuda}", fix, *keys, "cuda")
-
-
-def _check_requirements(requires: tuple[str, ...], *keys: Key) -> None:
-    """Check that each requirement follows PEP 508, and has no credential in its URL."""
-    for index, text in enumerate(requires):
-        if re.fullmatch(_PLAIN_REQUIREMENT, text, re.ASCII):
-            continue
-        from packaging.requirements import InvalidRequirement, Requirement  # It is slow to import.
-
-        try:
-            url = Requirement(text).url
-        except InvalidRequirement:
-            raise Invalid(
-                f"{text!r} is not a PEP 508 requirement",
-                'write it like "numpy>=2,<3" or "name @ git+https://host/repo", in quotes',
-                *keys,
-                index,
-            ) from None
-        if url and holds_credential(url):
-            raise Invalid(
-                "this requirement's URL holds a credential, which would end up in the lock",
-                CREDENTIAL_FIX,
-                *keys,
-                index,
-            )

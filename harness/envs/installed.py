@@ -25,11 +25,13 @@ from harness.envs.plugin import cached_plugin
 from harness.locks import Lock, current_lock
 from harness.locks.inputs import under_test
 from harness.machine.pythons import RUNNING, candidates
-from harness.model import LockId, minor
+from harness.model import LockId, series
+from harness.model.lock_id import LOCK_FOLDER
 
 _PROBE = (
     "import json, platform, sys;"
-    "print(json.dumps([sys.executable, sys.prefix, platform.python_version(), sys.path]))"
+    "version = platform.python_version();"
+    "print(json.dumps([sys.executable, sys.prefix, version, sys.abiflags, sys.path]))"
 )
 
 
@@ -43,11 +45,12 @@ class Interpreter(Struct, frozen=True):
     version: str
     #: The packages that it can import, by their normalised names.
     installed: dict[str, InstalledPackage]
+    free_threaded: bool = False
 
     @property
-    def minor(self) -> str:
-        """Its major and minor version, like "3.12"."""
-        return minor(self.version)
+    def series(self) -> str:
+        """What a lock calls it, like "3.12" or "3.14t"."""
+        return series(self.version, self.free_threaded)
 
 
 @dataclass(frozen=True)
@@ -93,10 +96,13 @@ def find_installed(python: str | None = None) -> Interpreter:
 
     `python` is a version, the path of an interpreter, or None for any.
     """
-    if python and not re.fullmatch(r"\d+(\.\d+)*", python):
+    if python and not re.fullmatch(r"\d+(\.\d+)*t?", python):
         return _interpreter_at(python)
     for interpreter in _interpreters(python):
-        fits = not python or f"{interpreter.version}.".startswith(f"{python}.")
+        fits = not python or (
+            f"{interpreter.version}.".startswith(f"{python.removesuffix('t')}.")
+            and interpreter.free_threaded == python.endswith("t")
+        )
         if fits and "pytest" in interpreter.installed and not _is_nox_own(interpreter.prefix):
             return interpreter
     what = f"Python {python}" if python else "Python"
@@ -123,7 +129,8 @@ def _interpreters(version: str | None) -> Iterator[Interpreter]:
     """Yield the running interpreter, then those on PATH, then any others of this version."""
     inherited = sys.path if sys.flags.safe_path else sys.path[1:]
     installed = packages.scan(dict.fromkeys([*_python_path(), *filter(None, inherited)]))
-    yield Interpreter(Path(sys.executable), sys.prefix, platform.python_version(), installed)
+    running = platform.python_version()
+    yield Interpreter(Path(sys.executable), sys.prefix, running, installed, RUNNING.endswith("t"))
     seen = {Path(sys.executable).parent}
     folders = [Path(folder).absolute() for folder in os.get_exec_path() if folder]
     paths = [folder / name for folder in folders for name in ("python", "python3")]
@@ -139,10 +146,11 @@ def _probe(path: Path) -> Interpreter | None:
     try:
         environ = {"PYTHONPATH": joined(*_python_path())}
         answer = process.run([path, "-c", _PROBE], cwd=Path("/"), env=environ, timeout=60)
-        executable, prefix, version, folders = json.loads(answer.stdout.splitlines()[-1])
+        executable, prefix, version, flags, folders = json.loads(answer.stdout.splitlines()[-1])
     except (MachineError, ValueError, IndexError, TypeError):
         return None
-    return Interpreter(Path(executable), prefix, version, packages.scan(filter(None, folders)))
+    installed = packages.scan(filter(None, folders))
+    return Interpreter(Path(executable), prefix, version, installed, "t" in flags)
 
 
 def _is_nox_own(prefix: str) -> bool:
@@ -157,7 +165,9 @@ def _python_path() -> list[str]:
 
 def _lock_to_compare(project: Project, lock_id: LockId) -> tuple[Lock | None, tuple[str, ...]]:
     """Return the lock to measure drift from, or None and a warning that there is none."""
-    if lock_id.python not in project.config.pythons:
+    if not project.suite(lock_id.suite).has_lock_files:
+        cause = f"suite '{lock_id.suite}' has no lock in {LOCK_FOLDER}/"
+    elif lock_id.python not in project.pythons(lock_id.suite):
         cause = f"Python {lock_id.python} is not among the 'pythons' of {CONFIG_NAME}"
     elif not (project.root / lock_id.path).exists():
         cause = f"{lock_id.path} does not exist"

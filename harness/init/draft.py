@@ -138,7 +138,9 @@ def _only_torch(draft: Draft) -> bool:
 def _bundled_cuda(draft: Draft, seed: Seed) -> int | None:
     """Resolve one lock, to learn which CUDA major its packages bring along, if any."""
     python = RUNNING if RUNNING in draft.pythons else draft.pythons[-1]
-    lock_id = LockId("gpu", python, *draft.cuda) if _only_torch(draft) else LockId("cpu", python)
+    lock_id = (
+        LockId("gpu", python, min(draft.cuda)) if _only_torch(draft) else LockId("cpu", python)
+    )
     try:
         return gpu.bundled_cuda(plan_locks(draft.project, only=[lock_id], seed=seed)[lock_id])
     except Unresolvable:

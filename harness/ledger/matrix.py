@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from harness.config import Project
 from harness.ledger.unmatched import may_lie_in
 from harness.ledger.versions import within
@@ -50,10 +52,8 @@ class Matrix:
             lock = stored_lock(project, lock_id)
             pins = lock.pins.values() if lock else ()
             locks.append(
-                Environment(
-                    suite=lock_id.suite,
-                    python=lock_id.python,
-                    cuda=lock_id.cuda,
+                replace(
+                    lock_id.bare_environment(),
                     lock=lock_id.path if lock else None,
                     packages={pin.name: pin.version or _UNKNOWN_VERSION for pin in pins},
                 )
@@ -86,11 +86,13 @@ class Matrix:
             return False
         if lock.cuda is None and any(getattr(when, key) for key in GPU_KEYS):
             return False
-        pythons: list[str | None] = [f"{lock.python}.{patch}" for patch in _PYTHON_PATCHES]
-        cudas = cuda_versions(lock.cuda, lock.packages)
-        for versions, bounds in [(pythons, as_tuple(when.python)), (cudas, as_tuple(when.cuda))]:
-            if bounds and not any(within(v, b, rounded=True) for b in bounds for v in versions):
-                return False
+        on_python = When(python=when.python, free_threaded=when.free_threaded)
+        patches = (replace(lock, python=f"{lock.python}.{patch}") for patch in _PYTHON_PATCHES)
+        if not any(map(on_python.holds, patches)):
+            return False
+        cudas, bounds = cuda_versions(lock.cuda, lock.packages), as_tuple(when.cuda)
+        if bounds and not any(within(v, b, rounded=True) for b in bounds for v in cudas):
+            return False
         return all(
             self._may_have(lock, name, as_tuple(when.packages[name])) for name in when.packages
         )

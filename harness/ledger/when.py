@@ -33,7 +33,7 @@ VERSION_KEYS = ("python", "cuda", "driver", "compute_capability")
 #: The keys that can hold only in a GPU suite.
 GPU_KEYS = ("cuda", "driver", "gpu", "compute_capability")
 #: The keys that a lock decides, which `Matrix` compares with each lock. Only a run shows the rest.
-LOCK_KEYS = ("suite", "python", "packages", "cuda")
+LOCK_KEYS = ("suite", "python", "free_threaded", "packages", "cuda")
 
 #: Each name that `platform` takes, and the `sys.platform` that it means.
 PLATFORMS = {
@@ -46,13 +46,15 @@ PLATFORMS = {
 _ARCH_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CUDA_RUNTIMES = ("nvidia-cuda-runtime", "nvidia-cuda-runtime-cu{}", "cuda-toolkit")
 _CUDA_MINORS = range(20)
+_FREE_THREADED = re.compile(r"^(3\.[0-9]+)t$")
 
 
 class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="kebab"):
     """Conditions that must all hold. A list means any of its items."""
 
     suite: Annotated[OneOrMore | None, Meta(description="A suite's name.")] = None
-    python: Annotated[OneOrMore | None, Meta(description='Like 3.12 or ">=3.11".')] = None
+    python: Annotated[OneOrMore | None, Meta(description='Like 3.12, 3.14t or ">=3.11".')] = None
+    free_threaded: Annotated[bool | None, Meta(description="Whether Python lacks the GIL.")] = None
     packages: Annotated[
         dict[str, OneOrMore],
         Meta(description='Versions of installed packages, like {cupy: "<15"}; "*" for any.'),
@@ -68,13 +70,16 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         for name, key in zip(self.__struct_fields__, self.__struct_encode_fields__, strict=True):
             check_filled(getattr(self, name), key)
         for name in VERSION_KEYS:
-            _check_bounds(getattr(self, name), name.replace("_", "-"))
-        for name, bounds in self.packages.items():
+            bounds = as_tuple(getattr(self, name))
+            if name == "python":
+                bounds = tuple(_FREE_THREADED.sub(r"\1", bound) for bound in bounds)
+            _check_bounds(bounds, name.replace("_", "-"))
+        for name, bound in self.packages.items():
             if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
                 fix = 'write it like {numpy: "<2"}'
                 raise Invalid(f"{name!r} is not a package's name", fix, "packages", name)
-            check_filled(bounds, "packages", name)
-            _check_bounds(bounds, "packages", name)
+            check_filled(bound, "packages", name)
+            _check_bounds(bound, "packages", name)
         for name in as_tuple(self.platform):
             if name.lower() not in PLATFORMS:
                 fix = choose_from(name, PLATFORMS)
@@ -90,7 +95,8 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         The list is empty for a key that is not given.
         """
         yield [name == env.suite for name in as_tuple(self.suite)]
-        yield _meets_each(env.python, self.python)
+        yield [_is_python(env, bound) for bound in as_tuple(self.python)]
+        yield [wanted == env.free_threaded for wanted in as_tuple(self.free_threaded)]
         for name, bounds in self.packages.items():
             version = installed_version(env.packages, name)
             yield [within(version, bound) for bound in as_tuple(bounds)]
@@ -153,6 +159,13 @@ def cuda_versions(major: int | None, packages: Mapping[str, str]) -> list[str | 
 
 def _meets_each(version: str | None, bounds: OneOrMore | None) -> list[bool]:
     return [within(version, bound, rounded=True) for bound in as_tuple(bounds)]
+
+
+def _is_python(env: Environment, bound: str) -> bool:
+    """Say whether a run's Python meets a bound. `3.14` takes both builds, and `3.14t` only one."""
+    if series := _FREE_THREADED.match(bound):
+        return env.free_threaded and within(env.python, series[1], rounded=True)
+    return within(env.python, bound, rounded=True)
 
 
 def _arch(name: str) -> str:

@@ -30,7 +30,7 @@ def current_lock(project: Project, lock_id: LockId, *, hashes: bool = True) -> L
     `hashes=False` is for a lock that is only compared with and never installed, whose pins need no
     hashes.
     """
-    pythons = project.config.pythons
+    pythons = project.pythons(lock_id.suite)
     if lock_id.python not in pythons:
         message = f"Python {lock_id.python} is not among the 'pythons' of {CONFIG_NAME}"
         raise InputError(message, f"add it and run `{FIX}`, or use one of: {', '.join(pythons)}")
@@ -68,7 +68,7 @@ def remembered_lock(project: Project, lock_id: LockId, memo: Path) -> Lock:
 def check_locks(project: Project) -> list[InputError]:
     """Return an error for each lock that is missing, out of date or owned by no suite."""
     errors: dict[str, InputError] = {}
-    for lock_id in project.lock_ids():
+    for lock_id in project.lock_files():
         try:
             current_lock(project, lock_id)
         except InputError as error:
@@ -82,7 +82,7 @@ def stray_locks(project: Project) -> list[str]:
 
     A file without our header is somebody else's, and is not among them.
     """
-    owned = {lock_id.path for lock_id in project.lock_ids()}
+    owned = {lock_id.path for lock_id in project.lock_files()}
     strays = []
     for path in sorted(project.root.glob(f"{LOCK_FOLDER}/py3.*/*.txt")):
         name = path.relative_to(project.root).as_posix()

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from harness.base.errors import InputError
-from harness.config.suite import CREDENTIAL_FIX, holds_credential
+from harness.config.requirements import CREDENTIAL_FIX, holds_credential
 from harness.model import LockId
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from harness.base import yamlfile
 from harness.base.errors import choose_from
 from harness.base.yamlfile import Invalid
 from harness.config import Project
-from harness.config.suite import CREDENTIAL_FIX, holds_credential
+from harness.config.pythons import check_python
+from harness.config.requirements import CREDENTIAL_FIX, holds_credential
 from harness.model import LockId
 
 FORMAT = 1
@@ -56,9 +57,7 @@ class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         if holds_credential(self.at):
             raise Invalid("this URL holds a credential", CREDENTIAL_FIX, "at")
         for index, python in enumerate(self.pythons):
-            if not re.fullmatch(r"3\.[1-9][0-9]?", python):
-                fix = 'write the major and minor version alone, like "3.12"'
-                raise Invalid(f"{python!r} is not a Python version", fix, "pythons", index)
+            check_python(python, "pythons", index)
 
     @property
     def name(self) -> str:

@@ -45,7 +45,7 @@ def suite_requirements(project: Project, lock_id: LockId) -> tuple[str, ...]:
             asked += metadata.dependencies
             asked += [text for extra in spec.extras for text in metadata.extra(extra)]
         asked += [text for group in spec.groups for text in metadata.group(group)]
-    markers = marker_values(lock_id.python, suite.platform)
+    markers = marker_values(lock_id.python, project.platform(lock_id))
     found = _applicable([*asked, *ALWAYS], markers, metadata, set())
     return tuple(dict.fromkeys(map(canonical_text, found)))
 
@@ -83,7 +83,7 @@ def current_inputs(project: Project, lock_id: LockId, asked: Iterable[str] | Non
         )
     return Inputs(
         lock_id.python,
-        suite.platform,
+        project.platform(lock_id),
         tuple(sorted(set(suite_requirements(project, lock_id) if asked is None else asked))),
         hashlib.sha256(urls.encode()).hexdigest()[:16] if urls else "",
         build_files,

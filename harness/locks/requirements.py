@@ -17,6 +17,7 @@ from harness.base.errors import InputError
 from harness.base.files import read_text, shown
 from harness.config.suite import DEFAULT_PLATFORM
 from harness.locks.pins import Pin, normalise, split_git_url
+from harness.model import minor
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -105,6 +106,7 @@ def applies(requirement: Requirement, markers: dict[str, str]) -> bool:
 def marker_values(python: str, platform: str = DEFAULT_PLATFORM) -> dict[str, str]:
     """Return the values that environment markers see for a lock, on whatever machine."""
     arch, mac = platform.partition("-")[0], "darwin" in platform
+    python = minor(python)
     return {
         "implementation_name": "cpython",
         "implementation_version": f"{python}.0",

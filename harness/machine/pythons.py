@@ -9,18 +9,19 @@ import os
 import re
 import sys
 from collections.abc import Container, Iterator
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.base.errors import MachineError
 from harness.base.files import cache_dir
-from harness.model import minor
+from harness.model import minor, series
 
 if TYPE_CHECKING:
     from python_discovery import PythonInfo
 
-#: The version of the Python that runs the harness, like "3.12".
-RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
+#: The version of the Python that runs the harness, like "3.12" or "3.14t".
+RUNNING = series(f"{sys.version_info.major}.{sys.version_info.minor}", "t" in sys.abiflags)
 
 
 def find_python(version: str) -> Path:
@@ -46,6 +47,15 @@ def locate_python(version: str) -> Path | None:
     return Path(found.system_executable).resolve() if found and found.system_executable else None
 
 
+@cache
+def patch_release(version: str) -> int:
+    """Return 7 if `locate_python` finds 3.11.7 for "3.11", and 0 if it finds none."""
+    if version == RUNNING:
+        return sys.version_info.micro
+    found = _discover(version)
+    return found.version_info.micro if found else 0
+
+
 def candidates(version: str) -> Iterator[Path]:
     """Yield the interpreters of a version, for a caller that cares what each has installed.
 
@@ -59,7 +69,10 @@ def candidates(version: str) -> Iterator[Path]:
 
 
 def _discover(version: str, skip: Container[str | None] = ()) -> "PythonInfo | None":
-    """Return the first CPython of a version that has the GIL, and whose base is not in `skip`."""
+    """Return the first CPython of a version whose base is not in `skip`.
+
+    It is free-threaded if the version ends with `t`, and only then.
+    """
     # Under nox, this is nox's own copy of the library, which may lack `iter_interpreters`.
     from python_discovery import DiskCache, get_interpreter
 

@@ -11,7 +11,7 @@ nobody judged is never green. Stored reports must keep opening, so a field may b
 default, but never renamed or removed.
 """
 
-from harness.model.lock_id import LockId, minor
+from harness.model.lock_id import LockId, minor, minor_number, series
 from harness.model.results import (
     FORMAT,
     Drift,
@@ -48,4 +48,6 @@ __all__ = [
     "WarningGroup",
     "exit_code",
     "minor",
+    "minor_number",
+    "series",
 ]

@@ -162,6 +162,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     suite: str
     #: The full version, like "3.12.1".
     python: str
+    #: Whether that Python is built without the GIL.
+    free_threaded: bool = False
     #: The values of `sys.platform` and `platform.machine()`.
     platform: str = ""
     arch: str = ""
@@ -170,6 +172,12 @@ class Environment(Struct, frozen=True, kw_only=True):
     #: The lock's path from the project's root, and its text.
     lock: str | None = None
     lock_text: str = ""
+    #: The platform in the lock's name. It is empty for the suite's first platform.
+    lock_platform: str = ""
+    #: The suite's `resolution`.
+    resolution: str = "newest"
+    #: The hash of each wheel of `--project-wheel`, by its path from the project's root.
+    project_wheels: dict[str, str] = {}
     #: The version of each installed package, by its normalised name.
     packages: dict[str, str] = {}
     use_installed: bool = False
@@ -194,6 +202,11 @@ class Environment(Struct, frozen=True, kw_only=True):
     seed: int = 0
     #: The variables that are set, from a fixed list of those that affect results.
     variables: dict[str, str] = {}
+
+    @property
+    def python_name(self) -> str:
+        """Return the Python as reports show it, like `3.12.1`, or `3.14.2t` without the GIL."""
+        return self.python + ("t" if self.free_threaded else "")
 
 
 class Shard(Struct, frozen=True):

@@ -59,7 +59,7 @@ class _LogProgress(Progress):
         self._print(text, "dim")
 
     def started(self, environment: Environment) -> None:
-        self.say(f"Running {environment.suite} on Python {environment.python}")
+        self.say(f"Running {environment.suite} on Python {environment.python_name}")
         if self._thread.ident is None:
             self._thread.start()
 

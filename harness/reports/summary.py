@@ -38,7 +38,7 @@ def header(run: Run) -> list[tuple[str, str]]:
     lock = f"--use-installed; {_describe_drift(env)}" if env.use_installed else env.lock or "none"
     driver = " ".join(filter(None, [env.driver, env.driver_cuda and f"(CUDA {env.driver_cuda})"]))
     facts = {
-        "Python": f"{env.python} {env.platform} {env.arch}".strip(),
+        "Python": f"{env.python_name} {env.platform} {env.arch}".strip(),
         "Lock": lock,
         "GPU": gpu_names(env),
         "Driver": driver,

@@ -89,10 +89,10 @@ class Doctor:
 
     def _check_pythons(self, diagnosis: Diagnosis) -> None:
         """Look for the Python that a run would take. The lack of another one is only a warning."""
-        project = self.request.project
-        diagnosis.run_check(lambda: find_python(choose_python(project, self.request.python)))
+        project, suite = self.request.project, self.request.suite
+        diagnosis.run_check(lambda: find_python(choose_python(project, suite, self.request.python)))
         if not self.request.python and not diagnosis.problems:
-            for python in project.config.pythons:
+            for python in project.pythons(suite):
                 diagnosis.run_check(partial(find_python, python), diagnosis.warnings)
         if project.suite(diagnosis.suite).needs_gpu:
             # Two CuPys here would stop `--use-installed` and plain pytest, but not a locked run.

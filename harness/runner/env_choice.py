@@ -1,9 +1,10 @@
-"""Chooses the environment of a request on this machine: its kind, Python and CUDA major."""
+"""Chooses the environment of a request on this machine: its kind, Python, CUDA and platform."""
 
 from harness.base.errors import InputError
 from harness.envs import Env, InstalledEnv, LockedEnv, choose_python
 from harness.envs.installed import find_installed
 from harness.machine import Machine, choose_cuda, probe_machine
+from harness.machine.platforms import choose_platform
 from harness.model import LockId
 from harness.runner.gpu.libraries import check_one_cupy
 from harness.runner.request import RunRequest
@@ -28,9 +29,12 @@ def choose_env(request: RunRequest, machine: Machine | None = None) -> Env:
 
 
 def _locked(request: RunRequest, machine: Machine) -> LockedEnv:
-    suite, python = request.suite_config, choose_python(request.project, request.python)
+    suite = request.suite_config
+    platform = choose_platform(suite, request.platform)
+    python = choose_python(request.project, request.suite, request.python)
     cuda = choose_cuda(suite, machine, request.cuda) if suite.needs_gpu else None
-    return LockedEnv(request.project, LockId(request.suite, python, cuda), wheels=request.wheels)
+    lock_id = LockId(request.suite, python, cuda, platform)
+    return LockedEnv(request.project, lock_id, wheels=request.wheels)
 
 
 def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
@@ -40,6 +44,6 @@ def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
         check_one_cupy(interpreter.installed, None)
         builds = (major for major in suite.cuda if f"cupy-cuda{major}x" in interpreter.installed)
         cuda = choose_cuda(suite, machine, request.cuda or next(builds, None))
-    return InstalledEnv(
-        request.project, LockId(request.suite, interpreter.minor, cuda), interpreter
-    )
+    platform = choose_platform(suite, request.platform, strict=request.platform is not None)
+    lock_id = LockId(request.suite, interpreter.series, cuda, platform)
+    return InstalledEnv(request.project, lock_id, interpreter)

@@ -44,6 +44,7 @@ AFFECT_RESULTS = (
     "OPENBLAS_CORETYPE",
     "OPENBLAS_NUM_THREADS",
     "PYTEST_ADDOPTS",
+    "PYTHON_GIL",
     "PYTHONHASHSEED",
     "PYTHONOPTIMIZE",
     "PYTHONWARNINGS",
@@ -63,15 +64,18 @@ def describe(
     lock_id = env.lock_id
     checkout = read_checkout(request.project.root)
     redact = Redactor(variables)
-    is_path = not re.fullmatch(r"[\d.]*", request.python or "")
+    is_path = not re.fullmatch(r"[\d.]*t?", request.python or "")
     return Environment(
         suite=lock_id.suite,
         python=env.version,
+        free_threaded=lock_id.free_threaded,
         platform=sys.platform,
         arch=platform.machine(),
         runner=runner_name(),
         lock=env.lock_name,
         lock_text=env.lock.text if env.lock else "",
+        lock_platform=lock_id.platform,
+        resolution=request.suite_config.resolution,
         packages=dict(env.packages),
         use_installed=env.installed,
         interpreter=str(env.python) if env.installed and is_path else None,

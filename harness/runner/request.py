@@ -22,9 +22,13 @@ class RunRequest:
     #: A version, or with `use_installed` also the path of an interpreter.
     python: str | None = None
     cuda: int | None = None
+    #: One of the suite's platforms, which this machine must be.
+    platform: str | None = None
     use_installed: bool = False
     wheels: Path | None = None
-    #: An environment of the caller's own, such as a trial's. It overrides the four above.
+    #: Wheels to test in place of the project's sources.
+    project_wheels: tuple[Path, ...] = ()
+    #: An environment of the caller's own, such as a trial's. It overrides all of the above.
     env: Env | None = None
     #: More environment variables for the tests. An empty value unsets the variable.
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -60,7 +64,13 @@ class RunRequest:
     @classmethod
     def for_lock(cls, project: Project, lock_id: LockId) -> Self:
         """Return the request that runs a lock's whole suite, in the usual way."""
-        return cls(project=project, suite=lock_id.suite, python=lock_id.python, cuda=lock_id.cuda)
+        return cls(
+            project=project,
+            suite=lock_id.suite,
+            python=lock_id.python,
+            cuda=lock_id.cuda,
+            platform=project.platform(lock_id),
+        )
 
     @property
     def suite_config(self) -> Suite:

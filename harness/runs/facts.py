@@ -52,7 +52,7 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
     facts = {
         SUITE: env.suite,
         COMMIT: env.commit and env.commit[:12] + _changes_clause(env),
-        PYTHON: env.python,
+        PYTHON: env.python_name,
         Fact(Kind.MACHINE, "GPU"): gpu_names(env),
         Fact(Kind.MACHINE, "driver"): env.driver,
         Fact(Kind.MACHINE, "driver's CUDA"): env.driver_cuda,

@@ -13,7 +13,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from harness.base.errors import Exit
-from harness.model import Environment, LockId, Outcome, Problem, Run, Verdict, minor
+from harness.model import LockId, Outcome, Problem, Run, Verdict, minor
 from harness.runs import shards
 from harness.runs.facts import gpu_names
 
@@ -129,11 +129,11 @@ def _group_by(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[
     return list(groups.values())
 
 
-def _sort_key(run: Run) -> tuple[str, list[int], int]:
-    """Order runs by suite, Python and CUDA major, with 3.9 before 3.10."""
+def _sort_key(run: Run) -> tuple[str, list[int], bool, str, int]:
+    """Order runs by suite, Python, platform and CUDA major, with 3.9 before 3.10."""
     env = run.environment
     python = [int(number) for number in re.findall("[0-9]{1,9}", minor(env.python))]
-    return env.suite, python, env.cuda or 0
+    return env.suite, python, env.free_threaded, env.lock_platform, env.cuda or 0
 
 
 def _with_problem(run: Run, problem: Problem) -> Run:
@@ -181,8 +181,7 @@ def _absent_column(job: LockId) -> Column:
         Exit.CODE,
         "read that job's log: it stopped before its tests, or its artifacts were not passed on",
     )
-    environment = Environment(suite=job.suite, python=job.python, cuda=job.cuda)
-    run = Run(id="", started="", environment=environment, problems=(problem,))
+    run = Run(id="", started="", environment=job.bare_environment(), problems=(problem,))
     return Column(job.name, run, ())
 
 

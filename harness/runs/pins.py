@@ -16,14 +16,15 @@ from harness.config import Project
 from harness.locks import Lock, Pin, make_lock, normalise, parse_lock
 from harness.locks.inputs import under_test
 from harness.locks.requirements import is_index_option, logical_lines
-from harness.model import Environment, minor
+from harness.model import Environment, LockId
+from harness.model.lock_id import PYTHON
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
 
 
 def python_of(environment: Environment) -> str:
     """Return a run's Python, like 3.12. Refuse any other text, since it becomes part of a path."""
-    if not re.fullmatch(r"3\.[0-9]{1,2}", python := minor(environment.python)):
+    if not re.fullmatch(PYTHON, python := LockId.of(environment).python):
         message = f"the report's Python, {gist(python, 40)!r}, is no version"
         raise InputError(message, "use the report as the harness wrote it")
     return python

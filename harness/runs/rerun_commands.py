@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from harness.model import Environment, Outcome, Result, Run, minor, test_ids
+from harness.model import Environment, LockId, Outcome, Result, Run, test_ids
 from harness.runner.pytest_args import may_take_value
 
 #: A command names at most this many tests, and so does the list that a report prints above it.
@@ -44,7 +44,7 @@ def _shared_flags(environment: Environment) -> list[str]:
     """Return the flags that `harness run` and `harness bisect` both take."""
     cuda = [] if environment.cuda is None else ["--cuda", str(environment.cuda)]
     seed = ["--seed", str(environment.seed)] if environment.seed else []
-    return ["--python", environment.interpreter or minor(environment.python), *cuda, *seed]
+    return ["--python", environment.interpreter or LockId.of(environment).python, *cuda, *seed]
 
 
 class Reruns:

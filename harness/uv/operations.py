@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
+from harness.model import minor
 from harness.uv.command import run_uv, scratch
 from harness.uv.indexes import Indexes
 
@@ -28,7 +29,7 @@ class Platform:
         """Return the flags that make uv resolve for this platform."""
         return [
             f"--python={self.interpreter}",
-            f"--python-version={self.python}",
+            f"--python-version={minor(self.python)}",
             f"--python-platform={self.name}",
         ]
 

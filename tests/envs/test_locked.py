@@ -220,9 +220,9 @@ def test_a_missing_python_is_an_error_with_a_remedy(project, locked):
     called = locked.harness("run", "cpu", "--python", "3.42")
     assert (called.code, "uv python install 3.42" in called.output) == (3, True)
     with pytest.raises(MachineError):
-        choose_python(load_project(project.root), None)
+        choose_python(load_project(project.root), "cpu", None)
     with pytest.raises(InputError, match="not among"):
-        choose_python(load_project(project.root), "3.43")
+        choose_python(load_project(project.root), "cpu", "3.43")
 
 
 @pytest.mark.parametrize("file", ["more.txt", "pyproject.toml"])

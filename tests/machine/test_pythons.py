@@ -90,7 +90,7 @@ def test_the_newest_patch_under_pyenv_is_found_past_a_failing_shim(project, home
     monkeypatch.setenv("PYENV_ROOT", str(home / "pyenv"))
     assert find_python("3.41") == newest
     project.configure(pythons=["3.41", "3.42"])
-    assert choose_python(load_project(project.root), None) == "3.41"
+    assert choose_python(load_project(project.root), "cpu", None) == "3.41"
 
 
 def test_a_shim_is_the_last_resort_and_gives_way_to_its_interpreter(home):

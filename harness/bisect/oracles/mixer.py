@@ -74,12 +74,11 @@ class Mixer:
             for name, text in self._metadata(lock).items()
             if name in pins and (declaration := Declaration.read(text)).is_complete
         }
-        suite = self._project.suite(self._lock_id.suite)
         own = under_test(self._project, self._lock_id.suite)
         return DependencyGraph(
             known,
             (Requirement(text) for _, text in self._asked),
-            marker_values(self._lock_id.python, suite.platform),
+            marker_values(self._lock_id.python, self._project.platform(self._lock_id)),
             {*self._given, *([own.name] if own else [])},
         )
 

@@ -7,6 +7,7 @@ import click
 from harness.config import find_project
 from harness.envs import LockedEnv, choose_python
 from harness.machine import choose_cuda, probe_machine
+from harness.machine.platforms import choose_platform
 from harness.model import LockId
 
 
@@ -27,7 +28,8 @@ def command(suite: str, python: str | None, cuda: int | None, wheels: Path | Non
     project = find_project()
     if cuda is None and project.suite(suite).needs_gpu:
         cuda = choose_cuda(project.suite(suite), probe_machine())
-    lock_id = LockId(suite, choose_python(project, python), cuda)
+    platform = choose_platform(project.suite(suite))
+    lock_id = LockId(suite, choose_python(project, suite, python), cuda, platform)
     env = LockedEnv(project, lock_id, wheels=wheels)
     with env.open(lambda text: click.echo(text, err=True)) as ready:
         click.echo(ready.python)

@@ -34,7 +34,7 @@ def command(check: bool, upgrade: bool, as_of: str | None, packages: tuple[str, 
     project = find_project()
     if check:
         return _check(project)
-    old = {lock_id: stored_lock(project, lock_id) for lock_id in project.lock_ids()}
+    old = {lock_id: stored_lock(project, lock_id) for lock_id in project.lock_files()}
     planned = plan_locks(project, upgrade=packages or upgrade, as_of=as_of)
     write_locks(project, planned)
     lines = []
@@ -59,7 +59,7 @@ def _check(project: Project) -> int:
 
 def _the_locks_are(project: Project) -> str:
     """Return the start of a sentence about all locks, in the singular or the plural."""
-    count = len(project.lock_ids())
+    count = len(project.lock_files())
     return "the lock is" if count == 1 else f"all {count} locks are"
 
 

@@ -1,6 +1,7 @@
 """The command `harness report`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -28,7 +29,7 @@ _PATH = click.Path(path_type=Path)
     multiple=True,
     help="Fail without a run of it: cpu, cpu-3.12 or gpu-3.12-cuda13. Repeat, or use commas.",
 )
-@click.option("--expect-all", is_flag=True, help="Expect each suite on each locked Python.")
+@click.option("--expect-all", is_flag=True, help="Expect each suite on each Python and platform.")
 @click.option(
     "--rejudge", "judge_again", is_flag=True, help="Judge the outcomes by today's ledger."
 )
@@ -61,8 +62,7 @@ def command(
         raise InputError(f"--markdown would overwrite {markdown_to}", "name a file like summary.md")
     expected = [LockId.parse(job) for jobs in expect for job in jobs.split(",")]
     if expect_all:
-        config = find_project().config
-        expected += [LockId(name, python) for name in config.suites for python in config.pythons]
+        expected += [replace(lock_id, cuda=None) for lock_id in find_project().lock_ids()]
     runs = store.load_runs(None, refs)
     if judge_again or ledger:
         runs = _rejudge_all(runs, ledger)

@@ -147,9 +147,8 @@ class Builder:
         name = stamp.project.name if stamp.project else ""
         if self.venv.under_test:
             check_imports(self.venv.under_test, self.venv.python, self.venv.site, name)
-        markers = marker_values(
-            self.venv.lock_id.python, self.venv.project.suite(self.venv.lock_id.suite).platform
-        )
+        lock_id = self.venv.lock_id
+        markers = marker_values(lock_id.python, self.venv.project.platform(lock_id))
         if self.check_pins and (reason := next(unmet_requirements(installed, markers, name), None)):
             raise InputError(f"{self.venv.lock_id.path} is out of date: {reason}", "harness lock")
 

@@ -17,7 +17,7 @@ from harness.envs.locked.stamp import Stamp
 from harness.envs.locked.venv import Venv
 from harness.locks import Lock, remembered_lock
 from harness.machine.pythons import RUNNING, locate_python
-from harness.model import LockId
+from harness.model import LockId, minor_number
 
 
 @dataclass(frozen=True)
@@ -73,24 +73,27 @@ def env_folder(project: Project, lock_id: LockId) -> Path:
     return project.state_dir() / "envs" / lock_id.folder_name
 
 
-def choose_python(project: Project, requested: str | None) -> str:
-    """Return which of the project's locked Pythons a command uses, like "3.12".
+def choose_python(project: Project, suite: str | None, requested: str | None) -> str:
+    """Return which of the Pythons of a suite, or of any suite, a command uses, like "3.12".
 
     That is the requested one, or else the running one if it is locked, or else the newest that this
-    machine has.
+    machine has. One with the GIL comes before any free-threaded one.
     """
-    locked = project.config.pythons
+    locked = project.pythons(suite)
     if requested:
-        minor = re.sub(r"^(?:python|py)?(3\.\d+)$", r"\1", requested)
+        minor = re.sub(r"^(?:python|py)?(3\.\d+t?)$", r"\1", requested)
         if minor not in locked:
+            owner = (
+                f"suite '{suite}'" if suite and locked != project.config.pythons else CONFIG_NAME
+            )
             raise InputError(
-                f"Python {requested} is not among the 'pythons' of {CONFIG_NAME}",
+                f"Python {requested} is not among the 'pythons' of {owner}",
                 f"use one of: {', '.join(locked)}",
             )
         return minor
     if RUNNING in locked:
         return RUNNING
-    newest_first = sorted(locked, key=lambda python: -int(python.partition(".")[2]))
+    newest_first = sorted(locked, key=lambda python: (python.endswith("t"), -minor_number(python)))
     for python in newest_first:
         if locate_python(python):
             return python

@@ -7,7 +7,7 @@ from typing import Any
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
-from harness.config.suite import holds_credential
+from harness.config.requirements import holds_credential
 from harness.init.other_tools.translate import (
     SuiteSettings,
     as_list,

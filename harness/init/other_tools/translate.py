@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 from harness.base.errors import InputError
 from harness.base.files import read_text
-from harness.config.suite import holds_credential
+from harness.config.requirements import holds_credential
 from harness.locks.requirements import parse_requirement
 
 # This is the project itself, with any extras, as tox and PDM spell it among their requirements.

@@ -29,7 +29,7 @@ from harness.ledger.when import (
     one_or_more,
     package_name,
 )
-from harness.model import Environment, Gpu, minor
+from harness.model import Environment, Gpu, LockId, minor
 
 # Pairs are tried only among this many of the likeliest conditions.
 _MAX_PAIRED = 30
@@ -38,7 +38,9 @@ _MAX_PAIRED = 30
 def describe_lock(environment: Environment) -> str:
     """Name an environment's lock for a message, like "gpu on Python 3.12, CUDA 13"."""
     cuda = f", CUDA {environment.cuda}" if environment.cuda else ""
-    return f"{environment.suite} on Python {minor(environment.python)}{cuda}"
+    lock_id = LockId.of(environment)
+    platform = f", {lock_id.platform}" if lock_id.platform else ""
+    return f"{environment.suite} on Python {lock_id.python}{cuda}{platform}"
 
 
 def separating_when(
@@ -106,13 +108,18 @@ def narrowed_whens(
                 keep_all = [
                     one for one in choices if excluded in fixed and all(map(one.holds, inside))
                 ]
-                by_lock = [one for one in choices if one.suite or one.cuda or one.python]
+                by_lock = [one for one in choices if _names_a_lock(one)]
                 conditions += (keep_all or by_lock or choices)[:1]
                 inside = [one for one in inside if all(c.holds(one) for c in conditions)]
         whens.append(reduce(intersect, conditions, base))
         done += inside
         left = [one for one in left if one not in inside]
     return whens
+
+
+def _names_a_lock(condition: When) -> bool:
+    on_python = condition.python or condition.free_threaded is not None
+    return bool(condition.suite or condition.cuda or on_python)
 
 
 def machines_without_a_run(
@@ -154,8 +161,10 @@ def _intersect_bounds(old: tuple[str, ...], new: tuple[str, ...]) -> OneOrMore:
 
 def _intersect_bound(old: str, new: str) -> str | None:
     """Return the simplest bound that means both, or None if the new one rules out the old."""
-    if new == f"!={old}":
+    if new == f"!={old.removesuffix('t')}":
         return None
+    if old.endswith("t"):
+        return old
     if "*" in (old, new):
         return new if old == "*" else old
     if new.startswith(f"{old}.") or new.startswith(f"=={old}."):
@@ -188,6 +197,7 @@ def _shared_conditions(seen: Sequence[Environment], key_packages: Sequence[str])
     def conditions() -> Iterator[When]:
         yield from fact("suite", lambda env: [env.suite])
         yield from fact("python", lambda env: [minor(env.python)])
+        yield When(free_threaded=seen[0].free_threaded)
         yield from fact("cuda", lambda env: [str(env.cuda)])
         yield from packages(key_packages)
         yield from fact("gpu", lambda env: [gpu.name for gpu in env.gpus])
@@ -222,6 +232,7 @@ def _excluding_conditions(
 
     def conditions() -> Iterator[When]:
         yield from others("suite", (env.suite for env in kept), [excluded.suite])
+        yield When(free_threaded=not excluded.free_threaded)
         yield from packages(key_packages, "<")
         yield from _condition("cuda", f"!={excluded.cuda}")
         yield from _condition("python", f"!={minor(excluded.python)}")

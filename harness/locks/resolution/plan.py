@@ -40,15 +40,15 @@ def plan_locks(
 
     from harness.locks import holds
 
-    chosen = project.lock_ids() if only is None else list(only)
+    chosen = project.lock_files() if only is None else list(only)
     constraints = constraints or (lambda lock_id: holds.constraints(project, lock_id))
     upgrade_all = upgrade is True or (as_of is not None and not upgrade)
     old = {
-        lock_id: lock for lock_id in project.lock_ids() if (lock := stored_lock(project, lock_id))
+        lock_id: lock for lock_id in project.lock_files() if (lock := stored_lock(project, lock_id))
     }
     upgraded = frozenset(() if isinstance(upgrade, bool) else map(normalise, upgrade))
     planner = _Planner(project, old, upgrade_all, upgraded, as_of, constraints, seed)
-    pythons = project.config.pythons
+    pythons = project.pythons()
     groups = [[lock_id for lock_id in chosen if lock_id.python == python] for python in pythons]
     planned: dict[LockId, Lock] = {}
     sysconfig.get_config_vars()  # Finding uv reads these, and the first reading is not thread-safe.

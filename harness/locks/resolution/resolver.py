@@ -75,7 +75,7 @@ def resolve(
 def platform_of(project: Project, lock_id: LockId) -> uv.Platform:
     """Return what a lock is resolved for. Its Python need not be on this machine."""
     interpreter = locate_python(lock_id.python) or Path(sys.executable).resolve()
-    return uv.Platform(lock_id.python, project.suite(lock_id.suite).platform, interpreter)
+    return uv.Platform(lock_id.python, project.platform(lock_id), interpreter)
 
 
 def _compile(project: Project, lock_id: LockId, request: uv.ResolveRequest) -> uv.Resolution:

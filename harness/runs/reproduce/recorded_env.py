@@ -13,7 +13,9 @@ from harness.envs import LockedEnv, ReadyEnv, Say, quiet
 from harness.locks import Lock, Pin, Uninstallable, make_lock, moves, stored_lock
 from harness.locks.pins import split_git_url
 from harness.machine import choose_cuda, probe_machine
+from harness.machine.platforms import choose_platform
 from harness.model import LockId, Run
+from harness.model.lock_id import PYTHON
 from harness.runner import RunRequest
 from harness.runs import pins
 
@@ -59,10 +61,11 @@ class RecordedEnv:
 def recorded_env(request: RunRequest, recorded: Run, trust_urls: bool) -> RecordedEnv:
     """Return an environment with the pins of a recorded run, if they are safe to install."""
     project, suite, environment = request.project, request.suite_config, recorded.environment
-    if request.python and not re.fullmatch(r"3\.[0-9]{1,2}", request.python):
+    if request.python and not re.fullmatch(PYTHON, request.python):
         raise InputError(f"--python can't be {request.python!r}", "give a version like 3.12")
     cuda = choose_cuda(suite, probe_machine(), environment.cuda) if suite.needs_gpu else None
-    lock_id = LockId(request.suite, request.python or pins.python_of(environment), cuda)
+    python = request.python or pins.python_of(environment)
+    lock_id = LockId(request.suite, python, cuda, choose_platform(suite, strict=False))
     lock = pins.lock_of(environment, project)
     if not trust_urls:
         check_urls(lock, project)
