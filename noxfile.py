@@ -12,10 +12,13 @@
 #   "packaging>=24.2",
 #   "platformdirs>=4",
 #   "psutil>=6",
+#   "pypi-simple>=1.6",
+#   "pyproject-hooks>=1.2",
 #   "python-discovery>=1.9.2",
 #   "pyyaml>=6",
+#   "requests>=2.32",
 #   "rich>=13.9",
-#   "uv>=0.9",
+#   "uv>=0.12.11",
 #   "watchfiles>=1",
 # ]
 # ///

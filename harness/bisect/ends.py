@@ -26,6 +26,7 @@ from harness.locks import (
 )
 from harness.locks.requirements import name_of
 from harness.locks.resolution.resolver import resolve as resolve_lock
+from harness.locks.resolution.suite import resolve_suite
 from harness.model import LockId
 from harness.trials.workspace import Workspace
 
@@ -67,8 +68,7 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
     if os.path.exists(given) and not os.path.isdir(given):  # noqa: PTH110, PTH112
         return _checked(End(shown(Path(given)), read_lock(Path(given), lock_id.python)))
     if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given):
-        asked = suite_requirements(project, lock_id)
-        return End(given, resolve_lock(project, lock_id, asked, as_of=given, hashes=False))
+        return End(given, resolve_suite(project, lock_id, as_of=given))
     if not (commit := resolve(project.root, given)):
         shallow = try_git(project.root, "rev-parse", "--is-shallow-repository").stdout == "true\n"
         raise InputError(

@@ -64,6 +64,14 @@ class _RunCommand(click.Command):
 )
 @click.option("--use-installed", is_flag=True, help="Run in the current interpreter's packages.")
 @click.option("--wheels", type=_FOLDER, metavar="DIR", help="Install from this folder alone.")
+@click.option(
+    "--project-wheel",
+    "project_wheels",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Test this wheel, and not the project's sources.",
+)
 @click.option("--out", type=_FOLDER, metavar="DIR", help="Default: .harness/runs/ID.")
 def command(
     suite: str | None,

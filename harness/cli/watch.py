@@ -185,7 +185,7 @@ def _tops(project: Project, name: str) -> list[Path]:
     """Return the project's root, and the folders of a suite's tests and code that lie outside."""
     root, named = project.root, []
     if suite := project.config.suites.get(name):
-        named = [*suite.paths, *([suite.under_test.path] if suite.under_test else [])]
+        named = [*suite.paths, *(one.path for one in suite.projects)]
     folders = ((root / test_ids.path_of(path)).resolve() for path in named)
     return [root, *(one for one in folders if one.is_dir() and not one.is_relative_to(root))]
 

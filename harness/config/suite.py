@@ -229,11 +229,6 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
         return tuple(UnderTest(one) if isinstance(one, str) else one for one in listed)
 
     @property
-    def under_test(self) -> UnderTest | None:
-        """Return the first project under test."""
-        return next(iter(self.projects), None)
-
-    @property
     def _indexes(self) -> list[Index]:
         """Return each index in its long form."""
         return [Index(index) if isinstance(index, str) else index for index in self.indexes]

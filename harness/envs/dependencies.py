@@ -20,20 +20,27 @@ Pins = Mapping[str, str]
 
 
 def unmet_requirements(
-    installed: Mapping[str, InstalledPackage], markers: Mapping[str, str], project: str = ""
+    installed: Mapping[str, InstalledPackage],
+    markers: Mapping[str, str],
+    projects: Mapping[str, Collection[str]],
+    overridden: Collection[str] = (),
 ) -> Iterator[str]:
     """Yield a sentence for each requirement of an installed package that the others don't meet.
 
-    A lock that was edited, or merged line by line, can pass every other check. Extras are not
-    followed. Any version of the `project` under test will do, since a shallow clone calls it 0.1.
+    A lock that was edited, or merged line by line, can pass every other check. `projects` has the
+    extras that are asked of each project under test, and no others are followed. Any version of a
+    project will do, since a shallow clone calls it 0.1, and so will any of an `overridden` package.
     """
     for name, package in installed.items():
-        for need in _in_force(Declaration.read(package.metadata()), markers):
+        declaration, extras = Declaration.read(package.metadata()), ["", *projects.get(name, ())]
+        for need in (one for extra in extras for one in _in_force(declaration, markers, extra)):
             other = name_of(need)
             sentence = f"{name} {package.version} needs {other}{need.specifier}"
             if other not in installed:
                 yield f"{sentence}, which the lock lacks"
-            elif other != project and not _is_met_by(need, installed[other].version):
+            elif other not in (*projects, *overridden) and not _is_met_by(
+                need, installed[other].version
+            ):
                 yield f"{sentence}, and the lock has {installed[other].version}"
 
 
@@ -51,12 +58,15 @@ class DependencyGraph:
         asked: Iterable[Requirement],
         markers: Mapping[str, str],
         given: Collection[str] = (),
+        overridden: Collection[str] = (),
     ) -> None:
         """Take the metadata of releases, by name and release, and the suite's own requirements.
 
-        A requirement on one of the `given` packages counts as met when the pins lack it.
+        A requirement on one of the `given` packages counts as met when the pins lack it, and
+        one on an `overridden` package is met by any release.
         """
         self._known, self._asked, self._markers, self._given = known, list(asked), markers, given
+        self._overridden = overridden
 
     def unknown(self, pins: Pins) -> list[str]:
         """Return the names of the pins whose metadata is not known."""
@@ -112,7 +122,7 @@ class DependencyGraph:
         if name not in pins:
             return name in self._given
         known = self._known.get((name, pins[name]))
-        return _is_met_by(need, known.version if known else pins[name])
+        return name in self._overridden or _is_met_by(need, known.version if known else pins[name])
 
 
 def _in_force(

@@ -37,9 +37,15 @@ class ReadyEnv:
     lock_name: str | None = None
     #: Whether its packages are the user's own, and were not installed from the lock.
     installed: bool = False
+    #: The user's own interpreter, if `python` is that of an overlay on it.
+    user_python: Path | None = None
     #: How the user's own packages differ from the lock.
     drift: tuple[Drift, ...] = ()
     warnings: tuple[str, ...] = ()
+    #: What to tell the user if tests fail, since the way the project is installed may be the cause.
+    hints: tuple[str, ...] = ()
+    #: The hash of each wheel that stands in for a project's sources, by its path.
+    project_wheels: dict[str, str] = field(default_factory=dict)
 
 
 class Env(Protocol):

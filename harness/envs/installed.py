@@ -24,6 +24,7 @@ from harness.envs.packages import InstalledPackage
 from harness.envs.plugin import cached_plugin
 from harness.locks import Lock, current_lock
 from harness.locks.inputs import under_test
+from harness.locks.pyproject import Metadata
 from harness.machine.pythons import RUNNING, candidates
 from harness.model import LockId, series
 from harness.model.lock_id import LOCK_FOLDER
@@ -60,6 +61,8 @@ class InstalledEnv:
     project: Project
     lock_id: LockId
     interpreter: Interpreter
+    #: The `path` of each project that is not to be imported from its sources.
+    replaced: frozenset[str] = frozenset()
 
     @contextlib.contextmanager
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
@@ -70,8 +73,13 @@ class InstalledEnv:
         """Make the plugin and the project importable, and compare the packages with the lock."""
         project, interpreter = self.project, self.interpreter
         lock, warnings = _lock_to_compare(project, self.lock_id)
-        folders, about_project = _project_folders(project, self.lock_id.suite, interpreter)
-        search: list[str | Path] = [cached_plugin(), *folders, *_python_path()]
+        search: list[str | Path] = [cached_plugin()]
+        for spec, metadata in under_test(project, self.lock_id.suite):
+            if spec.install and spec.path not in self.replaced:
+                folders, about_project = _project_folders(metadata, interpreter)
+                search += folders
+                warnings += about_project
+        search += _python_path()
         return ReadyEnv(
             lock_id=self.lock_id,
             python=interpreter.path,
@@ -87,7 +95,7 @@ class InstalledEnv:
             lock_name=self.lock_id.path if lock else None,
             installed=True,
             drift=packages.drift(lock, interpreter.installed) if lock else (),
-            warnings=warnings + about_project,
+            warnings=warnings,
         )
 
 
@@ -177,16 +185,13 @@ def _lock_to_compare(project: Project, lock_id: LockId) -> tuple[Lock | None, tu
 
 
 def _project_folders(
-    project: Project, suite: str, interpreter: Interpreter
+    metadata: Metadata, interpreter: Interpreter
 ) -> tuple[list[Path], tuple[str, ...]]:
     """Return the folders for PYTHONPATH that make the project importable, and any warnings.
 
     An editable install of the project needs no folder. If the project has compiled parts, an
     installed copy is used in place of its sources, since nothing is built here.
     """
-    spec, metadata = project.suite(suite).under_test, under_test(project, suite)
-    if not spec or not spec.install or not metadata:
-        return [], ()
     package = interpreter.installed.get(metadata.name)
     copies = filter(None, [package]) if metadata.name else interpreter.installed.values()
     if any(_is_editable(copy, metadata.folder) for copy in copies):

@@ -15,9 +15,10 @@ def install(python: Path, pins: Collection[Pin], indexes: uv.Indexes, lock_name:
     Left to itself, uv would also build a pin whose wheel has the wrong hash.
     """
     from_source = {pin.name for pin in pins if pin.url and not _is_wheel(pin.url)}
+    lines = [" --hash=".join([pin.requirement, *pin.hashes]) for pin in pins]
     while True:
         try:
-            return uv.install_pins(python, map(exact_line, pins), indexes, from_source=from_source)
+            return uv.install_pins(python, lines, indexes, from_source=from_source)
         except uv.Refusal as refusal:
             if not isinstance(refusal, uv.WheelMissing) or refusal.packages <= from_source:
                 raise install_error(refusal, pins, lock_name) from None

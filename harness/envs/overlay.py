@@ -1,12 +1,14 @@
 """A few pins, laid over the packages of the user's own interpreter.
 
 This is how a bisection works under `--use-installed`. The pins that differ go into a virtual
-environment of their own, which sees the user's packages beneath them.
+environment of their own, which sees the user's packages beneath them. So do the wheels of
+`--project-wheel`.
 """
 
 import contextlib
 import shutil
-from collections.abc import Collection, Iterator
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,7 +20,15 @@ from harness.envs.dependencies import DependencyGraph
 from harness.envs.env import ReadyEnv, Say, joined, quiet
 from harness.envs.installed import InstalledEnv
 from harness.envs.installer import install
+from harness.envs.project.wheel import (
+    ProjectWheel,
+    hashes_by_path,
+    read_wheels,
+    replaced_folders,
+    suite_paths,
+)
 from harness.locks import Lock, Pin, Uninstallable, make_lock
+from harness.locks.inputs import overridden
 from harness.locks.requirements import Declaration, marker_values, name_of
 from harness.model import LockId
 
@@ -50,9 +60,8 @@ class Overlay:
 
     def switch_to(self, lock: Lock) -> ReadyEnv:
         """Make the folder hold those pins of `lock` that the user has not installed."""
-        python, user_env = self._folder / "bin/python", self._user_env
         self._swap(
-            python,
+            self._folder / "bin/python",
             {
                 name: pin
                 for name, pin in lock.pins.items()
@@ -60,8 +69,25 @@ class Overlay:
             },
         )
         own = packages.scan([self._site])
+        self._check(own, {**self.installed, **packages.versions(own)})
+        return replace(self._with_own(own), lock=lock)
+
+    def with_wheels(self, wheels: Sequence[ProjectWheel]) -> ReadyEnv:
+        """Make the folder hold the wheels of `--project-wheel`, and nothing else."""
+        self._create()
+        project = self.base.project
+        tests = suite_paths(project, self.base.lock_id.suite)
+        built = [wheel.install(self._folder / "bin/python", self._site, tests) for wheel in wheels]
+        return replace(
+            self._with_own(packages.scan([self._site])),
+            hints=tuple(one.hint for one in built if one.hint),
+            project_wheels=hashes_by_path(project, wheels),
+        )
+
+    def _with_own(self, own: dict[str, packages.InstalledPackage]) -> ReadyEnv:
+        """Return the user's environment, as it is seen through the packages of the folder."""
+        python, user_env = self._folder / "bin/python", self._user_env
         present = {**self.installed, **packages.versions(own)}
-        self._check(own, present)
         variables = {
             **user_env.variables,
             "PATH": joined(python.parent, user_env.variables["PATH"]),
@@ -70,7 +96,12 @@ class Overlay:
         }
         sites = (self._site, *user_env.sites)
         return replace(
-            user_env, python=python, packages=present, sites=sites, variables=variables, lock=lock
+            user_env,
+            python=python,
+            user_python=user_env.python,
+            packages=present,
+            sites=sites,
+            variables=variables,
         )
 
     def _swap(self, python: Path, pins: dict[str, Pin]) -> None:
@@ -106,7 +137,9 @@ class Overlay:
             for name, package in {**self.base.interpreter.installed, **own}.items()
             if (declaration := self._declaration(package)).is_complete
         }
-        graph = DependencyGraph(known, (), marker_values(self.base.lock_id.python))
+        lock_id = self.base.lock_id
+        lifted = overridden(self.base.project, lock_id)
+        graph = DependencyGraph(known, (), marker_values(lock_id.python), overridden=lifted)
         for name, need in graph.conflicts(present):
             if name in own or name_of(need) in own:
                 raise Uninstallable(
@@ -131,3 +164,25 @@ class OverlaidEnv:
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
         """Put the lock's pins into the overlay, in place of those that it held before."""
         yield self.overlay.switch_to(self.lock)
+
+
+@dataclass(frozen=True)
+class InstalledWithWheels:
+    """The user's own interpreter, with wheels in place of the sources of their projects."""
+
+    base: InstalledEnv
+    paths: tuple[Path, ...]
+
+    @property
+    def lock_id(self) -> LockId:
+        """The suite, Python and CUDA major of the user's own environment."""
+        return self.base.lock_id
+
+    @contextlib.contextmanager
+    def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
+        """Install the wheels into an overlay that lasts for this run."""
+        project, wheels = self.base.project, read_wheels(self.paths)
+        replaced = replaced_folders(project, self.lock_id.suite, wheels)
+        base = replace(self.base, replaced=frozenset(replaced))
+        with tempfile.TemporaryDirectory(prefix="wheel-", dir=project.state_dir()) as folder:
+            yield Overlay(base, Path(folder, "env")).with_wheels(wheels)

@@ -8,18 +8,23 @@ What a lock is:
 
 What it is made from:
 
-- `requirements.py` is the one reader of requirements, in lines, files and packages' metadata.
+- `requirements.py` is the one reader of requirements, in lines and in packages' metadata.
+- `pip_files.py` reads requirements files by pip's grammar.
 - `pyproject.py` reads what the project under test says of itself.
+- `declared.py` asks its build backend, where only a build can tell.
 - `inputs.py` collects all that a suite asks for.
 - `holds.py` reads and writes the file of packages that are held back.
+- `twins.py` finds the suite that another is compared with.
 
 What is done with it:
 
 - `check.py` says whether a lock still fits its inputs.
 - `resolution/` makes locks, with uv. It is not imported here, since a run has no use for it.
-- `releases.py` lists the releases that a pin could move to.
+- `releases.py` lists the releases that a pin could move to, and `tags.py` says which of their
+  wheels fit a Python.
 
-Only the last two use the network. A lock's text depends on its inputs and on the indexes alone: it
+Only `declared.py`, `resolution/` and `releases.py` use the network.
+A lock's text depends on its inputs and on the indexes alone: it
 holds no index address, credential or time, and comes out the same on every machine.
 """
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.base.errors import InputError
 from harness.base.files import read_text, shown
-from harness.locks.pins import Inputs, Lock, Pin, normalise
+from harness.locks.pins import Declared, Inputs, Lock, Pin, normalise
 from harness.locks.requirements import (
     applies,
     is_index_option,
@@ -27,7 +27,17 @@ FORMAT = 1
 MAX_PINS = 5000
 
 _TITLE = "# Written by `harness lock`. To change it, edit harness.yaml and run that again."
-_HEADER = re.compile(r"# (format|python|platform|requires|indexes|project): (.*)")
+_HEADER = re.compile(r"# ([a-z-]+): (.*)")
+#: The fields of `Inputs` that the header has as they are.
+_TEXT_FIELDS = (
+    "python",
+    "platform",
+    "resolution",
+    "indexes",
+    "constraints",
+    "overrides",
+    "project",
+)
 _NEEDS = "# needs: "
 #: Most lines are as plain as this, and need no full parser.
 _PLAIN_PIN = re.compile(r"([A-Za-z0-9][\w.-]*)==(\d+(?:\.\d+)*(?:\.post\d+)?)", re.ASCII)
@@ -48,7 +58,9 @@ def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
     inputs = _read_header(text, name)
     running = f"{sys.version_info.major}.{sys.version_info.minor}"
     python = python or (inputs.python if inputs else running)
-    markers = marker_values(python, inputs.platform) if inputs else marker_values(python)
+    markers = (
+        marker_values(python, inputs.platform, inputs.patch) if inputs else marker_values(python)
+    )
     pins: dict[str, Pin] = {}
     pin = None
     for number, line in logical_lines(text):
@@ -103,9 +115,20 @@ def _read_header(text: str, name: str) -> Inputs | None:
     if first["format"] != str(FORMAT):
         message = f"{name} has lock format {first['format']}, and this harness reads {FORMAT}"
         raise InputError(message, "upgrade harness")
-    requires = tuple(sorted(fields.get("requires", ())))
-    digests = first.get("indexes", ""), first.get("project", "")
-    return Inputs(first["python"], first["platform"], requires, *digests)
+    if not re.fullmatch(r"[0-9]{1,2}", patch := first.get("patch", "0")):
+        raise InputError(f"{name}: {patch[:20]!r} is no patch release of Python", _RESTORE)
+    declared = Declared(
+        tuple(first.get("declared-by", "").split()),
+        tuple(sorted(fields.get("declares", ()))),
+        tuple(fields.get("declared-in", ())),
+        first.get("declared-digest", ""),
+    )
+    return Inputs(
+        requires=tuple(sorted(fields.get("requires", ()))),
+        declared=declared if declared.names else None,
+        patch=int(patch),
+        **{key: first.get(key, "") for key in _TEXT_FIELDS},
+    )
 
 
 def make_lock(pins: Iterable[Pin], inputs: Inputs | None = None) -> Lock:
@@ -125,10 +148,13 @@ def make_lock(pins: Iterable[Pin], inputs: Inputs | None = None) -> Lock:
 def _header(inputs: Inputs) -> list[str]:
     fields = [
         ("format", FORMAT),
-        ("python", inputs.python),
-        ("platform", inputs.platform),
-        ("indexes", inputs.indexes),
-        ("project", inputs.project),
+        *((key, getattr(inputs, key)) for key in _TEXT_FIELDS),
+        ("patch", inputs.patch),
         *(("requires", requirement) for requirement in inputs.requires),
     ]
+    if declared := inputs.declared:
+        fields.append(("declared-by", " ".join(declared.names)))
+        fields += [("declares", requirement) for requirement in declared.requires]
+        fields += [("declared-in", file) for file in declared.files]
+        fields.append(("declared-digest", declared.digest))
     return [_TITLE, *(f"# {key}: {value}" for key, value in fields if value)]

@@ -52,6 +52,20 @@ class Pin:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What the build backends said of those projects whose dependencies only a build can tell."""
+
+    #: The normalised names of those projects.
+    names: tuple[str, ...]
+    #: The requirements that they add to the suite's, normalised and sorted.
+    requires: tuple[str, ...]
+    #: The files that the backends read, from the folder of `harness.yaml`.
+    files: tuple[str, ...] = field(default=(), compare=False)
+    #: A digest of those files. It is empty if they were too many to list.
+    digest: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inputs:
     """What a lock was resolved from.
 
@@ -65,7 +79,20 @@ class Inputs:
     #: A digest of the suite's extra indexes, as the config spells them.
     indexes: str = ""
     #: A digest of the build files of a project whose dependencies only a build can tell.
-    project: str = ""
+    project: str = field(default="", compare=False)
+    declared: Declared | None = None
+    #: The suite's `resolution`, or "" for the default.
+    resolution: str = ""
+    #: Digests of the suite's constraints and of its overrides.
+    constraints: str = ""
+    overrides: str = ""
+    #: The first patch release of the Python that all pins allow, such as 2 for 3.9.2.
+    patch: int = field(default=0, compare=False)
+
+    @property
+    def direct(self) -> tuple[str, ...]:
+        """All the requirements of the suite and of its projects."""
+        return (*self.requires, *(self.declared.requires if self.declared else ()))
 
 
 @dataclass(frozen=True)
@@ -77,6 +104,13 @@ class Lock:
     text: str
     #: This is None for a file that `harness lock` did not write.
     inputs: Inputs | None = None
+    #: What the user should know of how it was resolved. The text does not have these.
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def patch(self) -> int:
+        """The first patch release of its Python that it can be installed on."""
+        return self.inputs.patch if self.inputs else 0
 
 
 class Move(Struct, frozen=True):

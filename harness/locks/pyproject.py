@@ -1,7 +1,7 @@
 """What a Python project says of itself, as far as that can be read without building it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,18 @@ class Metadata:
         """Return a digest of the files from which a build usually takes the dependencies."""
         texts = [read_text(path) for path in dependency_files(self.folder)]
         return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+
+
+def files_digest(root: Path, names: Iterable[str]) -> str:
+    """Return a digest of some files under `root`, which is the same whatever their line endings."""
+    digest = hashlib.sha256()
+    for name in names:
+        try:
+            content = (root / name).read_bytes() if (root / name).is_file() else b""
+        except OSError:
+            content = b""
+        digest.update(hashlib.sha256(content.replace(b"\r\n", b"\n")).digest())
+    return digest.hexdigest()[:16]
 
 
 def dependency_files(folder: Path) -> list[Path]:

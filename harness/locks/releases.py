@@ -1,7 +1,11 @@
 """The releases of a package, from the places that uv would install it from."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -13,13 +17,39 @@ from harness.base.errors import MachineError
 from harness.config import Project
 from harness.locks.pins import normalise
 from harness.model import LockId
-from harness.uv.indexes import Indexes, suite_indexes
+from harness.uv.indexes import Indexes, page_of, suite_indexes
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
-#: A file's name, and whether it is yanked.
-_File = tuple[str, bool]
+_THREADS = 8
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """A file as a page or a folder lists it, whichever package it is of."""
+
+    name: str
+    yanked: bool = False
+    uploaded: datetime | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    """A wheel or a source archive of one package."""
+
+    name: str
+    version: Version
+    yanked: bool
+    #: It is None where the index does not say.
+    uploaded: datetime | None
+    #: The position of its index in the order of search, or None for a folder or page of links.
+    index: int | None
+
+    @property
+    def is_wheel(self) -> bool:
+        """Whether it is a wheel, and no source archive."""
+        return self.name.endswith(".whl")
 
 
 @dataclass(frozen=True)
@@ -33,18 +63,43 @@ class Release:
 
 def releases(project: Project, lock_id: LockId, name: str) -> list[Release]:
     """Return a package's releases, oldest first, whether or not they fit the lock's Python."""
-    indexes = suite_indexes(project, lock_id)
-    files = [file for link in indexes.find_links() for file in _linked_files(indexes, link, name)]
-    for url in indexes.search_order():
-        found = _index_files(indexes, url, name)
-        files += found
-        if found and indexes.stops_at_first_index:
-            break
     yanked: dict[Version, bool] = {}
-    for filename, is_yanked in files:
-        if version := _version_of(filename, name):
-            yanked[version] = yanked.get(version, True) and is_yanked
+    for file in files_of(suite_indexes(project, lock_id), name):
+        yanked[file.version] = yanked.get(file.version, True) and file.yanked
     return [Release(str(version), yanked[version]) for version in sorted(yanked)]
+
+
+def files_of(indexes: Indexes, name: str) -> list[File]:
+    """Return all the files of a package that uv would choose among."""
+    found: list[tuple[int | None, _Listed]] = [
+        (None, file) for link in indexes.find_links() for file in _linked_files(indexes, link, name)
+    ]
+    for position, url in enumerate(indexes.search_order()):
+        listed = _index_files(indexes, url, name)
+        found += [(position, file) for file in listed]
+        if listed and indexes.stops_at_first_index:
+            break
+    return [
+        File(file.name, version, file.yanked, file.uploaded, position)
+        for position, file in found
+        if (version := _version_of(file.name, name))
+    ]
+
+
+class Catalogue:
+    """The files of any package for one lock. Each package is looked up once."""
+
+    def __init__(self, indexes: Indexes) -> None:
+        self._indexes = indexes
+        self._known: dict[str, list[File]] = {}
+
+    def look_up(self, names: Iterable[str]) -> dict[str, list[File]]:
+        """Return the files of each of these packages."""
+        wanted = sorted(names)
+        new = [name for name in wanted if name not in self._known]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            self._known |= zip(new, pool.map(partial(files_of, self._indexes), new), strict=True)
+        return {name: self._known[name] for name in wanted}
 
 
 def between(versions: Iterable[str], good: str, bad: str) -> list[str]:
@@ -66,25 +121,21 @@ def between(versions: Iterable[str], good: str, bad: str) -> list[str]:
     return [str(v) for v in found if v.local in builds or v.public not in have_our_build]
 
 
-def _index_files(indexes: Indexes, url: str, name: str) -> list[_File]:
+def _index_files(indexes: Indexes, url: str, name: str) -> list[_Listed]:
     """Return the files that an index lists for a package. The index may be a folder."""
     if folder := _local_path(url):
         page = folder / name / "index.html"
         return _linked_files(indexes, str(page if page.exists() else page.parent), name)
-    address = urlsplit(url)
-    address = address._replace(path=f"{address.path.rstrip('/')}/{name}/")
-    return _fetch(indexes, address.geturl(), name)
+    return _fetch(indexes, page_of(url, name), name)
 
 
-def _linked_files(indexes: Indexes, link: str, name: str) -> list[_File]:
+def _linked_files(indexes: Indexes, link: str, name: str) -> list[_Listed]:
     """Return the files in a folder or on a page of links, whichever package they are of."""
-    from pypi_simple import ProjectPage
-
     if not (path := _local_path(link)):
         return _fetch(indexes, link, name)
     if path.is_file():
-        return list(_listed(ProjectPage.from_html(name, path.read_bytes()).packages))
-    return [(file.name, False) for file in path.glob("*")]
+        return _on_html_page(path.read_bytes())
+    return [_Listed(file.name) for file in path.glob("*")]
 
 
 def _local_path(address: str) -> Path | None:
@@ -94,7 +145,7 @@ def _local_path(address: str) -> Path | None:
     return None if "://" in address else Path(address)
 
 
-def _fetch(indexes: Indexes, url: str, name: str) -> list[_File]:
+def _fetch(indexes: Indexes, url: str, name: str) -> list[_Listed]:
     """Return the files that a page on the network lists.
 
     An error shows the host alone, since the rest of the address may be a secret.
@@ -106,6 +157,8 @@ def _fetch(indexes: Indexes, url: str, name: str) -> list[_File]:
         # Some indexes are plain buckets, which answer 403 for a name that they don't have.
         if answer.status_code in (403, 404):
             return []
+        if answer.ok and "html" in answer.headers.get("Content-Type", "html"):
+            return _on_html_page(answer.content)
         if answer.ok:
             return list(_listed(ProjectPage.from_response(answer, name).packages))
         cause = f"it answers {answer.status_code}"
@@ -117,8 +170,22 @@ def _fetch(indexes: Indexes, url: str, name: str) -> list[_File]:
     )
 
 
-def _listed(packages: Iterable["DistributionPackage"]) -> Iterator[_File]:
-    return ((package.filename, package.is_yanked) for package in packages)
+def _listed(packages: Iterable["DistributionPackage"]) -> Iterator[_Listed]:
+    return (_Listed(one.filename, one.is_yanked, one.upload_time) for one in packages)
+
+
+def _on_html_page(page: bytes) -> list[_Listed]:
+    """Return the files of an HTML page. Like uv, this takes their times where a page has them."""
+    from pypi_simple import RepositoryPage
+
+    found = []
+    for link in RepositoryPage.from_html(page).links:
+        uploaded = None
+        with contextlib.suppress(ValueError):
+            uploaded = datetime.fromisoformat(str(link.attrs.get("data-upload-time")))
+            uploaded = uploaded.replace(tzinfo=uploaded.tzinfo or UTC)
+        found.append(_Listed(link.text.strip(), "data-yanked" in link.attrs, uploaded))
+    return found
 
 
 def _version_of(filename: str, name: str) -> Version | None:

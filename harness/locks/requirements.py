@@ -1,4 +1,4 @@
-"""The one reader of requirements: single lines, pip's files, and a package's `Requires-Dist`.
+"""The one reader of requirements: single lines, and a package's `Requires-Dist`.
 
 `packaging` is slow to import, so it is imported where it is used, and a warm run does without.
 """
@@ -8,13 +8,11 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from harness.base.errors import InputError
-from harness.base.files import read_text, shown
 from harness.config.suite import DEFAULT_PLATFORM
 from harness.locks.pins import Pin, normalise, split_git_url
 from harness.model import minor
@@ -23,7 +21,10 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 MAX_REQUIREMENT_LENGTH = 4000
-MAX_INCLUDE_DEPTH = 20
+#: For the module of each GPU library, a pattern of the packages that provide it.
+GPU_LIBRARIES = {"cupy": r"cupy(-cuda\w+)?", "torch": r"torch", "jax": r"jax(-cuda.*)?"}
+#: This stands for the last patch release of a Python, which is not known yet.
+LAST_PATCH = 99
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _INDEX_OPTION = re.compile(
@@ -103,48 +104,24 @@ def applies(requirement: Requirement, markers: dict[str, str]) -> bool:
         raise InputError(message, "correct the marker") from None
 
 
-def marker_values(python: str, platform: str = DEFAULT_PLATFORM) -> dict[str, str]:
+def marker_values(python: str, platform: str = DEFAULT_PLATFORM, patch: int = 0) -> dict[str, str]:
     """Return the values that environment markers see for a lock, on whatever machine."""
     arch, mac = platform.partition("-")[0], "darwin" in platform
     python = minor(python)
     return {
         "implementation_name": "cpython",
-        "implementation_version": f"{python}.0",
+        "implementation_version": f"{python}.{patch}",
         "os_name": "posix",
         "platform_machine": "arm64" if mac and arch == "aarch64" else arch,
         "platform_python_implementation": "CPython",
         "platform_release": "",
         "platform_system": "Darwin" if mac else "Linux",
         "platform_version": "",
-        "python_full_version": f"{python}.0",
+        "python_full_version": f"{python}.{patch}",
         "python_version": python,
         "sys_platform": "darwin" if mac else "linux",
         "extra": "",
     }
-
-
-def read_requirements(path: Path) -> Iterator[str]:
-    """Yield the requirements of a pip file, and of the files that it includes with `-r`."""
-    return (str(parse_requirement(text, where)) for text, where in requirement_lines(path))
-
-
-def requirement_lines(path: Path, including: tuple[Path, ...] = ()) -> Iterator[tuple[str, str]]:
-    """Yield each requirement of a pip file and of those that it includes, unparsed, with its place.
-
-    Constraints, index options and the project itself (`-e .`) are skipped. `including` holds the
-    files that led to this one.
-    """
-    if path.resolve() in including or len(including) > MAX_INCLUDE_DEPTH:
-        raise InputError(f"{shown(path)} includes itself", "remove the '-r' line that does it")
-    for number, line in logical_lines(read_text(path)):
-        spaced = line.replace("=", " ", 1) if line.startswith("--") else line
-        option, _, value = spaced.partition(" ")
-        if option in ("-r", "--requirement"):
-            yield from requirement_lines(path.parent / value.strip(), (*including, path.resolve()))
-        elif option in ("-c", "--constraint") or line.startswith("#") or is_index_option(line):
-            continue
-        elif line.removeprefix("-e").strip(" '\"").partition("[")[0] not in (".", "./"):
-            yield line.partition("--hash")[0].strip(), f"{shown(path)}:{number}"
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -180,6 +157,9 @@ class Declaration(Struct, frozen=True):
     requires: tuple[Requirement, ...]
     #: Whether all of it could be read. Old releases have spellings that only uv can mend.
     is_complete: bool
+    name: str = ""
+    #: The normalised names of its extras.
+    extras: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, metadata: str) -> Declaration:
@@ -194,4 +174,6 @@ class Declaration(Struct, frozen=True):
             with contextlib.suppress(InvalidRequirement):
                 requires.append(Requirement(str(line).strip()))
         version = str(fields["Version"] or "")
-        return cls(version, tuple(requires), bool(version) and len(requires) == len(lines))
+        is_complete = bool(version) and len(requires) == len(lines)
+        extras = tuple(normalise(str(one).strip()) for one in fields.get_all("Provides-Extra", []))
+        return cls(version, tuple(requires), is_complete, normalise(fields["Name"] or ""), extras)

@@ -33,7 +33,7 @@ def choose_platform(suite: Suite, requested: str | None = None, *, strict: bool 
         message = f"this suite has no lock for the platform {requested}"
         raise InputError(message, choose_from(requested, suite.platforms))
     offered, here = [requested] if requested else suite.platforms, this_platform()
-    fitting = [one for one in offered if _kind(one) == _kind(here)]
+    fitting = [one for one in offered if is_this_machine(one)]
     if strict and not fitting:
         raise MachineError(
             f"the suite is locked for {' and '.join(offered)}, and this machine is {here}",
@@ -43,6 +43,11 @@ def choose_platform(suite: Suite, requested: str | None = None, *, strict: bool 
     fitting.sort(key=lambda one: (glibc_of(one) > _glibc(), abs(glibc_of(one) - _glibc())))
     chosen = (fitting or offered)[0]
     return "" if chosen == suite.platforms[0] else chosen
+
+
+def is_this_machine(name: str) -> bool:
+    """Say whether a platform has this machine's processor, system and kind of C library."""
+    return _kind(name) == _kind(this_platform())
 
 
 def glibc_of(name: str) -> int:

@@ -10,6 +10,7 @@ the testing API and the marks.
 - `startup.py` prepares each process, so that it can be killed and its death explained.
 - `options.py` adjusts pytest's options, and passes on plugins' seeds, header and summary.
 - `session.py` reports how the session ended, and objections that no test's result shows.
+- `installed.py` notices a module that came from the sources, where a wheel is to be tested.
 - `collection.py` reports what was collected, and keeps the tests that the supervisor selects.
 - `ties.py` finds the tests that marks tie together.
 - `warning_reporter.py` reports the warnings that pytest records.

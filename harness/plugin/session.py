@@ -15,6 +15,7 @@ import pytest
 
 from .channel import Channel
 from .failures import MESSAGE_CHARS, clip, describe_exception, is_plugin_bug
+from .installed import module_from_sources
 from .recorder import STOPPED
 from .startup import dump_stacks_on_faults, release_slot
 from .xdist_controller import ControllerHooks
@@ -87,6 +88,8 @@ class SessionHooks:
         why = session.shouldfail or session.shouldstop
         if why and why != STOPPED:
             self._object(f"a plugin or a conftest stopped the run: {why}", halt=True)
+        if stray := module_from_sources():
+            self._object(stray)
         is_below_floor = _is_below_coverage_floor(session.config)
         unexplained = session.testsfailed - self._failed_reports
         has_failed = exitstatus == pytest.ExitCode.TESTS_FAILED

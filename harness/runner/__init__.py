@@ -5,7 +5,7 @@ One run goes through these files, in this order:
 1. `request.py` says what to run, and `run.py` has the steps, in `run_suite`.
 2. `env_choice.py` picks the environment: a lock's, or the installed one.
 3. `plan.py` works out pytest's arguments and variables. `environment.py` describes the packages and
-   the machine, for the report and the ledger.
+   the machine, for the report and the ledger. `setup.py` then runs the suite's `setup` commands.
 4. `supervisor.py` decides which tests run together. It splits the collected tests into *batches*,
    and `selection.py` matches ids for it.
 5. `executor.py` runs one batch. It starts pytest again and again, until each test of the batch has

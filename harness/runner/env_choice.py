@@ -34,10 +34,12 @@ def _locked(request: RunRequest, machine: Machine) -> LockedEnv:
     python = choose_python(request.project, request.suite, request.python)
     cuda = choose_cuda(suite, machine, request.cuda) if suite.needs_gpu else None
     lock_id = LockId(request.suite, python, cuda, platform)
-    return LockedEnv(request.project, lock_id, wheels=request.wheels)
+    return LockedEnv(
+        request.project, lock_id, wheels=request.wheels, project_wheels=request.project_wheels
+    )
 
 
-def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
+def _installed(request: RunRequest, machine: Machine) -> Env:
     """Return the installed environment. Its build of CuPy gives the default CUDA major."""
     suite, interpreter, cuda = request.suite_config, find_installed(request.python), None
     if suite.needs_gpu:
@@ -46,4 +48,9 @@ def _installed(request: RunRequest, machine: Machine) -> InstalledEnv:
         cuda = choose_cuda(suite, machine, request.cuda or next(builds, None))
     platform = choose_platform(suite, request.platform, strict=request.platform is not None)
     lock_id = LockId(request.suite, interpreter.series, cuda, platform)
-    return InstalledEnv(request.project, lock_id, interpreter)
+    env = InstalledEnv(request.project, lock_id, interpreter)
+    if not request.project_wheels:
+        return env
+    from harness.envs.overlay import InstalledWithWheels  # Other runs have no use for it.
+
+    return InstalledWithWheels(env, request.project_wheels)

@@ -30,6 +30,8 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     environment: Environment
     #: What the environment had to warn of, such as a lock that it could not be compared with.
     warnings: tuple[str, ...]
+    #: What the environment has to say if tests fail.
+    hints: tuple[str, ...]
     #: Masks the secrets among our variables and those of the tests.
     redact: Redactor
     started: datetime
@@ -62,6 +64,7 @@ def plan_run(request: RunRequest, env: ReadyEnv, machine: Machine) -> RunPlan:
         command=command,
         environment=describe(request, env, machine, command.variables),
         warnings=env.warnings,
+        hints=env.hints,
         redact=Redactor({**os.environ, **command.variables}),
         started=started,
     )

@@ -2,11 +2,14 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 
 from harness.base.errors import Exit, InputError, Terminated
+from harness.base.redact import Redactor
 from harness.config import CONFIG_NAME
+from harness.envs import ReadyEnv
 from harness.ledger import Judge, load_ledger
-from harness.model import Run, Shard, test_ids
+from harness.model import Problem, Run, Shard, Verdict, test_ids
 from harness.runner import pytest_args
 from harness.runner.env_choice import choose_env, machine_for
 from harness.runner.plan import RunPlan, plan_run, pytest_command
@@ -30,8 +33,19 @@ def run_suite(request: RunRequest, progress: Progress = SILENT) -> Run:
     with choose_env(request, machine).open(progress.say) as env:
         plan = plan_run(request, env, machine)
         judge = Judge(ledger, plan.environment)
-        results = supervise(plan, judge, progress)
+        problem = _set_up(request, env, plan.command.variables, progress)
+        results = RunResults.none(problem) if problem else supervise(plan, judge, progress)
     return make_run(plan, results, judge)
+
+
+def _set_up(
+    request: RunRequest, env: ReadyEnv, variables: Mapping[str, str], progress: Progress
+) -> Problem | None:
+    if not request.suite_config.setup:
+        return None
+    from harness.runner.setup import run_setup  # Most suites have no use for it.
+
+    return run_setup(request, env, variables, Redactor({**os.environ, **variables}), progress.say)
 
 
 def check_paths(request: RunRequest) -> None:
@@ -58,6 +72,7 @@ def make_run(plan: RunPlan, results: RunResults, judge: Judge) -> Run:
     if lost := request.project.missing_ledger_message():
         warnings.append(lost)
     elsewhere = tuple(map(redact.test_id, results.elsewhere))
+    has_failed = any(result.verdict is Verdict.REGRESSION for result in results.tests)
     return Run(
         id=f"{plan.started:%Y%m%d-%H%M%S}-{request.suite}-{os.urandom(2).hex()}",
         started=plan.started.isoformat(timespec="milliseconds"),
@@ -72,7 +87,7 @@ def make_run(plan: RunPlan, results: RunResults, judge: Judge) -> Run:
         problems=results.problems,
         warnings=tuple(dict.fromkeys(map(redact, warnings))),
         ledger_warnings=tuple(map(redact, from_ledger)),
-        notes=results.notes,
+        notes=(*results.notes, *(plan.hints if has_failed else ())),
         test_warnings=output.warning_groups(redact),
         plugin_header=tuple(map(redact, output.header)),
         seed_args=tuple(map(redact, output.seed_args)),
@@ -95,6 +110,8 @@ def ask_pytest(request: RunRequest, progress: Progress = SILENT) -> Exit:
     """
     with choose_env(request).open(progress.say) as env:
         command = pytest_command(request, env)
+        if problem := _set_up(request, env, command.variables, progress):
+            raise InputError(f"{problem.message}\n{problem.details}".strip(), problem.fix)
         args = list(command.args)
         if pytest_args.names_paths(request.pytest_args, request.project.root):
             for path in request.suite_config.paths:

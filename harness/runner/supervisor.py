@@ -50,6 +50,21 @@ class RunResults(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     output: SessionOutput
 
+    @classmethod
+    def none(cls, problem: Problem) -> "RunResults":
+        """Return the results of a run that a problem stopped before pytest was started."""
+        return cls(
+            tests=(),
+            problems=(problem,),
+            warnings=(),
+            is_complete=False,
+            elsewhere=(),
+            workers=0,
+            is_selection=False,
+            notes=(),
+            output=SessionOutput(),
+        )
+
 
 def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
     """Launch pytest as often as it takes to give each test a result.

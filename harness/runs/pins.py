@@ -14,7 +14,7 @@ from harness.base.redact import redact
 from harness.base.text import gist
 from harness.config import Project
 from harness.locks import Lock, Pin, make_lock, normalise, parse_lock
-from harness.locks.inputs import under_test
+from harness.locks.inputs import local_names
 from harness.locks.requirements import is_index_option, logical_lines
 from harness.model import Environment, LockId
 from harness.model.lock_id import PYTHON
@@ -53,9 +53,9 @@ def lock_of(environment: Environment, project: Project | None = None) -> Lock:
     recorded = recorded_lock(environment)
     if recorded and not environment.use_installed:
         return recorded
-    itself = None
+    itself: frozenset[str] = frozenset()
     if project and environment.suite in project.config.suites:
-        itself = under_test(project, environment.suite)
+        itself = local_names(project, environment.suite)
     drifted = {drift.package for drift in environment.drift}
     # Only the lock knows where a git pin came from.
     from_git = {
@@ -66,7 +66,7 @@ def lock_of(environment: Environment, project: Project | None = None) -> Lock:
     pins = [
         replace(from_git[name], needs=()) if name in from_git else Pin(normalise(name), version)
         for name, version in environment.packages.items()
-        if _is_release(name, version) and not (itself and itself.name == name)
+        if _is_release(name, version) and name not in itself
     ]
     if not pins:
         raise InputError("the report names no package", "use one that was written in full")

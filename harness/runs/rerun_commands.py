@@ -28,7 +28,9 @@ def run_command(run: Run, with_timeout: bool = False) -> list[str]:
     if run.reproduces:
         return ["harness", "reproduce", run.id, "--all", *installed]
     timeout = ["--timeout", f"{run.timeout:g}"] if with_timeout and run.timeout else []
-    return ["harness", "run", environment.suite, *_shared_flags(environment), *installed, *timeout]
+    wheels = [word for path in environment.project_wheels for word in ("--project-wheel", path)]
+    flags = [*_shared_flags(environment), *installed, *wheels, *timeout]
+    return ["harness", "run", environment.suite, *flags]
 
 
 def bisect_flags(environment: Environment) -> list[str]:

@@ -49,7 +49,7 @@ class Workspace:
         self.overlay = Overlay(usual, home / "overlay") if isinstance(usual, InstalledEnv) else None
         self._home = home
         # Each environment would need a build of its own of the project under test.
-        count = 1 if request.suite_config.under_test else KEPT_ENVS
+        count = 1 if request.suite_config.projects else KEPT_ENVS
         #: The text of the lock that each environment holds, from the least to the last used.
         self._folders = {home / f"env{number}": "" for number in range(count)}
         self._checked_out: tuple[str, Path] | None = None

@@ -5,6 +5,8 @@
 - `errors.py` turns uv's wording into typed errors. When a new uv words one differently, change it.
 - `indexes.py` works out where packages come from, by uv's variables and `uv.toml`, and how to log
   in there.
+- `logins.py` notices an index that refuses the login, where uv would pass over it.
+- `backend.py` asks a project's build backend for its metadata.
 
 A failure is either a `Refusal`, which says something about the packages, or a `MachineError`,
 which says nothing about them. Wording that we don't know is a `MachineError`, so that no release

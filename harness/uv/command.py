@@ -26,6 +26,8 @@ _HONOURED = re.compile(
 _PATHS = ("UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_CREDENTIALS_DIR", "SSL_CERT_FILE", "NETRC")
 #: These would point uv or a build at the user's own packages, or add to what uv prints.
 _LEAKY = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "RUST_LOG")
+#: No build gets these. uv runs git for git pins, and so does a build that takes a tag's version.
+FOREIGN_VARIABLES = (*_LEAKY, *REPOSITORY_VARIABLES)
 
 
 @contextlib.contextmanager
@@ -55,8 +57,7 @@ def run_uv(
         name for name in os.environ if name.startswith("UV_") and not _HONOURED.fullmatch(name)
     ]
     flags = ["--color=never", "--no-progress", *(["--no-index"] if indexes.no_index else [])]
-    # uv runs git for git pins, and so does a build that takes its version from a tag.
-    unset = [*ignored, *_LEAKY, *REPOSITORY_VARIABLES]
+    unset = [*ignored, *FOREIGN_VARIABLES]
     finished = process.run([_program(), *args, *flags], cwd=folder, env=given, unset=unset)
     if finished.code:
         secrets = {f"SECRET_{number}": value for number, value in enumerate(indexes.secrets)}

@@ -20,14 +20,12 @@ _CANNOT_WRITE = re.compile(
     r"(Permission denied|Operation not permitted|Input/output error) \(os error"
     r"|Failed to (write to|read from|initialize) (the \w+ )?cache|Out of diskspace"
 )
+_LOGIN_REFUSED = (
+    r"\b40[137] (Unauthorized|Forbidden|Proxy)|lack of valid authentication"
+    r"|Authentication failed|could not read Username|Permission denied \(publickey"
+)
 #: Each has uv's wording, the cause in ours, and the remedy. The first that matches wins.
 _NETWORK_FAULTS = (
-    (
-        r"\b40[137] (Unauthorized|Forbidden|Proxy)|lack of valid authentication"
-        r"|Authentication failed|could not read Username|Permission denied \(publickey",
-        "the index or repository refused the credentials",
-        "check the address and its credentials",
-    ),
     (
         r"network (was|is) disabled|Network connectivity is disabled",
         "uv is set to be offline, and its cache lacks a package",
@@ -70,6 +68,11 @@ class Refusal(Exception):
         match = _PACKAGE.search(str(self))
         return canonicalize_name(match[1]) if match else ""
 
+    @property
+    def may_be_stale(self) -> bool:
+        """Whether an outdated copy of an index's page or file could be the cause."""
+        return isinstance(self, HashMismatch) or not isinstance(self, PackageFailed)
+
 
 class WheelMissing(Refusal):
     """Only wheels were allowed, and some packages have none."""
@@ -82,6 +85,12 @@ class WheelMissing(Refusal):
 
 class PackageFailed(Refusal):
     """One release could not be downloaded, built or read."""
+
+    @property
+    def version(self) -> str:
+        """The version of that release, or "" if uv does not name it."""
+        match = re.search(r"Failed to [a-z ]+ `[\w.-]+==([^`\s]+)`", str(self))
+        return match[1] if match else ""
 
 
 class GitFailed(PackageFailed):
@@ -134,6 +143,9 @@ def read_error(stderr: str, code: int) -> Exception:
     own_words = re.split(r"\[std(?:out|err)\]", text)[0]
     if _CANNOT_WRITE.search(own_words):
         return MachineError(f"uv can't use one of its files:\n  {shown}", CHECK_DISKS)
+    if re.search(_LOGIN_REFUSED, own_words):
+        message = f"the index or repository refused the credentials:\n  {shown}"
+        return MachineError(message, "check the address and its credentials")
     for pattern, cause, fix in _NETWORK_FAULTS:
         if re.search(pattern, own_words):
             return MachineError(f"{cause}:\n  {shown}", fix)

@@ -39,11 +39,28 @@ class Indexes:
     no_index: bool = False
     #: The values that went into the suite's addresses, which must be masked in all output.
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    #: The HTTP status of each page that was asked for to check a login, so that it is asked once.
+    statuses: dict[str, int] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def stops_at_first_index(self) -> bool:
         """Whether uv looks no further than the first index that knows a package's name."""
-        return "unsafe" not in self.variables.get("UV_INDEX_STRATEGY", "")
+        configured = (config.index_strategy for config in _read_configs())
+        strategy = self.variables.get("UV_INDEX_STRATEGY") or next(filter(None, configured), "")
+        return "unsafe" not in strategy
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether uv is set to use its cache alone."""
+        variable = self.variables.get("UV_OFFLINE") or _setting("UV_OFFLINE")
+        return _is_true(variable) or any(config.offline for config in _read_configs())
+
+    def alone(self, url: str) -> "Indexes":
+        """Return settings under which uv asks one of these indexes first, and trusts its answer."""
+        name = next((one.name for one in self._indexes(_read_configs()) if one.url == url), "")
+        index = f"{name}={url}" if name else url
+        variables = {"UV_DEFAULT_INDEX": index, "UV_INDEX": index}
+        return Indexes({**variables, "UV_INDEX_STRATEGY": "first-index"}, secrets=self.secrets)
 
     def search_order(self) -> list[str]:
         """Return the addresses of the indexes that uv searches, in order, with any credentials."""
@@ -137,6 +154,12 @@ def suite_indexes(project: Project, lock_id: LockId) -> Indexes:
     return Indexes({name: value for name, value in variables.items() if value}, no_index, secrets)
 
 
+def page_of(index: str, name: str) -> str:
+    """Return the address of a package's page on an index."""
+    address = urlsplit(index)
+    return address._replace(path=f"{address.path.rstrip('/')}/{name}/").geturl()
+
+
 def folder_only(folder: Path) -> Indexes:
     """Return settings under which uv installs from one folder of wheels, and uses no network."""
     return Indexes({"UV_FIND_LINKS": folder.resolve().as_uri(), "UV_OFFLINE": "1"}, no_index=True)
@@ -210,6 +233,8 @@ class _Config(Struct, frozen=True, rename="kebab"):
     extra_index_url: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
+    index_strategy: str = ""
+    offline: bool = False
     pip: "_Config | None" = None
 
     def indexes(self) -> list[_Index]:

@@ -11,7 +11,9 @@ from packaging.utils import canonicalize_name
 
 from harness.model import minor
 from harness.uv.command import run_uv, scratch
+from harness.uv.errors import Refusal
 from harness.uv.indexes import Indexes
+from harness.uv.logins import check_logins
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,16 @@ class Platform:
     #: Like "x86_64-manylinux_2_28".
     name: str
     #: The interpreter that builds a source archive, where only a build can tell what it needs.
+    #: uv takes from it whether to choose wheels for a free-threaded Python.
     interpreter: Path
+    #: The patch release of the Python, such as 2 for 3.9.2.
+    patch: int = 0
 
     def flags(self) -> list[str]:
         """Return the flags that make uv resolve for this platform."""
         return [
             f"--python={self.interpreter}",
-            f"--python-version={minor(self.python)}",
+            f"--python-version={minor(self.python)}.{self.patch}",
             f"--python-platform={self.name}",
         ]
 
@@ -48,6 +53,13 @@ class ResolveRequest:
     hashes: bool = True
     #: Ignore the files that were uploaded after this time, given in ISO 8601.
     exclude_newer: str = ""
+    #: The packages that `exclude_newer` does not apply to.
+    undated: Collection[str] = ()
+    #: Take the lowest release of each of the requirements, and the newest of what they need.
+    lowest: bool = False
+    prereleases: bool = False
+    #: Ask the indexes again, whatever uv has cached of them.
+    refresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,10 +112,28 @@ def compile_requirements(
         command.append("--generate-hashes")
     if request.exclude_newer:
         command.append(f"--exclude-newer={request.exclude_newer}")
+        command += [f"--exclude-newer-package={name}=false" for name in request.undated]
+    # Both are always given, since the user's `uv.toml` would otherwise have a say.
+    command.append(f"--resolution={'lowest-direct' if request.lowest else 'highest'}")
+    command.append(f"--prerelease={'allow' if request.prereleases else 'if-necessary-or-explicit'}")
+    if request.refresh and not indexes.is_offline:
+        command.append("--refresh")
+    python = str(platform.interpreter)
+    check_logins(indexes, _names(request.requirements), python)
     with scratch() as folder:
         for name, lines in files.items():
             _write_lines(folder / name, lines)
-        return _read_resolution(run_uv(command, folder, indexes))
+        resolution = _read_resolution(run_uv(command, folder, indexes))
+    check_logins(indexes, _names(resolution.text.splitlines()), python)
+    return resolution
+
+
+def _names(requirements: Iterable[str]) -> set[str]:
+    """Return the packages that some requirements would take from an index."""
+    found = (
+        re.match(r"([A-Za-z0-9][\w.-]*)(?![\w.-]|(\[.*?\])? *@|[+:])", one) for one in requirements
+    )
+    return {canonicalize_name(match[1]) for match in found if match}
 
 
 def _read_resolution(output: str) -> Resolution:
@@ -130,6 +160,7 @@ def list_files(
 
     command = ["pip", "compile", "requirements.in", "--format=pylock.toml", "--no-header"]
     command += [*platform.flags(), *([] if with_dependencies else ["--no-deps"])]
+    check_logins(indexes, _names(requirements), str(platform.interpreter))
     with scratch() as folder:
         _write_lines(folder / "requirements.in", requirements)
         found = tomllib.loads(run_uv(command, folder, indexes)).get("packages", [])
@@ -155,17 +186,38 @@ def create_venv(interpreter: Path, folder: Path) -> None:
 
 
 def install_pins(
-    python: Path, pins: Iterable[str], indexes: Indexes, *, from_source: Collection[str]
+    python: Path, pins: Collection[str], indexes: Indexes, *, from_source: Collection[str]
 ) -> None:
     """Install exactly these lines, check their hashes, and build only those in `from_source`.
 
-    Raises `WheelMissing` if any other package would have to be built.
+    Each line is like `name==1.0` or `name @ URL`, followed by its hashes. Raises `WheelMissing` if
+    any other package would have to be built.
     """
     command = ["pip", "install", f"--python={python}", "--no-deps", "-r", "pins.txt"]
     command += ["--only-binary=:all:", *(f"--no-binary={name}" for name in from_source)]
+    command += ["--verify-hashes", "-c", "exact.txt"]
+    # `==3.1` also matches 3.1+cpu. `===3.1` does not, but some releases of uv check no hash on it.
+    versions = (re.match(r"([\w.-]+)==(\S+)", line) for line in pins)
+    check_logins(indexes, _names(pins), str(python))
     with scratch() as folder:
         _write_lines(folder / "pins.txt", pins)
-        run_uv([*command, "--verify-hashes"], folder, indexes)
+        _write_lines(folder / "exact.txt", (f"{one[1]}==={one[2]}" for one in versions if one))
+        try:
+            run_uv(command, folder, indexes)
+        except Refusal as refusal:
+            if indexes.is_offline or not refusal.may_be_stale:
+                raise
+            # uv's cache may be older than the lock, and lack a new release or a new upload.
+            run_uv([*command, "--refresh"], folder, indexes)
+
+
+def install_requirements(python: Path, requirements: Sequence[str], indexes: Indexes) -> None:
+    """Install the newest releases that fit, with their dependencies, as for a build."""
+    if requirements:
+        check_logins(indexes, _names(requirements), str(python))
+        with scratch() as folder:
+            _write_lines(folder / "build.txt", requirements)
+            run_uv(["pip", "install", f"--python={python}", "-r", "build.txt"], folder, indexes)
 
 
 def install_project(
@@ -176,6 +228,7 @@ def install_project(
     *,
     name: str,
     editable: bool,
+    build_requires: Iterable[str],
     build_pins: Iterable[str] | None,
     variables: Mapping[str, str],
 ) -> None:
@@ -188,6 +241,7 @@ def install_project(
     if build_pins is None:
         command.append("--no-build-isolation")
     else:
+        check_logins(indexes, _names(build_requires), str(python))
         _write_lines(folder / "pins.txt", build_pins)
         command.append("--build-constraints=pins.txt")
     command.append(f"--reinstall-package={name}" if name else "--reinstall")

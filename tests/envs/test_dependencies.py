@@ -20,7 +20,7 @@ def test_each_unmet_requirement_of_an_environment_is_told(tmp_path):
     for name, needs in {"a": requires, "b": [], "mine": []}.items():
         (tmp_path / f"{name}.dist-info").mkdir()
         (tmp_path / f"{name}.dist-info/METADATA").write_text(metadata(name, "1", needs))
-    assert list(unmet_requirements(scan([tmp_path]), MARKERS, project="mine")) == [
+    assert list(unmet_requirements(scan([tmp_path]), MARKERS, {"mine": ()})) == [
         "a 1 needs b>=2, and the lock has 1",
         "a 1 needs c, which the lock lacks",
     ]

@@ -256,3 +256,24 @@ def test_a_module_that_meson_does_not_install_is_not_imported(project, locked):
     code += "try: import mine.forgotten\nexcept ImportError as error: print(error)"
     with locked.open() as env:
         assert "does not install mine.forgotten" in run_in(env, "-c", code)
+
+
+@pytest.mark.parametrize("has_extension", [False, True])
+def test_a_library_that_is_loaded_by_its_path_is_found_or_a_hint_says_how(
+    project, locked, has_extension
+):
+    describe(project)
+    project.write("src/mine/kern.c", "int two(void) { return 2; }")
+    project.write("src/mine/fast.c", EXTENSION.replace("BASE + ABI", "1"))
+    names = ["kern", "fast"] if has_extension else ["kern"]
+    modules = f"[Extension('mine.' + name, [f'src/mine/{{name}}.c']) for name in {names}]"
+    project.write("setup.py", f"from setuptools import *\nsetup(ext_modules={modules})")
+    project.write(
+        "src/mine/__init__.py",
+        "import ctypes, glob\nlib = ctypes.CDLL(glob.glob(__path__[0] + '/kern*.so')[0])",
+    )
+    project.add_test("import mine\ndef test_it(): assert mine.lib.two() == 2")
+    project.configure(project=".")
+    locked.lock()
+    called = project.run(locked=True)
+    assert (called.code, "set 'editable: false'" in called.output) == (has_extension, has_extension)

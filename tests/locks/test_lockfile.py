@@ -1,4 +1,5 @@
 import codecs
+from dataclasses import astuple
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from harness.base.errors import InputError
 from harness.locks import Pin, make_lock, moves, parse_lock, read_lock
-from harness.locks.pins import Inputs
+from harness.locks.pins import Declared, Inputs
 
 PINS = "alpha==1.0\r\nbeta==2.0\r\n"
 COMMIT = "0123456789abcdef" * 2 + "01234567"
@@ -85,7 +86,18 @@ pins = st.builds(
 @pytest.mark.slow
 @given(st.lists(pins, min_size=1, unique_by=lambda pin: pin.name))
 def test_a_written_lock_reads_back_the_same(pins):
-    lock = make_lock(pins, Inputs("3.12", "x86_64-manylinux_2_28", ("a>=1", "b-c"), "f00"))
+    inputs = Inputs(
+        python="3.14t",
+        platform="x86_64-manylinux_2_28",
+        requires=("a>=1", "b-c"),
+        indexes="f00",
+        declared=Declared(("mine",), ("d<2",), ("a file.in", "setup.py"), "ba5"),
+        resolution="oldest",
+        constraints="c0",
+        patch=2,
+    )
+    lock = make_lock(pins, inputs)
     again = parse_lock(lock.text, "lock")
     assert again == lock
+    assert astuple(again.inputs) == astuple(inputs)
     assert [pin.needs for pin in again.pins.values()] == [pin.needs for pin in lock.pins.values()]

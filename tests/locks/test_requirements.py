@@ -19,7 +19,8 @@ def test_a_requirement_that_cannot_be_read_is_left_out_and_makes_it_incomplete()
 
 @pytest.mark.parametrize("metadata", ["", "Name: alpha\n"])
 def test_metadata_without_a_version_is_incomplete(metadata):
-    assert Declaration.read(metadata) == Declaration("", (), is_complete=False)
+    declaration = Declaration.read(metadata)
+    assert (declaration.version, declaration.requires, declaration.is_complete) == ("", (), False)
 
 
 def test_a_requirements_name_is_normalised():

@@ -7,6 +7,7 @@ It starts out with pytest, xdist and their dependencies, repacked from the runni
 """
 
 import base64
+import contextlib
 import hashlib
 import io
 import json
@@ -87,7 +88,7 @@ def source_tree(name, version, files=None, requires=(), python=None, buildable=T
     }
 
 
-def _zipped(contents):
+def zipped(contents):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in contents.items():
@@ -113,7 +114,7 @@ class File:
     version: str
     name: str
     content: bytes = field(repr=False)
-    uploaded: str = LONG_AGO
+    uploaded: str | None = LONG_AGO
     yanked: bool = False
     python: str | None = None
     core: bytes | None = field(default=None, repr=False)
@@ -123,12 +124,13 @@ class File:
 
     def describe(self):
         """Return the file's entry on its project's JSON page."""
+        day = self.uploaded
         return {
             "filename": self.name,
             "url": f"../../files/{quote(self.name)}",
             "hashes": {"sha256": self.sha256},
             "size": len(self.content),
-            "upload-time": self.uploaded if "T" in self.uploaded else f"{self.uploaded}T12:00:00Z",
+            **({"upload-time": day if "T" in day else f"{day}T12:00:00Z"} if day else {}),
             "yanked": self.yanked,
             "requires-python": self.python,
             "core-metadata": bool(self.core),
@@ -152,7 +154,7 @@ def repack(*names):
                 contents[str(path)] = path.read_binary()
         if contents:
             contents[f"{stem}.dist-info/WHEEL"] = WHEEL.format("py3-none-any")
-            wheel = _zipped(_with_record(contents, stem))
+            wheel = zipped(_with_record(contents, stem))
             core = contents[f"{stem}.dist-info/METADATA"]
             files[name] = File(name, package.version, f"{stem}-py3-none-any.whl", wheel, core=core)
     return list(files.values())
@@ -167,6 +169,10 @@ class Index:
         self.requests = []
         #: Set it to an HTTP status, and every answer is that.
         self.status = None
+        #: The packages whose pages are refused, and the status for a path that it does not have.
+        self.forbidden, self.absent = set(), 404
+        #: How many seconds a client may keep a package's page.
+        self.max_age = 0
         self._cache = cache
         self._login, self._prefix = None, ""
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -227,15 +233,20 @@ class Index:
         if wheel and buildable:
             contents = wheel_contents(name, version, files, requires, python, tag)
             core = contents[f"{stem}.dist-info/METADATA"]
-            made.append((f"{stem}-{tag}.whl", _zipped(contents), core))
+            made.append((f"{stem}-{tag}.whl", zipped(contents), core))
         if sdist or not made:
             tree = source_tree(name, version, files, requires, python, buildable)
             made.append((f"{stem}.tar.gz", _tarred(stem, tree), None))
         project = canonicalize_name(name)
         for filename, content, core in made:
-            facts = str(uploaded), yanked, python, core
+            facts = uploaded and str(uploaded), yanked, python, core
             self.files[filename] = File(project, version, filename, content, *facts)
         return [self.files[filename] for filename, _, _ in made]
+
+    def delete(self, name, version):
+        """Take a release off the index, as happens to old nightlies."""
+        kept = (one for one in self.files.values() if (one.project, one.version) != (name, version))
+        self.files = {file.name: file for file in kept}
 
     def mirror(self, *names):
         """Publish pure-Python packages of the running interpreter."""
@@ -255,6 +266,8 @@ class Index:
         if login and authorization != login:
             return 401, "text/plain", b""
         folder, _, name = path.rstrip("/").rpartition("/")
+        if name in self.forbidden:
+            return 403, "text/plain", b""
         listed = [file for file in list(self.files.values()) if file.project == name]
         if folder == f"{self._prefix}/simple" and listed:
             page = {
@@ -267,7 +280,7 @@ class Index:
         file = self.files.get(name.removesuffix(".metadata"))
         if folder == f"{self._prefix}/files" and file:
             return 200, "application/octet-stream", file.content if name == file.name else file.core
-        return 404, "text/plain", b""
+        return self.absent, "text/plain", b""
 
 
 class _Server(ThreadingHTTPServer):
@@ -282,10 +295,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store" if "/simple/" in self.path else "max-age=600")
+        age = self.server.index.max_age if "/simple/" in self.path else 600
+        self.send_header("Cache-Control", f"max-age={age}" if age else "no-store")
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            with contextlib.suppress(ConnectionError):  # A client may want the status alone.
+                self.wfile.write(body)
 
     do_HEAD = do_GET
 

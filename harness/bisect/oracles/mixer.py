@@ -14,10 +14,11 @@ from harness.bisect.search.pins import Pins, PinsKey, changed, key_of
 from harness.config import Project
 from harness.envs.dependencies import DependencyGraph
 from harness.locks import Lock, Unresolvable, make_lock, suite_requirements
-from harness.locks.inputs import under_test
+from harness.locks.inputs import local_names, overridden
 from harness.locks.pins import same_version
 from harness.locks.requirements import Declaration, marker_values, name_of, satisfies
 from harness.locks.resolution.resolver import resolve
+from harness.machine.pythons import patch_release
 from harness.model import LockId
 
 #: The most resolutions in which pins that had to move are offered their release at the other end.
@@ -74,12 +75,13 @@ class Mixer:
             for name, text in self._metadata(lock).items()
             if name in pins and (declaration := Declaration.read(text)).is_complete
         }
-        own = under_test(self._project, self._lock_id.suite)
+        project, lock_id = self._project, self._lock_id
         return DependencyGraph(
             known,
             (Requirement(text) for _, text in self._asked),
-            marker_values(self._lock_id.python, self._project.platform(self._lock_id)),
-            {*self._given, *([own.name] if own else [])},
+            marker_values(lock_id.python, project.platform(lock_id), patch_release(lock_id.python)),
+            {*self._given, *local_names(project, lock_id.suite)},
+            overridden(project, lock_id),
         )
 
     @cached_property

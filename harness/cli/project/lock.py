@@ -5,6 +5,8 @@ import contextlib
 import click
 
 from harness.base.errors import InputError
+from harness.base.redact import redact
+from harness.base.text import label
 from harness.cli import show_error
 from harness.config import Project, find_project
 from harness.locks import Lock, check_locks, moves, stored_lock
@@ -46,6 +48,8 @@ def command(check: bool, upgrade: bool, as_of: str | None, packages: tuple[str, 
             (project.root / name).parent.rmdir()
         lines.append(f"{name}: removed, since no suite owns it")
     click.echo("\n".join(lines) or f"{_the_locks_are(project)} up to date; nothing moved")
+    for note in dict.fromkeys(note for lock in planned.values() for note in lock.notes):
+        click.echo(f"note: {label(redact(note))}")
     return 0
 
 

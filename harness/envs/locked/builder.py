@@ -1,8 +1,9 @@
 """Bringing a locked environment up to date, with as little work as its stamp allows."""
 
+import re
 import shutil
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +19,16 @@ from harness.envs.installer import install
 from harness.envs.locked.stamp import STAMP_NAME, Stamp, read_stamp, write_stamp
 from harness.envs.locked.venv import Venv
 from harness.envs.project.built import Change
-from harness.envs.project.editable import built_folder, remove_redirect
+from harness.envs.project.editable import remove_redirect
 from harness.envs.project.install import check_imports, install_project
+from harness.envs.project.wheel import suite_paths
 from harness.envs.wheels.folder import folder_as_index, install_from
 from harness.locks import Pin
+from harness.locks.check import lock_name
+from harness.locks.inputs import overridden, project_specs
 from harness.locks.requirements import marker_values
 from harness.machine.pythons import find_python
+from harness.model import minor
 from harness.uv.indexes import Indexes, suite_indexes
 
 
@@ -32,7 +37,7 @@ class Builder:
     """Changes what differs between one environment and its lock.
 
     A build removes the pins whose lines changed, installs those that are missing, and then adds the
-    project under test and the plugin. The stamp is saved after each step, so a build that fails
+    projects under test and the plugin. The stamp is saved after each step, so a build that fails
     does not undo the earlier ones. The stamp is marked complete only after the last check.
     """
 
@@ -47,14 +52,12 @@ class Builder:
         stamp = self.venv.intact_stamp()
         if not stamp or self._shares_files(stamp):
             stamp = self._create()
+        self._check_patch(stamp.version)
         stamp = self._save(replace(stamp, complete=False))
-        change = self.venv.project_change(stamp)
-        if stamp.project and change:
-            uv.uninstall(self.venv.python, [stamp.project.name])
-            remove_redirect(self.venv.site, built_folder(self.venv.folder))
-            stamp = self._save(replace(stamp, project=None))
+        changes = self.venv.project_changes(stamp)
+        stamp = self._remove_projects(stamp, changes)
         stamp = self._save(self._sync_pins(stamp))
-        stamp = self._add_project(stamp, change)
+        stamp = self._add_projects(stamp, changes)
         plugin.install_plugin(self.venv.folder / "plugin", self.venv.site, self.venv.plugin_sources)
         # Another version of the plugin may have been at the same path within the same second.
         bytecode.forget_bytecode(self.venv.folder / "plugin")
@@ -86,7 +89,7 @@ class Builder:
             uv.create_venv(base, self.venv.folder)
         except uv.Refusal as refusal:
             raise MachineError(f"{base} makes no environment: {refusal}", "reinstall it") from None
-        return Stamp(version=_full_version(self.venv.folder))
+        return Stamp(version=_full_version(self.venv.folder), projects={})
 
     def _pins_to_remove(self, stamp: Stamp) -> list[str]:
         return [name for name, digest in stamp.pins.items() if self.venv.pins.get(name) != digest]
@@ -123,7 +126,7 @@ class Builder:
         if self.wheels:
             install_from(self.wheels, self.venv.python, pins, self.venv.lock_id)
         else:
-            install(self.venv.python, pins, self._indexes(), self.venv.lock_id.path)
+            install(self.venv.python, pins, self._indexes(), self._lock_name)
 
     def _indexes(self) -> Indexes:
         return (
@@ -132,25 +135,73 @@ class Builder:
             else suite_indexes(self.venv.project, self.venv.lock_id)
         )
 
-    def _add_project(self, stamp: Stamp, change: Change | None) -> Stamp:
-        if stamp.project or not self.venv.under_test:
+    def _check_patch(self, version: str) -> None:
+        """Refuse a Python that is older than the first patch release that the pins allow."""
+        patch = re.match(r"\d+\.\d+\.(\d+)", version)
+        if patch and int(patch[1]) < self.venv.lock.patch:
+            needed = f"{minor(version)}.{self.venv.lock.patch}"
+            shutil.rmtree(self.venv.folder)  # The next run looks for a Python again.
+            raise MachineError(
+                f"{self._lock_name} needs Python {needed} or newer, and this machine has {version}",
+                f"run `uv python install {self.venv.lock_id.python}`, or give the suite "
+                "'constraints' that keep out the release which needs it",
+            )
+
+    def _remove_projects(self, stamp: Stamp, slots: Collection[str]) -> Stamp:
+        if not (leaving := [slot for slot in stamp.projects if slot in slots]):
             return stamp
-        self.say(f"building the project for {self.venv.folder.name}{_reason(change)}")
-        bytecode.forget_bytecode(built_folder(self.venv.folder))
-        built = install_project(
-            self.venv.under_test, self.venv.python, self.venv.site, self._indexes()
-        )
-        return replace(stamp, project=built)
+        uv.uninstall(self.venv.python, [stamp.projects[slot].name for slot in leaving])
+        for slot in leaving:
+            remove_redirect(self.venv.site, slot)
+        left = {slot: built for slot, built in stamp.projects.items() if slot not in leaving}
+        return self._save(replace(stamp, projects=left))
+
+    def _add_projects(self, stamp: Stamp, changes: Mapping[str, Change]) -> Stamp:
+        venv, name = self.venv, self.venv.folder.name
+        for wheel in (one for one in venv.project_wheels if one.slot not in stamp.projects):
+            if wheel.name in venv.lock.pins:
+                raise InputError(
+                    f"{self._lock_name} pins a release of {wheel.name}, which is to be tested",
+                    "name its folder in the suite's 'project', and run `harness lock`",
+                )
+            self.say(f"installing {wheel.path.name} into {name}")
+            built = wheel.install(
+                venv.python, venv.site, suite_paths(venv.project, venv.lock_id.suite)
+            )
+            stamp = self._save(replace(stamp, projects={**stamp.projects, wheel.slot: built}))
+        for slot, build in venv.builds.items():
+            if slot not in stamp.projects:
+                self.say(f"building {build.label} for {name}{_reason(changes.get(slot))}")
+                built = install_project(build, venv.python, venv.site, self._indexes())
+                stamp = self._save(replace(stamp, projects={**stamp.projects, slot: built}))
+        return stamp
 
     def _check(self, stamp: Stamp, installed: Mapping[str, packages.InstalledPackage]) -> None:
-        """Raise an error if a pin hides the project, or if the pins don't fit each other."""
-        name = stamp.project.name if stamp.project else ""
-        if self.venv.under_test:
-            check_imports(self.venv.under_test, self.venv.python, self.venv.site, name)
-        lock_id = self.venv.lock_id
-        markers = marker_values(lock_id.python, self.venv.project.platform(lock_id))
-        if self.check_pins and (reason := next(unmet_requirements(installed, markers, name), None)):
-            raise InputError(f"{self.venv.lock_id.path} is out of date: {reason}", "harness lock")
+        """Raise an error if a pin hides a project, or if the pins don't fit each other."""
+        venv, project, lock_id = self.venv, self.venv.project, self.venv.lock_id
+        for build in venv.builds.values():
+            check_imports(build, venv.python, venv.site)
+        if not self.check_pins:
+            return
+        names = venv.replaced | {
+            b.spec.path: stamp.projects[b.slot].name for b in venv.builds.values()
+        }
+        extras: dict[str, Collection[str]] = {built.name: () for built in stamp.projects.values()}
+        extras |= {
+            names[one.path]: one.extras
+            for one in project_specs(project, lock_id.suite)
+            if one.path in names
+        }
+        markers = marker_values(lock_id.python, project.platform(lock_id), venv.lock.patch)
+        for reason in unmet_requirements(installed, markers, extras, overridden(project, lock_id)):
+            fix = "harness lock"
+            if venv.project_wheels:
+                fix += "; the wheel must be built from the commit that is checked out"
+            raise InputError(f"{self._lock_name} is out of date: {reason}", fix)
+
+    @property
+    def _lock_name(self) -> str:
+        return lock_name(self.venv.project, self.venv.lock_id)
 
 
 def _reason(change: Change | None) -> str:

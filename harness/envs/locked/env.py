@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from harness.base.errors import InputError, MachineError
 from harness.config import CONFIG_NAME, Project
@@ -16,8 +16,12 @@ from harness.envs.env import ReadyEnv, Say, joined, quiet
 from harness.envs.locked.stamp import Stamp
 from harness.envs.locked.venv import Venv
 from harness.locks import Lock, remembered_lock
+from harness.locks.check import lock_name
 from harness.machine.pythons import RUNNING, locate_python
 from harness.model import LockId, minor_number
+
+if TYPE_CHECKING:
+    from harness.envs.project.wheel import ProjectWheel
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class LockedEnv:
     folder: Path | None = None
     #: Install from this folder of wheels alone, and use no index.
     wheels: Path | None = None
+    #: Wheels to test in place of the sources of their projects.
+    project_wheels: tuple[Path, ...] = ()
 
     @contextlib.contextmanager
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
@@ -43,8 +49,17 @@ class LockedEnv:
             # A wrong path is an error even while the environment is up to date.
             folder_as_index(self.wheels)
         folder = (self.folder or env_folder(project, lock_id)).resolve()
-        memo = folder.with_name(f".{folder.name}.checked")
-        venv = Venv(project, lock_id, self.lock or remembered_lock(project, lock_id, memo), folder)
+        lock = self.lock or self._own_lock(folder.with_name(f".{folder.name}.checked"), say)
+        project_wheels: tuple[ProjectWheel, ...] = ()
+        hashes = {}
+        if self.project_wheels:
+            from harness.envs.project.wheel import hashes_by_path, read_wheels
+
+            project_wheels = read_wheels(self.project_wheels)
+            hashes = hashes_by_path(project, project_wheels)
+            # The sources keep their own environment, so that a switch costs no new build.
+            folder = folder.with_name(f"{folder.name}+wheel")
+        venv = Venv(project, lock_id, lock, folder, project_wheels)
 
         def build() -> Stamp:
             from harness.envs.locked.builder import Builder  # A warm run has no use for it.
@@ -54,8 +69,8 @@ class LockedEnv:
         with shared(folder, venv.ready, build, say) as stamp, _noting_outputs(venv):
             bytecode.link_packages(venv.site, stamp.bytecode)
             bytecode.forget_edited(bytecode.prefix(), project.root)
-            if venv.under_test and venv.under_test.root != project.root.resolve():
-                bytecode.forget_edited(bytecode.prefix(), venv.under_test.root)
+            for root in {one.root for one in venv.builds.values()} - {project.root.resolve()}:
+                bytecode.forget_edited(bytecode.prefix(), root)
             yield ReadyEnv(
                 lock_id=lock_id,
                 python=venv.python,
@@ -63,9 +78,21 @@ class LockedEnv:
                 packages=stamp.packages,
                 sites=(venv.site,),
                 variables=_variables(venv.folder),
-                lock=venv.lock,
-                lock_name=lock_id.path,
+                lock=lock,
+                lock_name=lock_name(project, lock_id),
+                warnings=() if self.lock else lock.notes,
+                hints=tuple(built.hint for built in stamp.projects.values() if built.hint),
+                project_wheels=hashes,
             )
+
+    def _own_lock(self, memo: Path, say: Say) -> Lock:
+        """Return the suite's lock: its file, or for a nightly suite today's resolution."""
+        if self.wheels or not self.project.suite(self.lock_id.suite).is_nightly:
+            return remembered_lock(self.project, self.lock_id, memo)
+        from harness.locks.resolution.nightly import nightly_lock
+
+        say(f"resolving {lock_name(self.project, self.lock_id)}")
+        return nightly_lock(self.project, self.lock_id)
 
 
 def env_folder(project: Project, lock_id: LockId) -> Path:
@@ -126,10 +153,13 @@ def shared(
         yield stamp
 
 
-def _noting_outputs(venv: Venv) -> contextlib.AbstractContextManager[None]:
-    """Keep the files that the tests write from calling for a new build of the project."""
-    inputs = venv.under_test.inputs(venv.folder) if venv.under_test else None
-    return inputs.noting_outputs() if inputs else contextlib.nullcontext()
+@contextlib.contextmanager
+def _noting_outputs(venv: Venv) -> Iterator[None]:
+    """Keep the files that the tests write from calling for a new build of a project."""
+    with contextlib.ExitStack() as stack:
+        for inputs in filter(None, (one.inputs(venv.folder) for one in venv.builds.values())):
+            stack.enter_context(inputs.noting_outputs())
+        yield
 
 
 def _flock(file: IO[str], mode: int, on_wait: Callable[[], None]) -> None:

@@ -20,6 +20,8 @@ class Stamp(Struct, frozen=True):
 
     #: Python's version in full.
     version: str
+    #: Each project under test that is installed, by its slot.
+    projects: dict[str, BuiltProject]
     #: What `fingerprint` gave when the stamp was written.
     fingerprint: str = ""
     #: The digest of each installed pin, by its name.
@@ -30,7 +32,6 @@ class Stamp(Struct, frozen=True):
     bytecode: dict[str, str] = {}
     #: The digest of the plugin's files.
     plugin: str = ""
-    project: BuiltProject | None = None
     #: Whether the last build ran to its end, with all checks.
     complete: bool = False
 

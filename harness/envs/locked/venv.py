@@ -3,6 +3,7 @@
 This is all that a warm run needs, so it does not import uv.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +14,12 @@ from harness.envs import plugin
 from harness.envs.locked.stamp import Stamp, fingerprint, read_stamp
 from harness.envs.project.built import Change
 from harness.locks import Lock
+from harness.locks.inputs import project_specs
 from harness.model import LockId
 
 if TYPE_CHECKING:
     from harness.envs.project.build import ProjectBuild
+    from harness.envs.project.wheel import ProjectWheel
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Venv:
     lock_id: LockId
     lock: Lock
     folder: Path
+    project_wheels: Sequence["ProjectWheel"] = ()
 
     @property
     def python(self) -> Path:
@@ -49,13 +53,23 @@ class Venv:
         return plugin.plugin_sources()
 
     @cached_property
-    def under_test(self) -> "ProjectBuild | None":
-        """The build of the project under test, or None if the suite installs none."""
-        if not self.project.suite(self.lock_id.suite).project:
-            return None
+    def replaced(self) -> dict[str, str]:
+        """The name of each project that a wheel stands in for, by its `path`."""
+        if not self.project_wheels:
+            return {}
+        from harness.envs.project.wheel import replaced_folders
+
+        return replaced_folders(self.project, self.lock_id.suite, self.project_wheels)
+
+    @cached_property
+    def builds(self) -> dict[str, "ProjectBuild"]:
+        """The build of each project that is installed from its sources, by its slot."""
+        if not project_specs(self.project, self.lock_id.suite):
+            return {}
         from harness.envs.project.build import ProjectBuild
 
-        return ProjectBuild.of(self.project, self.lock_id, self.lock)
+        builds = ProjectBuild.all_of(self.project, self.lock_id, self.lock)
+        return {one.slot: one for one in builds if one.spec.path not in self.replaced}
 
     def ready(self) -> Stamp | None:
         """Return the environment's stamp if it is up to date, and None if it must be built."""
@@ -63,7 +77,7 @@ class Venv:
         if not stamp or not stamp.complete or stamp.pins != self.pins:
             return None
         has_plugin = stamp.plugin == plugin.plugin_digest(self.plugin_sources)
-        return stamp if has_plugin and not self.project_change(stamp) else None
+        return stamp if has_plugin and not self.project_changes(stamp) else None
 
     def intact_stamp(self) -> Stamp | None:
         """Return the stamp, unless somebody else has changed the environment since."""
@@ -72,10 +86,15 @@ class Venv:
             return stamp
         return None
 
-    def project_change(self, stamp: Stamp) -> Change | None:
-        """Return why the project must be built or removed, or None if it is as it should be."""
-        if self.under_test and stamp.project:
-            return self.under_test.change_since(stamp.project, self.folder)
-        if self.under_test or stamp.project:
-            return Change("", can_be_excluded=False)
-        return None
+    def project_changes(self, stamp: Stamp) -> dict[str, Change]:
+        """Return why each project, by its slot, must be installed or removed. The rest are good."""
+        wanted = {*self.builds, *(wheel.slot for wheel in self.project_wheels)}
+        differing = wanted ^ stamp.projects.keys()
+        for wheel in self.project_wheels:
+            if wheel.slot in stamp.projects and stamp.projects[wheel.slot].key != wheel.hash:
+                differing.add(wheel.slot)
+        changes = dict.fromkeys(differing, Change("", can_be_excluded=False))
+        for slot in self.builds.keys() - differing:
+            if change := self.builds[slot].change_since(stamp.projects[slot], self.folder):
+                changes[slot] = change
+        return changes

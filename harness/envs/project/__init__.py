@@ -1,4 +1,4 @@
-"""Installing the project under test into a locked environment.
+"""Installing the projects under test into a locked environment.
 
 - `built.py` has the small values that an environment keeps or shows.
 - `build.py` has `ProjectBuild`, which says whether an earlier build is still good.
@@ -13,6 +13,8 @@ A warm run needs only those. A build also needs these:
 - `tracing.py` learns from the kernel which files the build opens.
 - `copying.py` copies the sources for the build of a wheel.
 - `editable.py` makes a project that was installed from a wheel import its live sources.
+
+`wheel.py` installs a wheel that was built elsewhere, in place of all that.
 
 The tests import the project under test, and never a release of it. A wheel is built in a copy of
 the sources, so environments never share compiled files. A file counts as an input of the build

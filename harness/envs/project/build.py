@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from harness.config import Project
 from harness.config.suite import UnderTest
-from harness.envs.project.built import BuiltProject, Change
+from harness.envs.project.built import BuiltProject, Change, slot_folder
 from harness.envs.project.inputs import Inputs
 from harness.locks import Lock
-from harness.locks.inputs import project_metadata
+from harness.locks.inputs import project_metadata, project_specs
 from harness.locks.requirements import applies, marker_values, name_of, parse_requirement, satisfies
 from harness.model import LockId
 
@@ -47,12 +47,21 @@ class ProjectBuild:
     variables: Mapping[str, str]
 
     @classmethod
-    def of(cls, project: Project, lock_id: LockId, lock: Lock) -> "ProjectBuild | None":
-        """Return the build for a lock, or None if its suite installs no project."""
-        suite = project.suite(lock_id.suite)
-        if not suite.under_test or not suite.under_test.install:
-            return None
-        return cls(project, suite.under_test, lock_id, lock, suite.env)
+    def all_of(cls, project: Project, lock_id: LockId, lock: Lock) -> list["ProjectBuild"]:
+        """Return the build of each project that a lock's suite installs."""
+        specs, variables = project_specs(project, lock_id.suite), project.suite(lock_id.suite).env
+        return [cls(project, spec, lock_id, lock, variables) for spec in specs if spec.install]
+
+    @cached_property
+    def slot(self) -> str:
+        """The name under which an environment keeps what belongs to this project alone."""
+        return hashlib.sha256(os.fsencode(os.path.normpath(self.spec.path))).hexdigest()[:8]
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        path = os.path.normpath(self.spec.path)
+        return "the project" if path == "." else f"the project in {path}"
 
     @cached_property
     def folder(self) -> Path:
@@ -88,7 +97,10 @@ class ProjectBuild:
             return [pin.requirement for pin in self.lock.pins.values()]
         if not compiled:
             return []
-        metadata, markers = self.sources.metadata, marker_values(self.lock_id.python)
+        metadata, markers = (
+            self.sources.metadata,
+            marker_values(self.lock_id.python, self.project.platform(self.lock_id)),
+        )
         needs = [parse_requirement(text, metadata.where) for text in metadata.build_requires]
         by_name: dict[str, list[Requirement]] = {}
         for need in needs:
@@ -110,7 +122,7 @@ class ProjectBuild:
 
     def inputs(self, env_folder: Path) -> Inputs | None:
         """Return the inputs of the build in an environment, or None if it has no record of them."""
-        return Inputs.load(self.project, env_folder, self.spec.exclude)
+        return Inputs.load(self.project, slot_folder(env_folder, self.slot), self.spec.exclude)
 
     def change_since(self, built: BuiltProject, env_folder: Path) -> Change | None:
         """Return why the build in an environment is out of date, or None if it is not."""

@@ -1,6 +1,13 @@
 """What an environment knows of its build of the project."""
 
+from pathlib import Path
+
 from msgspec import Struct
+
+
+def slot_folder(env_folder: Path, slot: str) -> Path:
+    """Return where an environment keeps one project's record of inputs and its built files."""
+    return env_folder / "projects" / slot
 
 
 class BuiltProject(Struct, frozen=True):
@@ -11,6 +18,8 @@ class BuiltProject(Struct, frozen=True):
     name: str
     #: What `Sources.compiled` was, which takes git to work out.
     compiled: bool = False
+    #: What to tell the user if tests fail, since the way it was installed may be the cause.
+    hint: str = ""
 
 
 class Change(Struct, frozen=True):

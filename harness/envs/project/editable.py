@@ -9,16 +9,23 @@ import filecmp
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+from harness.base.text import some
 from harness.envs.packages import InstalledPackage
 from harness.envs.project.sources import Sources
 
-#: The module in site-packages that holds the finder.
+#: The start of the name of each project's module in site-packages, which holds its finder.
+#: The plugin finds them by it.
 MODULE = "_harness_project"
 #: pytest imports these from each folder on the way to the tests.
 _OF_TESTS = ("__init__", "conftest")
+_TESTS_INSIDE = (
+    "the tests lie inside the package {name}, which is imported from a wheel; if pytest can't "
+    "import them, give the suite 'pytest-args: [--pyargs]' and name their modules in 'paths'"
+)
 
 # This runs in the environment under test, on any Python from 3.9.
 _FINDER = """\
@@ -67,7 +74,7 @@ sys.meta_path.insert(0, Finder)
 
 
 def redirect(
-    package: InstalledPackage, sources: Sources, built: Path, tests: Sequence[Path]
+    package: InstalledPackage, sources: Sources, slot: str, built: Path, tests: Sequence[Path]
 ) -> dict[Path, str]:
     """Move an installed wheel's files to `built`, and import its Python files from the sources.
 
@@ -91,6 +98,13 @@ def redirect(
     for name in differing:
         if not _module_name(name) or re.search(r"/(__init__\.py|[^./]+\.so)$", name):
             parents.pop(_top(name), None)
+    # The same goes for a library that is loaded by its path, unless the package holds the tests.
+    parents = {
+        top: folder
+        for top, folder in parents.items()
+        if any(test.is_relative_to(folder / top) for test in tests)
+        or not _has_only_libraries(built, [name for name in files if _top(name) == top])
+    }
     live = {n: path for n, path in twins.items() if n not in differing and _top(n) in parents}
     places: dict[str, str] = {}
     for name in filter(_module_name, files):
@@ -104,7 +118,7 @@ def redirect(
     if sources.metadata.table("build-system").get("build-backend") == "mesonpy":
         places = dict.fromkeys(_left_out(files, parents, sources, tests), "") | places
     packages = [parent / top for top, parent in parents.items()]
-    _write_finder(site, places, [*dict.fromkeys(parents.values()), built], packages)
+    _write_finder(site, slot, places, [*dict.fromkeys(parents.values()), built], packages)
     # A module that comes from the wheel, such as a generated `__init__.py`, brings its folder too.
     inits = (name for name in files if "/__init__." in name and _module_name(name) in places)
     folders = tuple(name.rpartition("/")[0] + "/" for name in inits)
@@ -133,26 +147,71 @@ def _left_out(
                     yield module
 
 
-def built_folder(env_folder: Path) -> Path:
-    """Return the folder in which an environment keeps the files of the project's wheel."""
-    return env_folder / "built"
+def prefer_installed(package: InstalledPackage, slot: str, tests: Sequence[Path]) -> str:
+    """Make an installed wheel's modules win over any others of the same names. Return a hint or "".
 
-
-def prefer_installed(package: InstalledPackage) -> None:
-    """Make the installed wheel's modules win over any others of the same names.
-
-    In a flat layout, pytest would otherwise import the sources from its working folder.
+    In a flat layout, pytest would otherwise import the sources from its working folder. Those of
+    the suite's paths, `tests`, that are subpackages still come from the sources.
     """
-    site = package.info.parent
-    tops = [name for name in _own_files(package) if _module_name(name).isidentifier()]
-    _write_finder(site, {_module_name(name): str(site / name) for name in tops}, [], [])
+    site, files = package.info.parent, _own_files(package)
+    modules = {name: file for file in files if (name := _module_name(file))}
+    # Under a namespace package, these are the first regular ones.
+    tops = {
+        name: file for name, file in modules.items() if modules.keys().isdisjoint(_parents(name))
+    }
+    places, hint = {name: str(site / file) for name, file in tops.items()}, ""
+    for path in tests:
+        folder = path if path.is_dir() else path.parent
+        parts = list(
+            takewhile(lambda one: (one / "__init__.py").exists(), [folder, *folder.parents])
+        )
+        if parts and parts[-1].name in tops:
+            hint = _TESTS_INSIDE.format(name=parts[-1].name)
+            if len(parts) > 1:
+                places[".".join(one.name for one in reversed(parts))] = str(folder / "__init__.py")
+    _write_finder(site, slot, places, [], [])
+    with (site / f"{MODULE}_{slot}.py").open("a") as finder:
+        finder.write(f"\nSITE = {str(site)!r}\nINSTALLED = {sorted(modules)!r}\n")
+    return hint
 
 
-def remove_redirect(site: Path, built: Path) -> None:
-    """Remove what `redirect` or `prefer_installed` added to an environment."""
+def remove_redirect(site: Path, slot: str) -> None:
+    """Remove the finder that `redirect` or `prefer_installed` added to an environment."""
     for suffix in (".pth", ".py"):
-        (site / f"{MODULE}{suffix}").unlink(missing_ok=True)
-    shutil.rmtree(built, ignore_errors=True)
+        (site / f"{MODULE}_{slot}{suffix}").unlink(missing_ok=True)
+
+
+def hint_on_built_files(built: Path, live: Collection[str]) -> str:
+    """Return a hint if a package that comes from the sources has built files that it may open.
+
+    `live` are the paths in the wheel of the files that come from the sources.
+    """
+    tops, files = set(map(_top, live)), (path for path in built.rglob("*") if path.is_file())
+    names = sorted(path.relative_to(built).as_posix() for path in files)
+    unseen = [
+        one for one in names if _top(one) in tops and one not in live and _is_data(built, one)
+    ]
+    if not unseen:
+        return ""
+    return (
+        f"the project's build made {some(unseen)}, which its sources don't have beside them; "
+        "if the code opens such a file by its path, set 'editable: false' in the suite's 'project'"
+    )
+
+
+def _is_data(built: Path, file: str) -> bool:
+    """Say whether a file of a wheel can only be opened by its path, and not be imported."""
+    if not _module_name(file):
+        return True
+    return file.endswith(".so") and not re.search(
+        rb"PyInit|PyModExport", (built / file).read_bytes()
+    )
+
+
+def _has_only_libraries(built: Path, files: Sequence[str]) -> bool:
+    """Say whether a package has shared libraries, and no extension that could be linked to them."""
+    shared = [file for file in files if re.search(r"\.(so|dylib)(\.[0-9]+)*$", file)]
+    return bool(shared) and all(_is_data(built, file) for file in shared)
 
 
 def _own_files(package: InstalledPackage) -> list[str]:
@@ -163,6 +222,12 @@ def _own_files(package: InstalledPackage) -> list[str]:
         for name in names
         if not name.startswith(("..", "/", f"{package.info.name}/")) and not name.endswith(".pth")
     ]
+
+
+def _parents(module: str) -> list[str]:
+    """Return `a` and `a.b` for `a.b.c`."""
+    parts = module.split(".")
+    return [".".join(parts[:end]) for end in range(1, len(parts))]
 
 
 def _top(file: str) -> str:
@@ -194,12 +259,13 @@ def _source_parents(files: list[str], sources: Sources) -> dict[str, Path]:
 
 
 def _write_finder(
-    site: Path, places: Mapping[str, str], folders: list[Path], packages: list[Path]
+    site: Path, slot: str, places: Mapping[str, str], folders: list[Path], packages: list[Path]
 ) -> None:
     """Make Python import each module of `places` from its path, and search `folders` too.
 
     `packages` are the folders of the sources from which no extension may be imported.
     """
     prefixes = tuple(f"{package}/" for package in packages)
-    (site / f"{MODULE}.py").write_text(_FINDER.format(places=dict(places), packages=prefixes))
-    (site / f"{MODULE}.pth").write_text("\n".join([*map(str, folders), f"import {MODULE}", ""]))
+    module = f"{MODULE}_{slot}"
+    (site / f"{module}.py").write_text(_FINDER.format(places=dict(places), packages=prefixes))
+    (site / f"{module}.pth").write_text("\n".join([*map(str, folders), f"import {module}", ""]))

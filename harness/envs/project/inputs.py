@@ -29,7 +29,7 @@ from harness.model.lock_id import LOCK_FOLDER
 
 T = TypeVar("T")
 
-#: The record's file, in the folder of its environment.
+#: The record's file, in its project's `slot_folder`.
 RECORD_NAME = "harness-inputs.json"
 #: The file in `.harness/` that names what appeared or vanished while tests ran, and its limit.
 _OUTPUTS_NAME, _MAX_OUTPUTS = "test-outputs.json", 20_000
@@ -87,9 +87,9 @@ class Inputs:
     tree: Tree
 
     @classmethod
-    def load(cls, project: Project, env_folder: Path, exclude: tuple[str, ...]) -> "Inputs | None":
-        """Read the record in an environment's folder. Return None if it has none."""
-        file = env_folder / RECORD_NAME
+    def load(cls, project: Project, folder: Path, exclude: tuple[str, ...]) -> "Inputs | None":
+        """Read the record in a project's `slot_folder`. Return None if it has none."""
+        file = folder / RECORD_NAME
         if not (record := _load(file, Record)):
             return None
         return cls(project, file, record, Tree(Path(record.top), project.root.resolve(), exclude))

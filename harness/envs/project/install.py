@@ -2,23 +2,24 @@
 
 import json
 import os
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from harness import uv
 from harness.base import process
 from harness.base.errors import InputError
-from harness.envs import packages
+from harness.envs import bytecode, packages
 from harness.envs.project import editable, inputs
 from harness.envs.project.build import ProjectBuild
-from harness.envs.project.built import BuiltProject
+from harness.envs.project.built import BuiltProject, slot_folder
 from harness.envs.project.copying import copy_sources
 from harness.envs.project.inputs import RECORD_NAME
 from harness.envs.project.recorder import Recorder, drop_doubtful_bytecode
 from harness.envs.project.tracing import trace
 from harness.envs.project.tree import Tree
+from harness.envs.project.wheel import suite_paths
 from harness.locks import Uninstallable
-from harness.model import test_ids
 
 #: This prints the file that each module named in its arguments would be imported from.
 _ORIGINS = """
@@ -35,8 +36,10 @@ def install_project(
 
     The environment must have the lock's pins, and no earlier copy of the project.
     """
-    sources, env_folder = build.sources, python.parents[1]
-    (env_folder / RECORD_NAME).unlink(missing_ok=True)
+    sources, home = build.sources, slot_folder(python.parents[1], build.slot)
+    shutil.rmtree(home, ignore_errors=True)
+    bytecode.forget_bytecode(home)
+    before = packages.scan([site]).keys()
     try:
         try:
             recorder = _run_build(build, python, indexes)
@@ -48,30 +51,30 @@ def install_project(
     except uv.Refusal as refusal:
         fix = "correct its build, or the suite's 'project'"
         raise Uninstallable(
-            f"the project can't be built: {refusal}", fix, refusal=refusal
+            f"{build.label} can't be built: {refusal}", fix, refusal=refusal
         ) from None
-    name, package = _installed(build, site)
+    name, package = _installed(build, site, before)
     live: dict[Path, str] = {}
+    tests, hint = suite_paths(build.project, build.lock_id.suite), ""
     if not build.spec.editable:
-        editable.prefer_installed(package)
+        hint = editable.prefer_installed(package, build.slot, tests)
     elif build.from_wheel:
-        paths = build.project.suite(build.lock_id.suite).paths
-        tests = [sources.root / test_ids.path_of(path) for path in paths]
-        live = editable.redirect(package, sources, editable.built_folder(env_folder), tests)
-    inputs.save(env_folder / RECORD_NAME, recorder.record(live))
-    return BuiltProject(build.key(sources.compiled), name, sources.compiled)
+        live = editable.redirect(package, sources, build.slot, home / "built", tests)
+        hint = editable.hint_on_built_files(home / "built", set(live.values()))
+    inputs.save(home / RECORD_NAME, recorder.record(live))
+    return BuiltProject(build.key(sources.compiled), name, sources.compiled, hint)
 
 
-def check_imports(build: ProjectBuild, python: Path, site: Path, name: str) -> None:
+def check_imports(build: ProjectBuild, python: Path, site: Path) -> None:
     """Raise an error if importing the project would give a module of one of the pins.
 
-    The tests would otherwise pass against that module. `name` is the project's own.
+    The tests would otherwise pass against that module.
     """
     modules = list(build.sources.packages())
     answer = process.run([python, "-I", "-B", "-c", _ORIGINS, *modules], cwd=Path("/"))
     if answer.code:
         raise InputError(f"the project can't be imported: {answer.stderr.strip()[-2000:]}")
-    others = {n: p for n, p in packages.scan([site]).items() if n != name}
+    others = {n: p for n, p in packages.scan([site]).items() if n in build.lock.pins}
     owners = {str(site / row[0]): n for n, p in others.items() for row in p.record()}
     for module, origin in json.loads(answer.stdout.splitlines()[-1]).items():
         if origin in owners:
@@ -100,6 +103,7 @@ def _run_build(
                 indexes,
                 name=sources.metadata.name,
                 editable=not build.from_wheel,
+                build_requires=sources.metadata.build_requires,
                 build_pins=build.build_pins(sources.compiled)
                 if build.spec.build_isolation
                 else None,
@@ -118,9 +122,11 @@ def _variables(scratch: Path, of_suite: Mapping[str, str]) -> dict[str, str]:
     return variables | {"PYTHONPYCACHEPREFIX": "", **of_suite}
 
 
-def _installed(build: ProjectBuild, site: Path) -> tuple[str, packages.InstalledPackage]:
-    """Return the name and the package of the project: the only one that is no pin."""
-    extra = [pair for pair in packages.scan([site]).items() if pair[0] not in build.lock.pins]
+def _installed(
+    build: ProjectBuild, site: Path, before: Collection[str]
+) -> tuple[str, packages.InstalledPackage]:
+    """Return the name and the package of the project: the only one that was not there before."""
+    extra = [pair for pair in packages.scan([site]).items() if pair[0] not in before]
     if len(extra) != 1:
         message = f"{build.lock_id.path} pins a release of the project under test"
         raise InputError(message, "harness lock")

@@ -8,18 +8,15 @@ settings, and it reports an index that is down as a release that does not exist.
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from harness.base.errors import InputError, MachineError
 from harness.envs.env import Say
+from harness.locks.tags import supported_tags, wheel_rank
 from harness.uv import Indexes, Link
-
-#: The older names of some manylinux tags, by the minor version of glibc.
-_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 def choose_file(files: Iterable[Link], python: str, platform: str) -> Link | None:
@@ -28,41 +25,6 @@ def choose_file(files: Iterable[Link], python: str, platform: str) -> Link | Non
     ranks = {f: wheel_rank(f.name, tags) if f.name.endswith(".whl") else len(tags) for f in files}
     usable = {file: rank for file, rank in ranks.items() if rank is not None}
     return min(usable, key=usable.__getitem__, default=None)
-
-
-def wheel_rank(name: str, tags: Sequence[str]) -> int | None:
-    """Return the position in `tags` of a wheel's best tag, or None if it has none of them."""
-    from packaging.tags import parse_tag
-
-    own = {str(tag) for tag in parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))}
-    return next((rank for rank, tag in enumerate(tags) if tag in own), None)
-
-
-@cache
-def supported_tags(python: str, platform: str) -> tuple[str, ...]:
-    """Return the tags of the wheels that fit a Python on a platform, best first."""
-    from packaging import tags
-
-    arch, _, system = platform.partition("-")
-    if "darwin" in system:
-        platforms = list(tags.mac_platforms((14, 0), arch.replace("aarch64", "arm64")))
-    elif "musl" in system:
-        platforms = [f"musllinux_1_2_{arch}", f"musllinux_1_1_{arch}", f"linux_{arch}"]
-    else:
-        newest = 17 if system == "manylinux2014" else int(system.rpartition("_")[2])
-        platforms = []
-        for glibc in range(newest, 4, -1):
-            platforms.append(f"manylinux_2_{glibc}_{arch}")
-            if glibc in _OLD_MANYLINUX:
-                platforms.append(f"{_OLD_MANYLINUX[glibc]}_{arch}")
-        platforms.append(f"linux_{arch}")
-    version = 3, int(python.partition(".")[2])
-    abi = f"cp3{version[1]}"
-    found = [
-        *tags.cpython_tags(version, [abi], platforms),
-        *tags.compatible_tags(version, abi, platforms),
-    ]
-    return tuple(map(str, found))
 
 
 def download(link: Link, hashes: Collection[str], folder: Path, indexes: Indexes, say: Say) -> Path:

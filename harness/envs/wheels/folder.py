@@ -18,10 +18,11 @@ from harness.config import Project
 from harness.envs.env import Say, quiet
 from harness.envs.installer import exact_line, install, install_error
 from harness.envs.project.build import ProjectBuild
-from harness.envs.wheels.download import choose_file, download, supported_tags, wheel_rank
+from harness.envs.wheels.download import choose_file, download
 from harness.locks import Lock, Pin, Uninstallable, current_lock
 from harness.locks.pins import split_git_url
 from harness.locks.resolution.resolver import platform_of
+from harness.locks.tags import supported_tags, wheel_rank
 from harness.machine.pythons import find_python
 from harness.model import LockId
 from harness.uv import Link, Refusal, scratch
@@ -91,13 +92,13 @@ def gather(project: Project, lock_id: LockId, folder: Path, say: Say = quiet) ->
     """
     lock = current_lock(project, lock_id)
     folder.mkdir(parents=True, exist_ok=True)
-    platform = platform_of(project, lock_id)
+    platform = platform_of(project, lock_id, lock.patch)
     gatherer = _Gatherer(lock_id, platform, suite_indexes(project, lock_id), folder, say)
     try:
         wheels = gatherer.pins(lock)
-        build = ProjectBuild.of(project, lock_id, lock)
-        if build and build.spec.build_isolation:
-            wheels += gatherer.build_requirements(build)
+        for build in ProjectBuild.all_of(project, lock_id, lock):
+            if build.spec.build_isolation:
+                wheels += gatherer.build_requirements(build)
         return wheels
     except Refusal as refusal:
         raise install_error(refusal, lock.pins.values(), lock_id.path) from None
@@ -186,7 +187,8 @@ def _checkout(pin: Pin, folder: Path) -> Path:
 
 
 def _key(lock_id: LockId, pin: Pin) -> str:
-    return f"py{lock_id.python}-{pin.name}-{pin.digest}"
+    platform = f"-{lock_id.platform}" if lock_id.platform else ""
+    return f"py{lock_id.python}{platform}-{pin.name}-{pin.digest}"
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -16,8 +16,8 @@ from harness.init.other_tools.translate import (
     merge,
     optional_text,
 )
+from harness.locks.pip_files import read_requirements
 from harness.locks.pyproject import Metadata, read_toml
-from harness.locks.requirements import read_requirements
 
 MAX_REFERENCES = 200
 

@@ -1,9 +1,13 @@
 """Making locks from what the suites ask for.
 
-- `resolver.py` resolves one lock with uv.
-- `alignment.py` gives a package the same version in all locks of one Python, where they allow it.
-- `plan.py` uses both to work out every lock of a project, and then writes them.
+- `plan.py` works out every lock of a project, and then writes them.
+- `gpu_caps.py` holds a CPU suite back to what its GPU twin's library allows.
+- `suite.py` resolves the lock of one suite, and `nightly.py` does so for each run of a nightly one.
+- `oldest.py` finds the lowest releases, and `dates.py` those of a past day.
+- `installable.py` keeps out releases that have no file for a Python, and `runnable.py` says which
+  pytest is too old for one.
+- `resolver.py` makes one resolution with uv.
 
-No pin moves unless it must or was asked to, and that includes the commit of a git pin. Either all
-locks are written or none is.
+No pin moves unless it must or was asked to, and that includes the commit of a git pin. No suite
+moves another, except through the caps of a GPU library. Either all locks are written or none is.
 """

@@ -7,12 +7,13 @@ from harness.base.errors import InputError, choose_from
 from harness.base.files import write_all
 from harness.config import Project
 from harness.locks.check import stored_lock
-from harness.locks.errors import Unresolvable
-from harness.locks.inputs import suite_requirements
-from harness.locks.pins import Lock, Pin, normalise
+from harness.locks.declared import forget_declared
+from harness.locks.inputs import current_inputs
+from harness.locks.pins import Inputs, Lock, Pin, moves, normalise
 from harness.locks.requirements import name_of
-from harness.locks.resolution.alignment import align_versions, versions
-from harness.locks.resolution.resolver import AsOf, resolve
+from harness.locks.resolution.dates import AsOf
+from harness.locks.resolution.gpu_caps import apply_gpu_caps
+from harness.locks.resolution.suite import resolve_suite
 from harness.model import LockId
 
 #: Returns the constraints for a lock.
@@ -47,6 +48,7 @@ def plan_locks(
         lock_id: lock for lock_id in project.lock_files() if (lock := stored_lock(project, lock_id))
     }
     upgraded = frozenset(() if isinstance(upgrade, bool) else map(normalise, upgrade))
+    forget_declared(project, chosen)
     planner = _Planner(project, old, upgrade_all, upgraded, as_of, constraints, seed)
     pythons = project.pythons()
     groups = [[lock_id for lock_id in chosen if lock_id.python == python] for python in pythons]
@@ -86,69 +88,49 @@ class _Planner:
     seed: Callable[[LockId], Mapping[str, Pin]]
 
     def plan(self, group: list[LockId]) -> dict[LockId, Lock]:
-        """Resolve each lock of one Python alone, and then align their versions."""
+        """Resolve each lock of one Python alone, and then apply the caps of GPU libraries."""
         first = {lock_id: self._resolve(lock_id, self._preferred(lock_id)) for lock_id in group}
-        before = [self.old[lock_id] for lock_id in group if lock_id in self.old]
-        changed = {name for lock_id in group for name in self._changed_requirements(lock_id)}
+        moved = {
+            move.name for lock_id in group for move in moves(self.old.get(lock_id), first[lock_id])
+        }
 
-        def may_move(name: str, found: set[str]) -> bool:
+        def may_move(lock_id: LockId, name: str) -> bool:
             # Versions that differed before may do so on purpose: a bump moves what it could test.
-            asked = self.upgrade_all or name in self.upgraded or name in changed
-            return asked or not found <= versions(before, name)
+            return self.upgrade_all or name in self.upgraded or name in moved
 
-        def resolve_again(
-            lock_id: LockId, prefer: Mapping[str, Pin], more: Sequence[str]
-        ) -> Lock | None:
-            try:
-                return self._resolve(
-                    lock_id, prefer, [*more, *self._gpu_library_floors(lock_id, first[lock_id])]
-                )
-            except Unresolvable:
-                return None
-
-        return align_versions(first, may_move, resolve_again)
+        return apply_gpu_caps(self.project, first, may_move, self._resolve)
 
     def _resolve(
         self, lock_id: LockId, prefer: Mapping[str, Pin], more: Sequence[str] = ()
     ) -> Lock:
-        asked = suite_requirements(self.project, lock_id)
         constraints = [*self.constraints(lock_id), *more]
-        return resolve(
-            self.project, lock_id, asked, prefer=prefer, constraints=constraints, as_of=self.as_of
+        return resolve_suite(
+            self.project, lock_id, prefer=prefer, constraints=constraints, as_of=self.as_of
         )
 
     def _preferred(self, lock_id: LockId) -> dict[str, Pin]:
-        """Return the pins for a lock to keep: its own, or for a new package another suite's.
+        """Return the pins for a lock to keep: its own, or for a new package those of a like lock.
 
-        A URL pin is not kept if this suite lacks the requirement that it was resolved from.
+        A URL pin is not kept if this suite lacks the requirement that it was resolved from, and no
+        pin is kept of a lock that had another `resolution`.
         """
         if self.upgrade_all:
             return {}
-        asked = set(suite_requirements(self.project, lock_id))
-        pins = dict(self.seed(lock_id))
-        own_last = sorted(self.old, key=lambda other: other == lock_id)
-        for other in own_last:
-            if other.python == lock_id.python:
-                lock = self.old[other]
-                changed = _names(set(lock.inputs.requires) - asked) if lock.inputs else set()
+        now = current_inputs(self.project, lock_id)
+        pins = {} if now.resolution else dict(self.seed(lock_id))
+        for other in sorted(self.old, key=lambda other: other == lock_id):
+            lock = self.old[other]
+            then = lock.inputs or now
+            is_like = other == lock_id or self._can_share(other, then, lock_id, now)
+            if is_like and then.resolution == now.resolution:
+                changed = set(map(name_of, set(then.requires) - set(now.requires)))
                 pins |= {n: pin for n, pin in lock.pins.items() if pin.version or n not in changed}
         return {name: pin for name, pin in pins.items() if name not in self.upgraded}
 
-    def _changed_requirements(self, lock_id: LockId) -> set[str]:
-        """Return the packages on which the suite has dropped or changed a requirement."""
-        then = self.old[lock_id].inputs if lock_id in self.old else None
-        now = set(suite_requirements(self.project, lock_id))
-        return _names(set(then.requires) - now) if then else set()
-
-    def _gpu_library_floors(self, lock_id: LockId, lock: Lock) -> list[str]:
-        """Return constraints that keep alignment from downgrading the GPU library.
-
-        An old release of it may fit anything because it has no caps, and that is no gain.
-        """
-        names = _names(self.project.suite(lock_id.suite).cuda.get(lock_id.cuda or 0, ()))
-        pins = [lock.pins[name] for name in sorted(names & lock.pins.keys())]
-        return [f"{pin.name}>={pin.version.partition('+')[0]}" for pin in pins if pin.version]
-
-
-def _names(requirements: Iterable[str]) -> set[str]:
-    return {name_of(text) for text in requirements}
+    def _can_share(self, other: LockId, then: Inputs, lock_id: LockId, now: Inputs) -> bool:
+        """Say whether another lock can have been held back by nothing that this one is free of."""
+        if other.python != lock_id.python:
+            return False
+        limits = [(one.indexes, one.constraints, one.overrides, one.project) for one in (then, now)]
+        is_free = set(self.constraints(other)) <= set(self.constraints(lock_id))
+        return is_free and limits[0] == limits[1] and set(then.requires) <= set(now.requires)

@@ -1,14 +1,13 @@
-"""Resolving one lock with uv.
+"""One resolution with uv.
 
 uv keeps a preferred release by itself, but it moves a git branch to its head every time. So much of
 this module is about naming to uv the commit at which a git pin is to stay.
 """
 
-import datetime
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -18,17 +17,71 @@ from harness.base import git
 from harness.base.checkouts import mirror, remote_refs
 from harness.base.errors import InputError
 from harness.config import Project
+from harness.locks.check import lock_name
+from harness.locks.declared import declared
 from harness.locks.errors import Unresolvable, refuse_credential
 from harness.locks.holds import HOLDS_PATH
-from harness.locks.inputs import current_inputs, under_test
+from harness.locks.inputs import (
+    current_inputs,
+    local_names,
+    suite_constraints,
+    suite_overrides,
+    suite_requirements,
+)
 from harness.locks.lockfile import make_lock, parse_lock
-from harness.locks.pins import Lock, Pin, split_git_url
-from harness.locks.requirements import canonical_text, name_of, parse_requirement
-from harness.machine.pythons import locate_python
-from harness.model import LockId
+from harness.locks.pins import Declared, Inputs, Lock, Pin, split_git_url
+from harness.locks.requirements import LAST_PATCH, canonical_text, name_of, parse_requirement
+from harness.machine.pythons import locate_python, patch_release
+from harness.model import LockId, minor
 
-#: The time at which to take the newest releases. A date means the end of that day in UTC.
-AsOf = datetime.date | str | None
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One resolution for a lock. Each of its lists holds requirements without markers."""
+
+    project: Project
+    lock_id: LockId
+    indexes: uv.Indexes
+    #: What the lock's header is to record.
+    inputs: Inputs
+    requirements: Sequence[str]
+    #: These pins stay as they are, if they can.
+    prefer: Mapping[str, Pin] = field(default_factory=dict)
+    #: One with a URL replaces the requirement of that name.
+    constraints: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    #: These packages are taken as given, and left out. The projects under test are among them.
+    without: Collection[str] = ()
+    #: The patch release of the Python to resolve for.
+    patch: int = 0
+    hashes: bool = True
+    #: The rest are as in `uv.ResolveRequest`, where `moment` is called `exclude_newer`.
+    moment: str = ""
+    undated: Collection[str] = ()
+    lowest: bool = False
+    refresh: bool = False
+
+    @classmethod
+    def of(cls, project: Project, lock_id: LockId) -> "Request":
+        """Return the request for all that a suite asks for, with its constraints and overrides."""
+        inputs = replace(current_inputs(project, lock_id), declared=declared(project, lock_id))
+        built = inputs.declared or Declared((), ())
+        local = {*local_names(project, lock_id.suite), *built.names}
+        asked = [*suite_requirements(project, lock_id), *built.requires]
+        return cls(
+            project=project,
+            lock_id=lock_id,
+            indexes=uv.suite_indexes(project, lock_id),
+            inputs=inputs,
+            requirements=[text for text in asked if name_of(text) not in local],
+            constraints=suite_constraints(project, lock_id),
+            overrides=suite_overrides(project, lock_id),
+            without=sorted(local),
+        )
+
+    def within(self, constraints: Iterable[str]) -> "Request":
+        """Return this request with further constraints."""
+        return replace(self, constraints=[*self.constraints, *constraints])
 
 
 def resolve(
@@ -38,56 +91,90 @@ def resolve(
     *,
     prefer: Mapping[str, Pin] | None = None,
     constraints: Iterable[str] = (),
-    as_of: AsOf = None,
     hashes: bool = True,
     without: Iterable[str] = (),
 ) -> Lock:
+    """Return the pins of a trial on this machine, for some requirements in place of the suite's.
+
+    A trial may need releases that the suite no longer allows. So the suite's constraints are left
+    out, and its overrides only lift the bounds that packages put on each other.
+    """
+    whole = Request.of(project, lock_id)
+    asked = [text for text in requirements if name_of(text) not in whole.without]
+    lifted = set(map(name_of, whole.overrides))
+    parsed = (parse_requirement(text, lock_id.path) for text in asked)
+    kept = [_as_constraint(one) for one in parsed if name_of(one) in lifted]
+    request = replace(
+        whole,
+        requirements=[*(whole.inputs.declared.requires if whole.inputs.declared else ()), *asked],
+        prefer=prefer or {},
+        constraints=[*constraints, *kept],
+        overrides=[text if " @ " in text else name_of(text) for text in whole.overrides],
+        without=[*whole.without, *without],
+        patch=patch_release(lock_id.python),
+        hashes=hashes,
+    )
+    return resolve_request(request)
+
+
+def resolve_request(request: Request) -> Lock:
     """Return a lock of the newest releases that fit, except that a preferred pin stays if it can.
 
-    A constraint with a URL replaces the requirement of that name. The packages of `without`
-    are taken as given, and left out. Raises `Unresolvable` if no set of releases fits.
+    Raises `Unresolvable` if no set of releases fits.
     """
-    asked, prefer, moment = list(requirements), prefer or {}, _moment(as_of)
-    limits = [parse_requirement(text, lock_id.path) for text in constraints]
+    prefer, moment, where = request.prefer, request.moment, request.lock_id.path
+    limits = [parse_requirement(text, where) for text in request.constraints]
     forced = {name_of(limit): limit.url for limit in limits if limit.url}
-    direct = [parse_requirement(text, lock_id.path) for text in asked]
-    lines = [_line_for_uv(requirement, forced, prefer, moment) for requirement in direct]
-    own_requirements, own_names = _project_under_test(project, lock_id)
-    request = uv.ResolveRequest(
-        requirements=[*own_requirements, *lines],
-        constraints=[str(limit) for limit in limits if not limit.url],
+    direct = [parse_requirement(text, where) for text in request.requirements]
+    overrides = [parse_requirement(text, where) for text in request.overrides]
+    overrides = [one for one in overrides if name_of(one) not in request.without]
+    for_uv = uv.ResolveRequest(
+        requirements=[_line_for_uv(one, forced, prefer, moment) for one in direct],
+        constraints=[_as_constraint(limit) for limit in limits if not limit.url],
+        overrides=[_line_for_uv(one, forced, prefer, moment) for one in overrides],
         # The hashes are left off, since uv would copy them unseen, even to an edited version.
         preferred=[pin.requirement for pin in prefer.values() if pin.version],
-        without=[*own_names, *without],
-        hashes=hashes,
+        without=list(request.without),
+        hashes=request.hashes,
         exclude_newer=moment,
+        undated=request.undated,
+        lowest=request.lowest,
+        prereleases=request.project.suite(request.lock_id.suite).is_nightly,
+        refresh=request.refresh,
     )
-    resolution = _compile(project, lock_id, request)
-    pins = _pins(project, lock_id, resolution)
-    if urls := _indirect_urls(pins, set(map(name_of, direct)), prefer, forced):
-        overrides = [_override(name, resolution.extras[name], url) for name, url in urls.items()]
-        resolution = _compile(project, lock_id, replace(request, overrides=overrides))
-        pins = _pins(project, lock_id, resolution)
+    resolution = _compile(request, for_uv)
+    pins = _pins(request.lock_id, resolution)
+    if urls := _indirect_urls(pins, set(map(name_of, [*direct, *overrides])), prefer, forced):
+        more = [_override(name, resolution.extras[name], url) for name, url in urls.items()]
+        resolution = _compile(request, replace(for_uv, overrides=[*for_uv.overrides, *more]))
+        pins = _pins(request.lock_id, resolution)
     kept = [_with_old_hashes(pin, prefer.get(pin.name)) for pin in pins.values()]
-    return make_lock(kept, current_inputs(project, lock_id, asked))
+    return make_lock(kept, replace(request.inputs, patch=request.patch))
 
 
-def platform_of(project: Project, lock_id: LockId) -> uv.Platform:
+def platform_of(project: Project, lock_id: LockId, patch: int = 0) -> uv.Platform:
     """Return what a lock is resolved for. Its Python need not be on this machine."""
     interpreter = locate_python(lock_id.python) or Path(sys.executable).resolve()
-    return uv.Platform(lock_id.python, project.platform(lock_id), interpreter)
+    return uv.Platform(lock_id.python, project.platform(lock_id), interpreter, patch)
 
 
-def _compile(project: Project, lock_id: LockId, request: uv.ResolveRequest) -> uv.Resolution:
+def _as_constraint(requirement: Requirement) -> str:
+    """Return a requirement without its extras, which a constraint can't have."""
+    name = name_of(requirement)
+    return f"{name} @ {requirement.url}" if requirement.url else f"{name}{requirement.specifier}"
+
+
+def _compile(request: Request, for_uv: uv.ResolveRequest) -> uv.Resolution:
     """Ask uv for a resolution, and turn its refusal into an `Unresolvable` that names the lock."""
+    project, lock_id = request.project, request.lock_id
     try:
-        return uv.compile_requirements(
-            request, platform_of(project, lock_id), uv.suite_indexes(project, lock_id)
-        )
+        platform = platform_of(project, lock_id, request.patch)
+        return uv.compile_requirements(for_uv, platform, request.indexes)
     except uv.Refusal as refusal:
-        cause = f"can't be resolved: {refusal}"
+        last = f"{minor(lock_id.python)}.{LAST_PATCH}"
+        cause = f"can't be resolved: {refusal}".replace(last, f"{minor(lock_id.python)}.x")
         raise Unresolvable(
-            f"{lock_id.path} {cause}",
+            f"{lock_name(project, lock_id)} {cause}",
             _remedy(refusal),
             cause=cause,
             package=refusal.package,
@@ -107,34 +194,14 @@ def _remedy(refusal: uv.Refusal) -> str:
     )
 
 
-def _project_under_test(project: Project, lock_id: LockId) -> tuple[list[str], list[str]]:
-    """Return the requirements to add and the names to leave out for the project under test.
-
-    Both keep out a release of the project, which pytest or a plugin may ask for. A project whose
-    dependencies only a build can tell is given to uv as a folder. Any other is left out by name,
-    since its dependencies are among the suite's requirements already.
-    """
-    metadata = under_test(project, lock_id.suite)
-    spec = project.suite(lock_id.suite).under_test
-    if not metadata or not spec:
-        return [], []
-    if metadata.dependencies is not None:
-        return [], [metadata.name] if metadata.name else []
-    extras = f"[{','.join(spec.extras)}]" if spec.extras else ""
-    return [metadata.folder.resolve().as_uri() + extras], []
-
-
-def _pins(project: Project, lock_id: LockId, resolution: uv.Resolution) -> dict[str, Pin]:
-    """Return the pins of a resolution with their dependencies, less the project under test."""
-    metadata = under_test(project, lock_id.suite)
-    own = metadata.folder.resolve().as_uri() if metadata else None
-    found = parse_lock(resolution.text, "uv's output", lock_id.python).pins
-    pins = {name: pin for name, pin in found.items() if not own or pin.url != own}
+def _pins(lock_id: LockId, resolution: uv.Resolution) -> dict[str, Pin]:
+    """Return the pins of a resolution, each with its dependencies."""
+    pins = parse_lock(resolution.text, "uv's output", lock_id.python).pins
     for pin in pins.values():
         refuse_credential(pin.name, pin.url)
         if pin.url and pin.url.startswith("file:") and Path(pin.url[7:]).is_dir():
             message = f"{pin.name} comes from a folder, which can't be pinned"
-            raise InputError(message, "make it the suite's 'project', or use a git URL")
+            raise InputError(message, "add it to the suite's 'project', or use a git URL")
     return {
         name: replace(pin, needs=tuple(sorted((pins.keys() & resolution.needs[name]) - {name})))
         for name, pin in pins.items()
@@ -204,19 +271,6 @@ def _with_old_hashes(pin: Pin, old: Pin | None) -> Pin:
     if old and old.hashes and pin.same_release(old) and set(old.hashes) <= set(pin.hashes):
         return replace(pin, hashes=old.hashes)
     return pin
-
-
-def _moment(as_of: AsOf) -> str:
-    """Return a date or a time in ISO 8601 with its time zone, or "" for None."""
-    if isinstance(as_of, str):
-        kind = datetime.date if len(as_of) <= len("2025-01-31") else datetime.datetime
-        try:
-            as_of = kind.fromisoformat(as_of)
-        except ValueError:
-            raise InputError(f"'{as_of}' is not a date", "write it like 2025-01-31") from None
-    if isinstance(as_of, datetime.datetime):
-        return as_of.replace(tzinfo=as_of.tzinfo or datetime.UTC).isoformat()
-    return f"{as_of.isoformat()}T23:59:59.999+00:00" if as_of else ""
 
 
 def _commit_at(repository: str, ref: str, moment: str) -> str:

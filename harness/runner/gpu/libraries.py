@@ -4,14 +4,7 @@ import re
 from collections.abc import Iterable
 
 from harness.base.errors import InputError, MachineError
-from harness.locks.requirements import name_of
-
-#: For the module of each library, a pattern of the packages that provide it.
-_LIBRARIES = {
-    "cupy": r"cupy(-cuda\w+)?",
-    "torch": r"torch",
-    "jax": r"jax(-cuda.*)?",
-}
+from harness.locks.requirements import GPU_LIBRARIES, name_of
 
 
 def gpu_libraries(requirements: Iterable[str]) -> list[str]:
@@ -19,7 +12,7 @@ def gpu_libraries(requirements: Iterable[str]) -> list[str]:
     names = set(map(name_of, requirements))
     return [
         module
-        for module, pattern in _LIBRARIES.items()
+        for module, pattern in GPU_LIBRARIES.items()
         if any(re.fullmatch(pattern, name) for name in names)
     ]
 

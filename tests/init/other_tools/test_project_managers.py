@@ -55,7 +55,7 @@ def test_hatch_gives_features_and_variables_and_the_rest_is_named(drafted):
     """
     draft = drafted(PROJECT, {"hatch.toml": env})
     suite = draft.project.suite("cpu")
-    assert (suite.under_test.extras, suite.env, suite.requires) == (("io",), {"A": "1"}, ())
+    assert (suite.projects[0].extras, suite.env, suite.requires) == (("io",), {"A": "1"}, ())
     assert not unnamed(draft, "near", "OTHER", "overrides")
 
 

@@ -20,10 +20,10 @@ def test_tox_gives_files_conditions_and_variables(drafted):
             DATA = {envtmpdir}
         commands = pytest -m fast
     """
-    draft = drafted(PROJECT, {"tox.ini": tox, "req.txt": "a\n-c limits.txt"})
+    draft = drafted(PROJECT, {"tox.ini": tox, "req.txt": "a\n-c limits.txt", "limits.txt": ""})
     assert (asked(draft), asked(draft, "3.12")) == ({"a", "b", "c"}, {"a", "b", "d"})
     suite = draft.project.suite("cpu")
-    assert (suite.env, suite.under_test.extras) == (
+    assert (suite.env, suite.projects[0].extras) == (
         {"MODE": "a: b", "PYTHONPATH": "./lib"},
         ("io",),
     )

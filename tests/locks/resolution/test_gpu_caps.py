@@ -31,32 +31,41 @@ def test_a_cap_of_the_gpu_library_holds_the_cpu_suite_back_too(project, index, l
     assert "nothing moved" in locked.lock()
 
 
-def test_suites_meet_at_the_newer_version_where_nothing_caps_it(project, index, locked):
-    for version in ("1.0", "2.0"):
-        index.publish("framework", version, requires=[f"abi=={version}"])
-        index.publish("abi", version)
-    project.configure(suites=suites(cpu=["framework>=2"], other=["framework<2"]))
-    locked.lock()
-    project.configure(suites=suites(cpu=["framework"], other=["framework"]))
-    locked.lock()
-    assert locked.pins() == locked.pins("other")
-    assert locked.pins()["framework"] == "2.0"
-
-
-def test_suites_that_rule_out_each_others_version_meet_at_a_third(project, index, locked):
+@pytest.mark.parametrize(
+    "old",
+    [
+        {"requires": ["alpha", "beta==1.0"]},
+        {"requires": ["alpha"], "constraints": ["beta<2"]},
+        {"requires": ["alpha", "beta>=1"], "resolution": "oldest"},
+        {"requires": ["alpha", "beta==1.0"], "cuda": {12: ["gpulib"]}},
+        {"requires": ["alpha"], "cuda": {12: ["gpulib", "beta==1.0"]}},
+        {"requires": ["alpha", "capper"], "cuda": {12: ["gpulib"]}},
+        {"paths": ["other"], "requires": ["alpha"], "cuda": {12: ["capper"]}},
+    ],
+)
+def test_nothing_else_of_one_suite_moves_another(project, index, locked, old):
     index.publish("beta", "2.0")
-    index.publish("beta", "3.0")
-    project.configure(suites=suites(cpu=["beta!=2.0"], other=["beta<3"]))
+    index.publish("gpulib", "1.0", requires=["beta"])
+    index.publish("capper", "1.0", requires=["beta<2"])
+    both = {"a-old": {"paths": ["tests"], **old}}
+    project.configure(suites=both)
     locked.lock()
-    assert locked.pins()["beta"] == locked.pins("other")["beta"] == "1.0"
+    project.configure(suites=both | suites(cpu=["alpha"]))
+    for flags in [], ["--upgrade"]:
+        locked.lock(*flags)
+        held = locked.pins("a-old-cuda12" if "cuda" in old else "a-old")
+        assert (locked.pins()["beta"], held["beta"]) == ("2.0", "1.0")
 
 
-def test_suites_agree_again_once_their_requirements_allow_it(project, index, locked):
+def test_a_suite_on_an_old_gpu_library_is_not_the_cpu_suites_twin(project, index, locked):
     index.publish("beta", "2.0")
-    project.configure(suites=suites(cpu=["beta>=2"], other=["beta<2"]))
+    index.publish("gpulib", "1.0", requires=["beta<2"])
+    index.publish("gpulib", "2.0", requires=["beta"])
+    three = suites(cpu=["beta"], aged=["beta"], gpu=["beta"])
+    three["aged"]["cuda"], three["gpu"]["cuda"] = {12: ["gpulib==1.0"]}, {12: ["gpulib"]}
+    project.configure(suites=three)
     locked.lock()
-    project.configure(suites=suites(cpu=["beta>=2"], other=["beta"]))
-    assert "beta 1.0 -> 2.0" in locked.lock()
+    assert (locked.pins()["beta"], locked.pins("aged-cuda12")["beta"]) == ("2.0", "1.0")
 
 
 def test_a_suite_that_was_upgraded_alone_is_left_so(project, index, locked):
