@@ -33,7 +33,7 @@ class Dating:
         self._moment, self._catalogue = moment_of(as_of), catalogue
         #: The files of each package of which some have no time.
         self._undated: dict[str, list[File]] = {}
-        #: Those of pytest and xdist that were too old at the moment.
+        #: Those of pytest, xdist and their dependencies that were too old at the moment.
         self._raised: list[str] = []
 
     def applied_to(self, request: Request) -> Request:
@@ -48,8 +48,8 @@ class Dating:
     def notes(self, lock: Lock) -> Iterator[str]:
         """Yield a sentence for each pin of the resolved lock that the moment did not decide."""
         day = self._moment[:10]
-        for name in self._raised:
-            yield f"{name} is {lock.pins[name].label}, since that of {day} is too old to run"
+        for name in (one for one in self._raised if one in lock.pins):
+            yield f"{name} is {lock.pins[name].label}, since that of {day} is too old to run here"
         for name, files in self._undated.items():
             if not (pin := lock.pins.get(name)) or not pin.version:
                 continue
@@ -100,12 +100,12 @@ class Dating:
 
     def _with_runnable_pytest(self, request: Request) -> Request:
         """Raise pytest and xdist, and what they need, to the first releases that can run."""
-        floors = pytest_floors(request.lock_id.python)
+        floors = pytest_floors(request.lock_id.python, of_one_day=True)
         dated = resolve_request(request)
         self._raised = [
             name_of(floor)
             for floor in map(Requirement, floors)
-            if not satisfies(dated.pins[name_of(floor)], floor)
+            if (pin := dated.pins.get(name_of(floor))) and not satisfies(pin, floor)
         ]
         if not self._raised:
             return request.within(floors)
@@ -113,8 +113,8 @@ class Dating:
         tools = resolve_request(replace(alone, constraints=floors)).pins
         return replace(
             request.within(floors),
-            prefer={**dated.pins, **{name: tools[name] for name in self._raised}},
-            undated=sorted({*request.undated, *tools}),
+            prefer={**dated.pins, **{name: tools[name] for name in tools.keys() & self._raised}},
+            undated=sorted({*request.undated, *tools, *self._raised}),
         )
 
 

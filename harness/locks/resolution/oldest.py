@@ -38,7 +38,8 @@ def resolve_oldest(request: Request, catalogue: Catalogue) -> Lock:
     current = _tools(request, floorless)
     lowered = {name: bound for name, bound in bounds.items() if name not in current}
     prefer = {name: pin for name, pin in request.prefer.items() if name not in lowered}
-    request = replace(request.within(pytest_floors(request.lock_id.python)), prefer=prefer)
+    floors = pytest_floors(request.lock_id.python, of_one_day=bool(request.moment))
+    request = replace(request.within(floors), prefer=prefer)
     newest = resolve_request(request).pins
     request = request.within(newest[name].requirement for name in current if newest[name].version)
     lock = _Lowest(replace(request, lowest=True, refresh=False), catalogue, lowered).resolve()

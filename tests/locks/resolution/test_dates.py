@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -28,8 +30,7 @@ def test_an_undated_private_package_is_named_and_never_replaced(project, index, 
 
 
 def test_a_date_never_locks_a_pytest_that_cannot_run(project, index, locked):
-    for file in index.files.values():
-        file.uploaded = "2024-01-01"
+    index.files = {name: replace(one, uploaded="2024-01-01") for name, one in index.files.items()}
     index.publish("pytest", "4.6.0", uploaded="2019-01-01")
     index.publish("pytest-xdist", "1.29.0", uploaded="2019-01-01")
     index.publish("alpha", "1.0", uploaded="2019-01-01")

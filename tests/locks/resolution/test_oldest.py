@@ -16,7 +16,7 @@ def releases(index):
 
 def test_direct_requirements_get_their_floors_and_all_else_is_current(project, index, locked):
     index.publish("pytest", "7.4.0")
-    index.publish("pytest-xdist", "3.0.0")
+    index.publish("pytest-xdist", "3.0.2")
     project.configure(requires=["alpha>=2"], resolution="oldest")
     assert "note" not in locked.lock()
     pins = locked.pins()
@@ -93,7 +93,7 @@ def test_a_floor_whose_dependency_has_no_wheel_is_passed_over(project, index, lo
 def test_a_floor_of_pytest_goes_no_lower_than_can_run(project, index, locked):
     for version in ("5.0", "7.4.0"):
         index.publish("pytest", version)
-    index.publish("pytest-xdist", "3.0.0")
+    index.publish("pytest-xdist", "3.0.2")
     project.configure(requires=["pytest>=5", "pytest-xdist>=3"], resolution="oldest")
     locked.lock()
     assert locked.pins()["pytest"] == "7.4.0"
