@@ -18,6 +18,7 @@
 #   "pyyaml>=6",
 #   "requests>=2.32",
 #   "rich>=13.9",
+#   "urllib3>=2",
 #   "uv>=0.12.11",
 #   "watchfiles>=1",
 # ]

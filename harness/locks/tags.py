@@ -14,7 +14,10 @@ def wheel_rank(name: str, tags: Sequence[str]) -> int | None:
     """Return the position in `tags` of a wheel's best tag, or None if it has none of them."""
     from packaging.tags import parse_tag
 
-    own = {str(tag) for tag in parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))}
+    try:
+        own = set(map(str, parse_tag("-".join(name.removesuffix(".whl").split("-")[-3:]))))
+    except ValueError:  # Indexes have old files that are misnamed, and that no installer takes.
+        return None
     return next((rank for rank, tag in enumerate(tags) if tag in own), None)
 
 

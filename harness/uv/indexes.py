@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 #: How many seconds an index may stay silent.
 TIMEOUT = 60
+#: How often a request is repeated after a passing fault, unless UV_HTTP_RETRIES says otherwise.
+_RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -102,16 +104,27 @@ class Indexes:
         Where `login` has none, `~/.netrc` is used. The text of an error from here holds the
         address, so it must not be shown.
         """
-        import requests
+        import requests.adapters
+        from urllib3.util import Retry
 
-        return requests.get(
-            url,
-            headers={"Accept": accept},
-            auth=self.login(url),
-            verify=os.environ.get("SSL_CERT_FILE") or True,
-            timeout=TIMEOUT,
-            stream=stream,
+        retries = _setting("UV_HTTP_RETRIES")
+        policy = Retry(
+            int(retries) if retries.isdecimal() else _RETRIES,
+            backoff_factor=0.5,
+            status_forcelist=(429, 500, 502, 503, 504),
+            raise_on_status=False,
         )
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=policy))
+            return session.get(
+                url,
+                headers={"Accept": accept},
+                auth=self.login(url),
+                verify=os.environ.get("SSL_CERT_FILE") or True,
+                timeout=TIMEOUT,
+                stream=stream,
+            )
 
     def _indexes(self, configs: Iterable["_Config"]) -> list["_Index"]:
         """Return every index of the variables, and then of `uv.toml`, in uv's order of priority."""

@@ -3,7 +3,8 @@
 - `plan.py` works out every lock of a project, and then writes them.
 - `gpu_caps.py` holds a CPU suite back to what its GPU twin's library allows.
 - `suite.py` resolves the lock of one suite, and `nightly.py` does so for each run of a nightly one.
-- `oldest.py` finds the lowest releases, and `dates.py` those of a past day.
+- `oldest.py` says which packages go to their floors, and `lowering.py` takes them there.
+- `dates.py` limits a resolution to the releases of a past day.
 - `installable.py` keeps out releases that have no file for a Python, and `runnable.py` says which
   pytest is too old for one.
 - `resolver.py` makes one resolution with uv.

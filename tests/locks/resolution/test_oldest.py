@@ -53,7 +53,7 @@ def test_a_requirement_with_no_floor_is_named(project, index, locked):
     notes = [line for line in locked.lock().splitlines() if line.startswith("note")]
     assert notes[0].startswith("note: alpha has no floor, so suite 'cpu' gets 1.0")
     assert notes[1:] == [
-        "note: these test tools have no floor, and stay current in suite 'cpu': pytest-thing, tool"
+        "note: these test tools have no floor, and stay recent in suite 'cpu': pytest-thing, tool"
     ]
     got = [locked.pins()[name] for name in ("alpha", "beta", "pytest-thing", "tool")]
     assert got == ["1.0", "2.0", "2.0", "2.0"]
@@ -65,6 +65,7 @@ def test_a_requirement_with_no_floor_is_named(project, index, locked):
         ({"python": ">=4"}, "2.0"),
         ({"yanked": True}, "2.0"),
         ({"tag": "cp36-cp36m-manylinux1_x86_64", "sdist": True}, "2.0"),
+        ({"tag": "py36+-none-any", "sdist": True}, "2.0"),
         ({"buildable": False}, "2.0"),
         ({"wheel": False}, "1.0"),
         ({"tag": THIS_TAG}, "1.0"),
@@ -88,6 +89,18 @@ def test_a_floor_whose_dependency_has_no_wheel_is_passed_over(project, index, lo
     project.configure(requires=["gamma>=1"], resolution="oldest")
     locked.lock()
     assert (locked.pins()["gamma"], locked.pins()["native"]) == ("2.0", "2.0")
+
+
+def test_a_floor_wins_over_the_newest_release_of_a_tool_or_a_dependency(project, index, locked):
+    for name in ("pytest-thing", "helper"):
+        index.publish(name, "1.0", requires=["beta"])
+        index.publish(name, "2.0", requires=["beta>=3"])
+    index.publish("gamma", "1.0", requires=["helper", "alpha>=2"])
+    requires = ["pytest-thing", "alpha>=1", "gamma>=1", "beta>=1"]
+    project.configure(requires=requires, resolution="oldest")
+    assert "has alpha 2.0, and not its floor 1.0: another pin" in locked.lock()
+    got = [locked.pins()[name] for name in ("pytest-thing", "helper", "alpha", "beta")]
+    assert got == ["1.0", "1.0", "2.0", "1.0"]
 
 
 def test_a_floor_of_pytest_goes_no_lower_than_can_run(project, index, locked):
