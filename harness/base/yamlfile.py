@@ -75,14 +75,14 @@ def parse(text: str, name: str, shape: type[T]) -> Document[T]:
     `shape` is made of structs, tuples, dicts, unions, enums, dates and plain scalars. An empty
     file reads as an empty list or mapping.
     """
-    node = _compose(text, name)
+    node = compose(text, name)
     if node is None or _is_null(node):
         start = yaml.Mark(name, 0, 0, 0, None, 0)
         node = _node_kind(shape)("", [], start, start)
     return Document(name, _Reader(name).read(node, shape, "the file"), node)
 
 
-def _compose(text: str, name: str) -> Node | None:
+def compose(text: str, name: str) -> Node | None:
     """Parse the text into a tree of nodes, which is None for an empty file."""
     try:
         depth = 0
