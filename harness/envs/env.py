@@ -32,6 +32,8 @@ class ReadyEnv:
     sites: tuple[Path, ...]
     #: What to add to a process's variables to run in it. An empty value unsets the variable.
     variables: dict[str, str] = field(default_factory=dict)
+    #: The variables to set to the empty text, which `variables` can't say.
+    blank: tuple[str, ...] = ()
     #: The lock that it was built from or compared with, and what reports call that lock.
     lock: Lock | None = None
     lock_name: str | None = None

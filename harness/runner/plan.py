@@ -107,6 +107,7 @@ def variables_for(request: RunRequest, env: ReadyEnv) -> dict[str, str]:
         variables[name] = value
         if not value:
             del variables[name]
+    variables = dict.fromkeys(env.blank, "") | variables
     python_path = os.pathsep.join(
         filter(None, [variables.get("PYTHONPATH"), suite.env.get("PYTHONPATH")])
     )
