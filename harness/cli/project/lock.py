@@ -34,6 +34,9 @@ def command(check: bool, upgrade: bool, as_of: str | None, packages: tuple[str, 
     if check and (upgrade or as_of is not None):
         raise InputError("--check changes nothing", "leave out --upgrade and --as-of")
     project = find_project()
+    if names := [name for name, suite in project.config.suites.items() if suite.pixi]:
+        left = f"pixi.lock is left to pixi, which checks it at each run of {', '.join(names)}"
+        click.echo(f"{left}, and in `harness doctor`", err=True)
     if check:
         return _check(project)
     old = {lock_id: stored_lock(project, lock_id) for lock_id in project.lock_files()}
