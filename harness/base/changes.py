@@ -23,7 +23,10 @@ from harness.base.git import damaged, find_top, try_git
 #: A larger file is known by its size and by this many bytes from its start.
 MAX_HASHED_BYTES = 64 * 2**20
 
-_OUTPUT_FOLDERS = (".git", STATE_FOLDER, "__pycache__", ".pytest_cache", ".hypothesis", ".nox")
+_OUTPUT_FOLDERS = (
+    *(".git", STATE_FOLDER, ".nox", ".pixi"),
+    *("__pycache__", ".pytest_cache", ".hypothesis"),
+)
 #: Caches and virtual environments mark their own folders with one of these files.
 _OUTPUT_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _COVERAGE = re.compile(r"\.coverage(\..+)?|coverage\.(xml|json|lcov)")

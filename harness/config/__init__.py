@@ -4,6 +4,7 @@
   root folder. It finds and loads them.
 - `suite.py` has `Suite`, which is one item of `suites`.
 - `pythons.py` and `requirements.py` check the values that several keys share.
+- `pixi.py` reads `pixi.lock`, which gives a pixi suite its Python and its packages.
 - `ci.py` has `CiSettings`, which the section of every forge extends.
 - `gitlab.py` has `GitLab`, which is the `gitlab` section.
 

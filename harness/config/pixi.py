@@ -87,7 +87,7 @@ def this_subdir() -> str:
 
 
 def read_pixi_lock(root: Path) -> PixiLock:
-    """Return the environments of the `pixi.lock` in a folder. Raise an `InputError` if it is bad."""
+    """Return the environments of the `pixi.lock` in a folder, or raise an `InputError`."""
     if not (root / PIXI_LOCK).exists():
         raise InputError(f"{PIXI_LOCK} does not exist", "run `pixi lock`, and commit the file")
     return parse_pixi_lock(read_bytes(root / PIXI_LOCK, _MAX_BYTES), PIXI_LOCK)
@@ -164,7 +164,7 @@ def _environments(file: _File) -> PixiLock:
     def packages(listed: list[dict[str, Any]]) -> Iterator[PixiPackage]:
         for entry in listed:
             if (key := _key(entry)) not in records:
-                raise ValueError(f"it has no record of {key[1].rpartition('/')[2]}")
+                raise ValueError("it has no record of a package that an environment lists")
             yield _package(*key, {**records[key], **entry})
 
     return {

@@ -1,7 +1,10 @@
 """The whole of `harness.yaml`, the project that it describes, and how both are found."""
 
+import contextlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +14,10 @@ from harness.base import yamlfile
 from harness.base.errors import InputError, choose_from
 from harness.base.yamlfile import Invalid, Key
 from harness.config.gitlab import GitLab
-from harness.config.pythons import check_pythons
+from harness.config.pixi import PIXI_LOCK, PixiPlatform, read_pixi_lock
+from harness.config.pythons import OLDEST_MINOR, check_pythons
 from harness.config.suite import Suite
-from harness.model import LockId
+from harness.model import LockId, minor_number
 
 CONFIG_NAME = "harness.yaml"
 _DEFAULT_LEDGER = "known-broken.yaml"
@@ -78,9 +82,48 @@ class Project:
     def pythons(self, suite: str | None = None) -> tuple[str, ...]:
         """Return the Pythons of a suite, or those of all suites in the order of the file's own."""
         if suite is not None:
+            if self.suite(suite).pixi:
+                return (self._pixi_pythons[suite],)
             return self.suite(suite).pythons or self.config.pythons
-        used = [python for name in self.config.suites for python in self.pythons(name)]
+        return self._pythons_of(self.config.suites)
+
+    def _pythons_of(self, suites: Collection[str]) -> tuple[str, ...]:
+        used = [python for name in suites for python in self.pythons(name)]
         return tuple(one for one in dict.fromkeys([*self.config.pythons, *used]) if one in used)
+
+    @cached_property
+    def _pixi_pythons(self) -> dict[str, str]:
+        """The Python that names each pixi suite's jobs and sessions, the same on every machine.
+
+        If `pixi.lock` can't tell, the file's first Python stands in. So the other suites still
+        work, and this one is still expected to report. Its own run says what is wrong.
+        """
+        suites = [name for name, suite in self.config.suites.items() if suite.pixi]
+        pythons = dict.fromkeys(suites, self.config.pythons[0])
+        for name in suites:
+            with contextlib.suppress(InputError):
+                usual = min(self.pixi_platforms(name), key=lambda one: one.subdir != "linux-64")
+                pythons[name] = usual.python or pythons[name]
+        return pythons
+
+    def pixi_platforms(self, suite: str) -> tuple[PixiPlatform, ...]:
+        """Return what `pixi.lock` has for a pixi suite on each platform that has a Python.
+
+        Raise an `InputError` if the lock can't be read, or if there is no such platform.
+        """
+        name, lock = self.suite(suite).pixi or "", read_pixi_lock(self.root)
+        if name not in lock:
+            fix = f"if it is new, run `pixi lock`; otherwise, {choose_from(name, lock)}"
+            raise self.error_in(suite, f"{PIXI_LOCK} has no environment '{name}'", fix, "pixi")
+        usable = [one for one in lock[name] if minor_number(one.python or "0.0") >= OLDEST_MINOR]
+        if not usable:
+            message = f"the pixi environment '{name}' has no Python 3.{OLDEST_MINOR} or newer"
+            raise self.error_in(suite, message, "name one that has Python and pytest", "pixi")
+        return tuple(usable)
+
+    def lock_path(self, lock_id: LockId) -> str:
+        """Return the file that holds a lock's pins, from the project's root."""
+        return PIXI_LOCK if self.suite(lock_id.suite).pixi else lock_id.path
 
     def platform(self, lock_id: LockId) -> str:
         """Return the platform that a lock is resolved for."""
@@ -91,17 +134,21 @@ class Project:
 
         A nightly or a pixi suite is among them, although it has no file in `lockfiles/`.
         """
-        return [
-            lock_id
-            for python in self.pythons()
-            for name, suite in self.config.suites.items()
-            if python in self.pythons(name)
-            for lock_id in _lock_ids(name, suite, python)
-        ]
+        return self._lock_ids_of(self.config.suites)
 
     def lock_files(self) -> list[LockId]:
         """Return those of `lock_ids` that `harness lock` writes."""
-        return [one for one in self.lock_ids() if self.suite(one.suite).has_lock_files]
+        suites = self.config.suites
+        return self._lock_ids_of([name for name in suites if suites[name].has_lock_files])
+
+    def _lock_ids_of(self, suites: Collection[str]) -> list[LockId]:
+        return [
+            lock_id
+            for python in self._pythons_of(suites)
+            for name in suites
+            if python in self.pythons(name)
+            for lock_id in _lock_ids(name, self.suite(name), python)
+        ]
 
     def error_in(self, suite: str, message: str, fix: str, *keys: Key) -> InputError:
         """Return an error that points to the line of a suite's value, which `keys` lead to."""

@@ -2,15 +2,15 @@
 
 `env.py` has the `Env` protocol. An `Env` is a cheap description of an environment. Its `open`
 brings the environment up to date and gives a `ReadyEnv`, which has the interpreter, the variables
-to start it with and the packages in it. That is all that the runner needs. There are three kinds:
+to start it with and the packages in it. That is all that the runner needs. There are four kinds:
 
 - `locked/` has `LockedEnv`, a virtual environment that holds exactly a lock. It is the usual one.
 - `installed.py` has `InstalledEnv`, the user's own interpreter, for `--use-installed`.
 - `overlay.py` has `OverlaidEnv`, a few pins on top of an `InstalledEnv`, for a bisection.
+- `pixi/` has `PixiEnv`, an environment of the project's own `pixi.lock`.
 
-A further kind, such as an environment of a project's `pixi.lock`, is one more module beside these,
-with a class that has `lock_id` and `open`. It is chosen in `choose_env` in `harness/runner`, and
-for trials in `harness/trials`.
+A further kind is one more module beside these, with a class that has `lock_id` and `open`. It is
+chosen in `choose_env` in `harness/runner`, and for trials in `harness/trials`.
 
 The kinds are built from these parts:
 

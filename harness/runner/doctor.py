@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from harness import pixi
 from harness.base.errors import Exit, HarnessError
 from harness.envs import ReadyEnv, choose_python, find_python
 from harness.envs.locked import env_folder
 from harness.envs.packages import scan
+from harness.envs.pixi import PixiEnv
 from harness.ledger import load_ledger
 from harness.locks import current_lock, suite_requirements
 from harness.locks.requirements import name_of
@@ -77,7 +79,7 @@ class Doctor:
         diagnosis.run_check(lambda: load_ledger(project.ledger_path))
         if suite.needs_gpu:
             diagnosis.run_check(self._check_gpus)
-        if not self.request.use_installed:
+        if not (self.request.use_installed or suite.pixi):
             self._check_pythons(diagnosis)
         diagnosis.run_check(lambda: self._check_environment(diagnosis))
         return diagnosis
@@ -107,12 +109,18 @@ class Doctor:
         env = choose_env(request, self.machine)
         lock_id = env.lock_id
         if not request.use_installed:
-            diagnosis.lock = lock_id.path
-            check_one_cupy(current_lock(project, lock_id).pins, lock_id.path)
-            diagnosis.checked.append(f"{lock_id.path} is up to date")
+            diagnosis.lock = project.lock_path(lock_id)
+            if isinstance(env, PixiEnv):
+                pixi.check(project.root, env.name)
+            else:
+                check_one_cupy(current_lock(project, lock_id).pins, lock_id.path)
+            diagnosis.checked.append(f"{diagnosis.lock} is up to date")
         if diagnosis.problems:
             return
-        if request.use_installed or self.build or env_folder(project, lock_id).exists():
+        exists = (
+            env.was_opened if isinstance(env, PixiEnv) else env_folder(project, lock_id).exists()
+        )
+        if request.use_installed or self.build or exists:
             with env.open(self.progress.say) as ready:
                 self._check_libraries(diagnosis, ready)
             return
@@ -125,14 +133,17 @@ class Doctor:
         project, suite, lock_id = self.request.project, self.request.suite_config, env.lock_id
         diagnosis.lock = env.lock_name
         diagnosis.checked.append(f"Python {env.version} has {len(env.packages)} packages")
-        diagnosis.warnings += [Problem(text, Exit.OK, "harness lock") for text in env.warnings]
+        fix = "" if suite.pixi else "harness lock"
+        diagnosis.warnings += [Problem(text, Exit.OK, fix) for text in env.warnings]
         for drift in env.drift:
             message = (
                 f"drift: {drift.package} is {drift.installed or 'absent'}, locked {drift.locked}"
             )
             diagnosis.warnings.append(Problem(message, Exit.OK, "leave out --use-installed"))
         requirements = suite_requirements(project, lock_id)
-        libraries = gpu_libraries(requirements) if suite.needs_gpu else []
+        # Only pixi's manifest says what a pixi suite asks for, so each library that it has counts.
+        asked = [name for name in env.packages if name[0].isalnum()] if suite.pixi else requirements
+        libraries = gpu_libraries(asked) if suite.needs_gpu else []
         steps = ["kernel"] if suite.needs_gpu else []
         steps += [f"load:{name}" for name in _package_names(requirements) if name in env.packages]
         steps += [f"import:{library}" for library in libraries]

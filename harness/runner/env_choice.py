@@ -24,8 +24,33 @@ def choose_env(request: RunRequest, machine: Machine | None = None) -> Env:
         return request.env
     if request.cuda and not request.suite_config.needs_gpu:
         raise InputError(f"--cuda is for GPU suites, and '{request.suite}' is none", "leave it out")
-    choose = _installed if request.use_installed else _locked
-    return choose(request, machine or machine_for(request))
+    machine = machine or machine_for(request)
+    if request.use_installed:
+        return _installed(request, machine)
+    return _pixi(request, machine) if request.suite_config.pixi else _locked(request, machine)
+
+
+def refuse_for_pixi(suite: str, what: str) -> InputError:
+    """Return the error for a flag or a command about wheels, which a pixi suite has no use for."""
+    return InputError(
+        f"{what} does not cover the suite '{suite}', since pixi installs all of its packages",
+        "use another suite; for a machine with no network, fill pixi's cache with `pixi install`",
+    )
+
+
+def _pixi(request: RunRequest, machine: Machine) -> Env:
+    from harness.envs.pixi import PixiEnv  # The other suites have no use for it.
+
+    suite = request.suite_config
+    if request.wheels:
+        raise refuse_for_pixi(request.suite, "--wheels")
+    if request.project_wheels:
+        message = f"--project-wheel does not cover the suite '{request.suite}', which pixi installs"
+        raise InputError(message, "leave it out, or use another suite")
+    if request.platform:
+        choose_platform(suite, request.platform)
+    cuda = choose_cuda(suite, machine, request.cuda) if suite.needs_gpu else None
+    return PixiEnv.of(request.project, request.suite, request.python, cuda)
 
 
 def _locked(request: RunRequest, machine: Machine) -> LockedEnv:

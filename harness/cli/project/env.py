@@ -5,10 +5,12 @@ from pathlib import Path
 import click
 
 from harness.config import find_project
-from harness.envs import LockedEnv, choose_python
+from harness.envs import Env, LockedEnv, choose_python
+from harness.envs.pixi import PixiEnv
 from harness.machine import choose_cuda, probe_machine
 from harness.machine.platforms import choose_platform
 from harness.model import LockId
+from harness.runner.env_choice import refuse_for_pixi
 
 
 @click.command()
@@ -19,7 +21,8 @@ from harness.model import LockId
 def command(suite: str, python: str | None, cuda: int | None, wheels: Path | None) -> None:
     """Build a suite's environment, and print its interpreter for an IDE or a debugger.
 
-    Plain pytest has the harness's fixtures there. With --cuda, no GPU is needed.
+    Plain pytest has the harness's fixtures there, unless pixi installs it. With --cuda, no GPU is
+    needed.
 
     \b
     Example:
@@ -28,8 +31,16 @@ def command(suite: str, python: str | None, cuda: int | None, wheels: Path | Non
     project = find_project()
     if cuda is None and project.suite(suite).needs_gpu:
         cuda = choose_cuda(project.suite(suite), probe_machine())
-    platform = choose_platform(project.suite(suite))
-    lock_id = LockId(suite, choose_python(project, suite, python), cuda, platform)
-    env = LockedEnv(project, lock_id, wheels=wheels)
+    env: Env
+    if name := project.suite(suite).pixi:
+        if wheels:
+            raise refuse_for_pixi(suite, "--wheels")
+        env = PixiEnv.of(project, suite, python, cuda)
+        note = f"`pixi shell -e {name}` activates it. It lacks the harness's fixtures."
+        click.echo(f"This is an environment of pixi: {note}", err=True)
+    else:
+        platform = choose_platform(project.suite(suite))
+        lock_id = LockId(suite, choose_python(project, suite, python), cuda, platform)
+        env = LockedEnv(project, lock_id, wheels=wheels)
     with env.open(lambda text: click.echo(text, err=True)) as ready:
         click.echo(ready.python)

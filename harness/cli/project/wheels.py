@@ -11,6 +11,7 @@ from harness.envs import choose_python
 from harness.envs.wheels.folder import gather
 from harness.machine.platforms import choose_platform
 from harness.model import LockId
+from harness.runner.env_choice import refuse_for_pixi
 
 
 @click.command()
@@ -31,6 +32,8 @@ def command(
       harness wheels cpu --out wheelhouse
     """
     project = find_project()
+    if project.suite(suite).pixi:
+        raise refuse_for_pixi(suite, "`harness wheels`")
     version = choose_python(project, suite, python)
     majors: list[int | None] = [*project.suite(suite).cuda] if cuda is None else [cuda]
     config = project.suite(suite)
