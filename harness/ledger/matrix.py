@@ -6,7 +6,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from harness.base.errors import InputError
 from harness.config import Project
+from harness.config.pixi import PIXI_LOCK
 from harness.ledger.unmatched import may_lie_in
 from harness.ledger.versions import within
 from harness.ledger.when import (
@@ -20,7 +22,7 @@ from harness.ledger.when import (
 from harness.locks import normalise, stored_lock, suite_requirements
 from harness.locks.inputs import ALWAYS
 from harness.locks.requirements import name_of
-from harness.model import Environment
+from harness.model import Environment, LockId
 
 #: This stands in for the version of a pin that names a commit or a file.
 _UNKNOWN_VERSION = "?"
@@ -49,6 +51,9 @@ class Matrix:
         """Read the matrix from a project's config and stored locks."""
         locks, names = [], []
         for lock_id in project.lock_ids():
+            if project.suite(lock_id.suite).pixi:
+                locks.append(_pixi_environment(project, lock_id))
+                continue
             lock = stored_lock(project, lock_id)
             pins = lock.pins.values() if lock else ()
             locks.append(
@@ -100,10 +105,27 @@ class Matrix:
     def _may_have(self, lock: Environment, name: str, bounds: tuple[str, ...]) -> bool:
         """Say whether a package could be within its bounds under a lock.
 
-        A package that no lock holds may be the project under test, at any version.
+        A package that no lock holds may be the project under test, at any version. Under
+        `pixi.lock`, any package may come with one of another name, as torch does with pytorch.
         """
         version = installed_version(lock.packages, name)
         if version is None:
             in_no_lock = normalise(name) not in self.packages
-            return lock.lock is None or (in_no_lock and lock.suite in self.with_project)
+            may_be_project = in_no_lock and lock.suite in self.with_project
+            return lock.lock in (None, PIXI_LOCK) or may_be_project
         return version == _UNKNOWN_VERSION or any(within(version, bound) for bound in bounds)
+
+
+def _pixi_environment(project: Project, lock_id: LockId) -> Environment:
+    """Return what `pixi.lock` tells of a suite. A version that differs by platform is unknown."""
+    from harness.envs.pixi import pins  # The other suites have no use for it.
+
+    try:
+        platforms = project.pixi_platforms(lock_id.suite)
+    except InputError:
+        return lock_id.bare_environment()
+    packages: dict[str, str] = {}
+    for name, version in (item for one in platforms for item in pins.versions(one).items()):
+        if not version or packages.setdefault(name, version) != version:
+            packages[name] = _UNKNOWN_VERSION
+    return replace(lock_id.bare_environment(), lock=PIXI_LOCK, packages=packages)

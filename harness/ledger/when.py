@@ -44,7 +44,7 @@ PLATFORMS = {
     "windows": "win32",
 }
 _ARCH_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}
-_CUDA_RUNTIMES = ("nvidia-cuda-runtime", "nvidia-cuda-runtime-cu{}", "cuda-toolkit")
+_CUDA_RUNTIMES = ("nvidia-cuda-runtime", "nvidia-cuda-runtime-cu{}", "cuda-toolkit", "cuda-version")
 _CUDA_MINORS = range(20)
 _FREE_THREADED = re.compile(r"^(3\.[0-9]+)t$")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from harness.base.errors import Exit
 from harness.base.files import cache_dir, shown, write_atomic
 from harness.config import Project
+from harness.config.pixi import PIXI_LOCK
 from harness.model import Outcome, Result, Run, Verdict, test_ids
 from harness.runs import rerun_commands
 from harness.runs.facts import Difference, Kind, differences
@@ -36,6 +37,11 @@ class Diff:
         recorded = bool(self.first.environment.packages and self.second.environment.packages)
         kinds = {difference.fact.kind for difference in self.differences}
         return recorded and not kinds.isdisjoint((Kind.PACKAGE, Kind.CUDA_LIBRARY))
+
+    @property
+    def has_pixi_run(self) -> bool:
+        """Whether either run was in a pixi environment, whose pins can't be bisected."""
+        return PIXI_LOCK in (self.first.environment.lock, self.second.environment.lock)
 
 
 def compare(first: Run, second: Run) -> Diff:
@@ -87,7 +93,8 @@ def lost_tests(before: Run, after: Run) -> dict[str, str]:
 def bisect_command(diff: Diff, project: Project | None) -> list[str]:
     """Write each run's pins to a file, and return the `harness bisect` command between the two.
 
-    The first run is the good one, unless tests broke only in the other direction.
+    The first run is the good one, unless tests broke only in the other direction. Runs in a pixi
+    environment get the command that bisects their commits, or none if those don't name their code.
     """
     worse = [change.id for change in diff.changes if _broke(change.first, change.second)]
     better = [change.id for change in diff.changes if _broke(change.second, change.first)]
@@ -99,12 +106,24 @@ def bisect_command(diff: Diff, project: Project | None) -> list[str]:
     selectors = reruns.shortest_selectors(tests)
     if len(selectors) > rerun_commands.NAMED_TESTS:
         selectors = []  # The bisection then finds the failures itself.
+    if not diff.has_pixi_run:
+        ends = [_write_pins(run, project) for run in (good, bad)]
+    elif not (ends := _pixi_commits(good, bad)):
+        return []
     return [
-        *("harness", "bisect", "--good", _write_pins(good, project)),
-        *("--bad", _write_pins(bad, project), "--suite", bad.environment.suite),
+        *("harness", "bisect", "--good", ends[0], "--bad", ends[1]),
+        *("--suite", bad.environment.suite),
         *rerun_commands.bisect_flags(bad.environment),
         *rerun_commands.for_pytest([*reruns.options, *selectors]),
     ]
+
+
+def _pixi_commits(good: Run, bad: Run) -> list[str]:
+    """Return the commits of two runs, if they ran one pixi suite on two clean commits."""
+    both = good.environment, bad.environment
+    commits = [env.commit[:12] for env in both if env.commit and not env.dirty]
+    is_one_suite = len({(env.suite, env.lock) for env in both}) == 1
+    return commits if is_one_suite and len(set(commits)) == 2 else []
 
 
 def _broke(before: Result | None, after: Result | None) -> bool:

@@ -2,9 +2,12 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from harness.config.pixi import PIXI_LOCK
+from harness.locks import Pin
 from harness.model import Environment
 from harness.runs.same_code import digests
 
@@ -69,12 +72,32 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
 def differences(first: Environment, second: Environment) -> list[Difference]:
     """Return the facts whose values differ between two runs, in the order of their kinds."""
     before, after = facts_of(first), facts_of(second)
+    if first.lock == second.lock == PIXI_LOCK:
+        _tell_files_apart(first, second, before, after)
     order = list(Kind)
     return [
         Difference(fact, before.get(fact, ""), after.get(fact, ""))
         for fact in sorted(before | after, key=lambda fact: order.index(fact.kind))
         if before.get(fact) != after.get(fact)
     ]
+
+
+def _tell_files_apart(
+    first: Environment, second: Environment, before: dict[Fact, str], after: dict[Fact, str]
+) -> None:
+    """Add its hash to each package of `pixi.lock` that differs in nothing but its file."""
+    old, new = _pixi_pins(first), _pixi_pins(second)
+    for name in old.keys() & new.keys():
+        fact = _package_fact(name)
+        if old[name] != new[name] and fact in before and before[fact] == after.get(fact):
+            before[fact] += f" from file {(old[name].url or '')[:12]}"
+            after[fact] += f" from file {(new[name].url or '')[:12]}"
+
+
+def _pixi_pins(environment: Environment) -> Mapping[str, Pin]:
+    from harness.envs.pixi.pins import recorded_lock  # The other runs have no use for it.
+
+    return recorded_lock(environment).pins
 
 
 def gpu_names(environment: Environment) -> str:
@@ -98,10 +121,16 @@ def _package_fact(name: str) -> Fact:
 def _versions(environment: Environment) -> dict[str, str]:
     """Return the version of each package, by name.
 
-    Two commits of a git pin may have one version, so its commit is added to the version.
+    Two commits of a git pin may have one version, so its commit is added to the version. So is the
+    build of a conda package.
     """
     versions = dict(sorted(environment.packages.items()))
-    if not environment.use_installed and " @ git+" in environment.lock_text:
+    if environment.lock == PIXI_LOCK:
+        for name, pin in _pixi_pins(environment).items():
+            if name in versions and pin.label != versions[name] and "(" in pin.label:
+                is_locked = versions[name] in pin.label.split()
+                versions[name] = pin.label if is_locked else f"{versions[name]}, locked {pin.label}"
+    elif not environment.use_installed and " @ git+" in environment.lock_text:
         for line in environment.lock_text.splitlines():
             name, is_git, url = line.partition(" @ git+")
             if is_git and name in versions:

@@ -26,7 +26,11 @@ def print_diff(diff: Diff, bisect: Sequence[str] = (), everything: bool = False)
             screen.block(f"{name} had a problem: {problem.message}", "", "red")
     _print_changes(screen, diff.changes, len(diff.changes) if everything else LISTED)
     _print_differences(screen, diff)
-    if bisect:
+    if diff.can_bisect and diff.has_pixi_run:
+        screen.section("The pins differ, and bisection does not cover those of pixi.lock.")
+        if bisect:
+            screen.command("To find the commit: ", bisect)
+    elif bisect:
         screen.section("The pins differ. To find the culprit among them:")
         screen.command("", bisect)
 

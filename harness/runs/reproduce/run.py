@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from harness.envs import Env, ReadyEnv, Say, quiet
+from harness.envs.pixi.pins import is_pixi_run
 from harness.model import LockId, Result, Run
 from harness.runner import Progress, RunRequest, choose_env, run_suite
 from harness.runs.facts import RUNNER, Difference, differences
+from harness.runs.reproduce.pixi_env import recorded_pixi_env
 from harness.runs.reproduce.plan import ReproductionPlan
 from harness.runs.reproduce.recorded_env import recorded_env
 
@@ -57,11 +59,13 @@ def reproduce(
     recorded = plan.recorded
     for line in plan.left_out:
         progress.say(f"warning: {line}")
-    env = (
-        choose_env(request)
-        if request.use_installed
-        else recorded_env(request, recorded, trust_urls)
-    )
+    env: Env
+    if request.use_installed:
+        env = choose_env(request)
+    elif request.suite_config.pixi or is_pixi_run(recorded.environment):
+        env = recorded_pixi_env(request, recorded)
+    else:
+        env = recorded_env(request, recorded, trust_urls)
     request = replace(
         request,
         env=_AnnouncedEnv(env, plan.variables),
