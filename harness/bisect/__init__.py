@@ -6,6 +6,7 @@ explained in `search/__init__.py`.
 - `request.py` says what to bisect, with defaults from the last red run.
 - `ends.py` reads the good and the bad end from a lockfile, a git revision or a date.
 - `bisection.py` drives one bisection: first among the pins, then among the project's commits.
+  For a pixi suite it searches the commits alone, each on its own `pixi.lock`.
 - `search/` is the pure search. It only puts questions to an oracle.
 - `oracles/` answers those questions with uv, git and trials.
 - `culprits.py` turns what the search found into culprits, or into reasons why there is none.

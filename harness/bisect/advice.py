@@ -93,7 +93,9 @@ def trial_command(workspace: Workspace, trial: str, bad: str | None = None) -> l
     words = ["harness", "bisect", "--trial", trial]
     if bad:
         words += ["--bad", bad]
-    words += ["--suite", lock_id.suite, "--python", python]
+    words += ["--suite", lock_id.suite]
+    if not request.suite_config.pixi:
+        words += ["--python", python]
     if lock_id.cuda:
         words += ["--cuda", str(lock_id.cuda)]
     if request.use_installed:
@@ -122,7 +124,8 @@ def commit_command(
     workspace: Workspace, request: BisectRequest, commit: str, symptoms: Sequence[Symptom]
 ) -> list[str]:
     """Return the command that runs some tests at one of the project's commits, on its own lock."""
-    trial = workspace.lock_id.path if commit == WORKING_TREE else commit[:12]
+    present = workspace.project.lock_path(workspace.lock_id)
+    trial = present if commit == WORKING_TREE else commit[:12]
     return [*trial_command(workspace, trial), *_pytest_args(request, symptoms)]
 
 

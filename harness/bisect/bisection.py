@@ -1,16 +1,17 @@
 """One bisection, from its request to its result, and the single trial of `--trial`."""
 
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from msgspec import structs
 
+from harness.base.changes import read_checkout
 from harness.base.errors import InputError
 from harness.base.git import resolve
 from harness.base.text import count
 from harness.bisect import advice, ends
-from harness.bisect.culprits import ResultBuilder
+from harness.bisect.culprits import NOT_COVERED, ResultBuilder
 from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE, CommitOracle
 from harness.bisect.oracles.mixer import Mixer, pins_of
 from harness.bisect.oracles.pin_oracle import PinOracle
@@ -21,13 +22,14 @@ from harness.bisect.result import Bisection
 from harness.bisect.search.causes import Finding, NoCulprit, search
 from harness.bisect.search.pins import Sides
 from harness.envs.env import Say
+from harness.envs.pixi.pins import describe_differing
 from harness.locks import Lock, moves
 from harness.model import Result, Run, Verdict
 from harness.model.test_ids import is_under
 from harness.runner import RunRequest, choose_env
 from harness.trials.journal import Journal
-from harness.trials.runner import TrialRunner
-from harness.trials.trial import scope_of
+from harness.trials.runner import TrialRequest, TrialRunner
+from harness.trials.trial import Trial, scope_of
 from harness.trials.workspace import Workspace, open_workspace
 
 #: Red tests by id, each with its result at the bad end.
@@ -53,8 +55,12 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
             must_run=request.tests if request.must_run else (),
         )
         changed = len(moves(good.lock, bad.lock))
-        say(f"{lock_id.path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
-        found = _Bisector(request, runner, commit, say).run()
+        path = workspace.project.lock_path(lock_id)
+        say(f"{path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
+        if request.run.suite_config.pixi:
+            found = _search_commits_alone(request, runner, commit, say)
+        else:
+            found = _Bisector(request, runner, commit, say).run()
         journal.discard()
     return Bisection(
         summary=found.summary,
@@ -82,6 +88,9 @@ def single_trial(
     project, lock_id = request.project, choose_env(request).lock_id
     end = ends.read_end(project, lock_id, trial, "--trial")
     if bad is not None:
+        if request.suite_config.pixi:
+            message = "a pixi suite can't run the code of --bad on the pins of --trial"
+            raise InputError(message, "leave out --bad: each commit runs on its own pixi.lock")
         end = replace(end, commit=ends.read_end(project, lock_id, bad, "--bad").commit)
     with open_workspace(request, say) as workspace:
         commit = ends.commit_to_check_out(project, end)
@@ -111,6 +120,71 @@ def _open_journal(workspace: Workspace, request: BisectRequest, commit: str | No
     if request.fresh:
         journal.discard()
     return journal
+
+
+def _search_commits_alone(
+    request: BisectRequest, runner: TrialRunner, commit: str | None, say: Say
+) -> ResultBuilder:
+    """Search among the commits of a pixi suite, whose pins only pixi could mix."""
+    workspace, good, lock = runner.workspace, request.good.commit, request.bad.lock
+    if differing := describe_differing(request.good.lock, lock):
+        say(f"{NOT_COVERED}, so it tries the commits. The pins that differ: {differing}")
+    head = request.bad.commit or resolve(workspace.project.root, "HEAD")
+    if not good or not head:
+        message = f"--good must be a git revision. {NOT_COVERED}"
+        raise InputError(message, "give one like HEAD~1")
+    is_dirty = not request.bad.commit and read_checkout(workspace.project.root).is_dirty
+    bad = WORKING_TREE if is_dirty else head
+    bad_end = TrialRequest(commit, pins_of(lock), lambda: lock, lambda: "the bad end")
+    oracle, found = CommitOracle(runner, bad_end, bad, head), ResultBuilder(workspace, request)
+    red = _run_ends(
+        request,
+        runner,
+        found,
+        lambda: oracle.trial(good, required=True),
+        lambda attempt: oracle.trial(bad, attempt, required=True),
+    )
+    _search_commits(oracle, Sides({PROJECT: good}, {PROJECT: bad}), red, request.repeat, found)
+    return found
+
+
+def _run_ends(
+    request: BisectRequest,
+    runner: TrialRunner,
+    found: ResultBuilder,
+    good_end: Callable[[], Trial],
+    bad_end: Callable[[int], Trial],
+) -> _Red:
+    """Run both ends, select the bad end's red tests for all later trials, and return those.
+
+    The bad end is run up to `repeat` times, until each test that should be red has been so.
+    """
+    runner.select(request.tests)
+    red: _Red = {}
+    for attempt in range(request.repeat):
+        trial = bad_end(attempt)
+        red = {test: trial.results[test] for test in trial.red} | red
+        if red and all(is_under(test, red) for test in request.tests):
+            break
+    runner.select(list(red) or request.tests)
+    at_good, problem = good_end(), bad_end(0).input_problem
+    # If pytest refuses its input at both ends and no test is red, the input is at fault.
+    if problem and at_good.input_problem and not any(map(scope_of, red)):
+        raise InputError(problem.message, problem.fix)
+    passing = [test for test in request.tests if not is_under(test, red)]
+    if passing or not red:
+        found.add_passing_at_bad_end(passing, good_end_fails=bool(at_good.red))
+    return red
+
+
+def _search_commits(
+    oracle: CommitOracle, sides: Sides, red: _Red, repeat: int, found: ResultBuilder
+) -> None:
+    """Search for the commits that broke some tests, and add them to `found`."""
+    at_good = oracle.trial(sides.good[PROJECT])
+    oracle.symptoms = {test: Symptom.of(result, at_good) for test, result in red.items()}
+    for finding in search(oracle, sides, list(red), repeat):
+        found.add_commits(oracle, finding)
 
 
 class _Bisector:
@@ -143,7 +217,13 @@ class _Bisector:
     def run(self) -> ResultBuilder:
         """Make every search, and return what they found."""
         oracle = self._pin_oracle(self._request.good.lock)
-        red = self._run_ends(oracle)
+        red = _run_ends(
+            self._request,
+            self._runner,
+            self._found,
+            lambda: oracle.trial(oracle.ends.good, required=True),
+            lambda attempt: oracle.trial(oracle.ends.bad, attempt, required=True),
+        )
         left = self._search_pins(oracle, red)
         if left and (fuller := self._good_end_with_new_requirements()):
             differing = [one for one in left if one.no_culprit is NoCulprit.GOOD_END_DIFFERS]
@@ -152,31 +232,6 @@ class _Bisector:
         if left:
             self._search_commits(oracle, left, _tests_of(left, red))
         return self._found
-
-    def _run_ends(self, oracle: PinOracle) -> _Red:
-        """Run both ends, select the bad end's red tests for all later trials, and return those."""
-        red = self._red_at_bad_end(oracle)
-        self._runner.select(list(red) or self._request.tests)
-        at_good = oracle.trial(oracle.ends.good, required=True)
-        problem = oracle.trial(oracle.ends.bad).input_problem
-        # If pytest refuses its input at both ends and no test is red, the input is at fault.
-        if problem and at_good.input_problem and not any(map(scope_of, red)):
-            raise InputError(problem.message, problem.fix)
-        passing = [test for test in self._request.tests if not is_under(test, red)]
-        if passing or not red:
-            self._found.add_passing_at_bad_end(passing, good_end_fails=bool(at_good.red))
-        return red
-
-    def _red_at_bad_end(self, oracle: PinOracle) -> _Red:
-        """Run the bad end up to `repeat` times, until each test that should be red has been so."""
-        self._runner.select(self._request.tests)
-        red: _Red = {}
-        for attempt in range(self._request.repeat):
-            trial = oracle.trial(oracle.ends.bad, attempt, required=True)
-            red = {test: trial.results[test] for test in trial.red} | red
-            if red and all(is_under(test, red) for test in self._request.tests):
-                break
-        return red
 
     def _search_pins(self, oracle: PinOracle, red: _Red) -> list[Finding]:
         """Search among the pins, and return the findings of tests that the good end's pins fail."""
@@ -238,12 +293,10 @@ class _Bisector:
             "the good end's pins fail too, so the locks are not the cause; trying the commits"
         )
         bad = bad or WORKING_TREE
-        oracle = CommitOracle(pin_oracle, bad, head)
-        at_good = oracle.trial(good)
-        oracle.symptoms = {test: Symptom.of(result, at_good) for test, result in red.items()}
+        bad_end = pin_oracle.request(pin_oracle.ends.bad)
+        oracle = CommitOracle(self._runner, bad_end, bad, head, pin_oracle.ends.names)
         sides = Sides({PROJECT: good}, {PROJECT: bad})
-        for finding in search(oracle, sides, list(red), self._request.repeat):
-            self._found.add_commits(oracle, finding)
+        _search_commits(oracle, sides, red, self._request.repeat, self._found)
 
     def _pin_oracle(self, good: Lock) -> PinOracle:
         bad, overlay = self._request.bad.lock, self._workspace.overlay

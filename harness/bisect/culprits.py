@@ -18,11 +18,14 @@ from harness.bisect.result import Culprit, Kind, Side, Unexplained
 from harness.bisect.search.causes import Cause, Finding, NoCulprit
 from harness.bisect.search.pins import Pins
 from harness.bisect.search.releases import Boundary
+from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
 from harness.locks.holds import constraint_for
 from harness.locks.pins import split_git_url
 from harness.model import Result
 from harness.trials.workspace import Workspace
+
+NOT_COVERED = "Bisection does not cover the pins of pixi.lock"
 
 _TESTS_IN_HOLD = 5
 _LACKS_COMMIT = "The test needs this commit, which the bad end lacks."
@@ -67,6 +70,10 @@ class ResultBuilder:
         clauses = render_culprit.as_clauses(culprits)
         if left := sum(map(len, self._unexplained.values())):
             clauses.append(f"no culprit can be named for {count(left, 'other test')}")
+        if any(culprit.kind is Kind.PROJECT and culprit.moved_with for culprit in culprits):
+            return f"{'; '.join(clauses)}. {NOT_COVERED}, and some moved with it."
+        if self._request.run.suite_config.pixi and left:
+            return f"{'; '.join(clauses)}."  # The pins may yet be what broke the others.
         if all(culprit.kind is Kind.PROJECT for culprit in culprits):
             return f"The locks are not the cause: {'; '.join(clauses)}."
         return f"{'; '.join(clauses)}."
@@ -101,7 +108,9 @@ class ResultBuilder:
         """Record a finding of a search among the project's commits."""
         if finding.good_end_fails:
             how = "too" if finding.no_culprit is NoCulprit.GOOD_END_FAILS else "in another way"
-            reason = f"the good end fails {how}, on its own code, so the locks are not the cause"
+            reason = f"the good end fails {how}, on its own code"
+            if not self._request.run.suite_config.pixi:
+                reason += ", so the locks are not the cause"
             why = Unexplained((), reason, "give an earlier --good", good_end_fails=True)
             self._add_unexplained(finding.tests, why)
         elif finding.no_culprit:
@@ -221,6 +230,12 @@ class ResultBuilder:
             notes.append(_LACKS_COMMIT)
         if first.may_not_run and not oracle.ran(first.result.id, good):
             notes.append("The test does not exist, or is skipped, before this change.")
+        moved = []
+        if self._request.run.suite_config.pixi:
+            before, after = oracle.lock(good), oracle.lock(bad)
+            moved = pixi_pins.differing(before, after) if before and after else []
+        if moved:
+            notes.append(f"The cause may be this change's code or its pins. {NOT_COVERED}.")
 
         def side(at: str) -> Side:
             command = advice.commit_command(self._workspace, self._request, at, symptoms)
@@ -233,6 +248,7 @@ class ResultBuilder:
             first_bad=bad,
             untestable=boundary.untestable,
             tests=(),
+            moved_with=tuple(moved),
             commit=commit,
             commit_subject=history.subject(root, commit) if commit else "",
             error=advice.error_line(first.result),

@@ -1,5 +1,6 @@
 """The two ends of a bisection: reading them, and completing them so that they can be installed."""
 
+import contextlib
 import os
 import re
 from collections.abc import Collection
@@ -10,9 +11,11 @@ from packaging.version import InvalidVersion, Version
 
 from harness.base.changes import read_checkout
 from harness.base.errors import InputError
-from harness.base.files import shown
+from harness.base.files import read_bytes, shown
 from harness.base.git import git, resolve, try_git
 from harness.config import Project
+from harness.config.pixi import PIXI_LOCK
+from harness.envs.pixi import pins as pixi_pins
 from harness.locks import (
     Lock,
     Pin,
@@ -65,9 +68,14 @@ def read_ends(
 def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
     """Read the value of a flag as a lockfile, a date or a git revision, in that order."""
     # Unlike those of `Path`, these two calls don't raise for a name that is too long.
-    if os.path.exists(given) and not os.path.isdir(given):  # noqa: PTH110, PTH112
+    is_file = os.path.exists(given) and not os.path.isdir(given)  # noqa: PTH110, PTH112
+    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given)
+    is_pixi = project.suite(lock_id.suite).pixi
+    if is_pixi and (is_file or is_date or given == PIXI_LOCK):
+        return _pixi_end(project, lock_id, given, flag)
+    if is_file:
         return _checked(End(shown(Path(given)), read_lock(Path(given), lock_id.python)))
-    if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given):
+    if is_date:
         return End(given, resolve_suite(project, lock_id, as_of=given))
     if not (commit := resolve(project.root, given)):
         shallow = try_git(project.root, "rev-parse", "--is-shallow-repository").stdout == "true\n"
@@ -78,12 +86,33 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
             else "give a lockfile, a revision like HEAD~1, or a date like 2025-01-31",
         )
     if not (lock := lock_at(project, lock_id, commit)):
+        if is_pixi:
+            message = f"{given} has no pixi environment for suite '{lock_id.suite}' on this machine"
+            raise InputError(message, "choose a later revision")
         raise InputError(f"{given} has no {lock_id.path}", "choose a later revision, or a date")
     return _checked(End(given, lock, commit))
 
 
+def _pixi_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
+    """Return the working tree if its `pixi.lock` is given, and refuse any other file or a date."""
+    present, path = _present(project, lock_id), Path(given)
+    if path.resolve() == (project.root / PIXI_LOCK).resolve() or (
+        given == PIXI_LOCK and not path.exists()
+    ):
+        return present
+    message = f"{flag} {given} is no git revision, and bisection does not cover pixi's pins"
+    with contextlib.suppress(InputError):
+        name = project.suite(lock_id.suite).pixi or ""
+        if other := pixi_pins.lock_in(read_bytes(path), given, name):
+            old, new = (other, present.lock) if flag == "--good" else (present.lock, other)
+            message += f". Those that differ: {pixi_pins.describe_differing(old, new) or 'none'}"
+    raise InputError(message, "give a revision like HEAD~1, to bisect the commits")
+
+
 def lock_at(project: Project, lock_id: LockId, commit: str) -> Lock | None:
     """Return a lock as it was at a commit, or None if the commit has no such file."""
+    if project.suite(lock_id.suite).pixi:
+        return pixi_pins.lock_at(project, lock_id.suite, commit)
     file = try_git(project.root, "show", f"{commit}:./{lock_id.path}")
     name = f"{lock_id.path} of {commit[:12]}"
     return None if file.code else parse_lock(file.stdout, name, lock_id.python)
@@ -101,6 +130,8 @@ def installable(workspace: Workspace, commit: str | None, good: End, bad: End) -
     A plain file of pins may leave out pytest, the suite's requirements or their dependencies, so
     those are added. With `--use-installed`, only the pins that differ between the ends are kept.
     """
+    if workspace.request.suite_config.pixi:
+        return good, bad
     if overlay := workspace.overlay:
         names = [move.name for move in moves(good.lock, bad.lock)]
         good = replace(good, lock=overlay.only(good.lock, names))
@@ -152,6 +183,8 @@ def unpinned_requirements(project: Project, lock_id: LockId, *locks: Lock) -> li
 
 
 def _present(project: Project, lock_id: LockId) -> End:
+    if project.suite(lock_id.suite).pixi:
+        return End(PIXI_LOCK, pixi_pins.present_lock(project, lock_id.suite))
     if not (lock := stored_lock(project, lock_id)):
         raise InputError(f"{lock_id.path} does not exist", "run `harness lock`, or give --bad")
     return _checked(End(lock_id.path, lock))
@@ -162,8 +195,9 @@ def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
 
     If the upgrade is committed already, that is the lock from before it.
     """
+    path = project.lock_path(lock_id)
     if start := bad.commit or resolve(project.root, "HEAD"):
-        walk = ["rev-list", "--first-parent", f"-{_MAX_LOCK_COMMITS}", start, "--", lock_id.path]
+        walk = ["rev-list", "--first-parent", f"-{_MAX_LOCK_COMMITS}", start, "--", path]
         changes = git(project.root, *walk).split()
         for revision in [start, *(f"{commit}^" for commit in changes)]:
             commit = resolve(project.root, revision)
@@ -171,9 +205,10 @@ def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
             if commit and lock and moves(lock, bad.lock):
                 label = "HEAD" if revision == start and not bad.commit else commit[:12]
                 return _checked(End(label, lock, commit))
+    kinds = "a git revision" if path == PIXI_LOCK else "a lockfile, a git revision or a date"
     raise InputError(
-        f"no commit has a {lock_id.path} that differs from the bad end, so there is no good end",
-        "name one with --good: a lockfile, a git revision or a date",
+        f"no commit has a {path} that differs from the bad end, so there is no good end",
+        f"name one with --good: {kinds}",
     )
 
 

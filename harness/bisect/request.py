@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
+from harness.config.pixi import PIXI_LOCK
 from harness.locks import moves, parse_lock
 from harness.model import LockId, Run, Verdict
 from harness.reports.screen import warn
@@ -57,6 +58,8 @@ def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | No
         # Installed packages are those of one interpreter, so the red run's is the default.
         locked = LockId.of(env).python
         python = (asked.python or env.interpreter) if asked.use_installed else locked
+        if asked.project.suite(env.suite).pixi:
+            python = asked.python  # The lock of each commit decides it.
         return replace(asked, suite=env.suite, python=python, cuda=env.cuda), run
     for request in candidates[:-1]:
         with contextlib.suppress(MachineError):
@@ -93,7 +96,9 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
         if asked.use_installed:
             same_python = _may_have_used(run, asked.python)
         else:
-            is_locked = env.suite in suites and lock_id.python in project.pythons(env.suite)
+            is_locked = env.suite in suites and (
+                env.lock == PIXI_LOCK or lock_id.python in project.pythons(env.suite)
+            )
             same_python = is_locked and asked.python in (None, lock_id.python)
         fits = (
             same_python
@@ -120,7 +125,9 @@ def _may_have_used(run: Run, python: str | None) -> bool:
 def _is_whole_run_of(run: Run, end: End) -> bool:
     env = run.environment
     try:
-        same_pins = not moves(parse_lock(env.lock_text, "the last run's lock"), end.lock)
+        same_pins = env.lock_text == end.lock.text or not moves(
+            parse_lock(env.lock_text, "the last run's lock"), end.lock
+        )
     except InputError:
         return False
     # A shard, or a run that was cut short, has seen only some of the regressions.

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.base.checkouts import cache_folder
-from harness.base.errors import Exit, InternalError, MachineError
+from harness.base.errors import Exit, InputError, InternalError, MachineError
 from harness.config import Project, load_project
 from harness.envs import Env, InstalledEnv, LockedEnv, Say, packages
 from harness.envs.overlay import OverlaidEnv, Overlay
+from harness.envs.pixi import PixiEnv
 from harness.locks import Lock
 from harness.model import Run
 from harness.runner import RunRequest, choose_env, raise_if_interrupted, run_suite
@@ -24,6 +25,11 @@ KEPT_ENVS = 3
 @contextlib.contextmanager
 def open_workspace(request: RunRequest, say: Say) -> Iterator["Workspace"]:
     """Hold the workspace of the request's lock. A second user waits, since they would share it."""
+    if request.suite_config.pixi and request.use_installed:
+        message = (
+            f"a bisection of the pixi suite '{request.suite}' installs each commit's pixi.lock"
+        )
+        raise InputError(message, "leave out --use-installed")
     env = choose_env(request)
     home = request.project.state_dir() / "bisect" / env.lock_id.folder_name
     home.mkdir(parents=True, exist_ok=True)
@@ -31,7 +37,7 @@ def open_workspace(request: RunRequest, say: Say) -> Iterator["Workspace"]:
         try:
             fcntl.flock(mutex, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            say(f"waiting for another bisection of {env.lock_id.path}")
+            say(f"waiting for another bisection of {request.project.lock_path(env.lock_id)}")
             fcntl.flock(mutex, fcntl.LOCK_EX)
         yield Workspace(request, env, home)
 
@@ -107,6 +113,10 @@ class Workspace:
         return load_project(self._checked_out[1])
 
     def _env(self, project: Project, lock: Lock) -> Env:
+        if self.request.suite_config.pixi:
+            return PixiEnv(
+                project, self.lock_id
+            )  # pixi installs the code's own lock, and no other.
         if self.overlay:
             return OverlaidEnv(self.overlay, lock)
         return LockedEnv(project, self.lock_id, lock, self._folder_for(lock))

@@ -11,6 +11,7 @@ from msgspec import structs
 from harness.base.errors import HarnessError, InputError
 from harness.base.files import write_atomic
 from harness.config import Project
+from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves, stored_lock
 from harness.model import LockId, Outcome, Result, Run, Verdict, test_ids
 from harness.runner import Progress, RunRequest, raise_if_interrupted, run_suite
@@ -75,7 +76,9 @@ class Comparison:
         old = tuple(test for test in there if _is_red_alike(test, results.get(test.id)))
         excused = {test.id for test in (*unknown, *old)}
         broke = tuple(test for test in red if test.id not in excused)
-        bisect = self._bisect_command(base, run) if broke else ()
+        bisect: tuple[str, ...] = ()
+        with contextlib.suppress(InputError):  # The target's lock may be beyond reading.
+            bisect = self._bisect_command(base, run) if broke else ()
         return Blame(broke, old, unknown, lost_tests(before, run), reason, bisect)
 
     def _run_target(
@@ -91,11 +94,14 @@ class Comparison:
         if only == ():
             return structs.replace(run, tests=(), problems=())
         progress.say(f"Running {'some tests' if only else request.suite} on {self.target}")
+        python = request.python if request.use_installed else LockId.of(run.environment).python
+        if base.suite(request.suite).pixi and not request.use_installed:
+            python = None  # The target's own pixi.lock decides it.
         again = replace(
             request,
             project=base,
             only=only or (),
-            python=request.python if request.use_installed else LockId.of(run.environment).python,
+            python=python,
             cuda=run.environment.cuda,
             # With `-x`, the first red test would hide the others.
             pytest_args=(*request.pytest_args, "--maxfail=0"),
@@ -169,7 +175,13 @@ class Comparison:
     def _bisect_command(self, base: Project, run: Run) -> tuple[str, ...]:
         """Return the command that finds the culprit, or nothing if the branch moves no pins."""
         lock_id = LockId.of(run.environment)
-        old, new = stored_lock(base, lock_id), stored_lock(self.merged, lock_id)
+        if not self.merged.suite(lock_id.suite).pixi:
+            old, new = stored_lock(base, lock_id), stored_lock(self.merged, lock_id)
+        elif run.environment.use_installed:
+            return ()
+        else:
+            commits = (self.target.commit, self.merge.commit)
+            old, new = (pixi_pins.lock_at(self.here, lock_id.suite, one) for one in commits)
         if not (old and new and moves(old, new)):
             return ()
         ends = ("--good", self.target.commit[:12], "--bad", self.merge.commit[:12])

@@ -36,9 +36,12 @@ class PinOracle:
 
     def trial(self, pins: Pins, attempt: int = 0, *, required: bool = False) -> Trial:
         """Return the trial of some pins, as `TrialRunner.get` does."""
+        return self.runner.get(self.request(pins), attempt, required=required)
+
+    def request(self, pins: Pins) -> TrialRequest:
+        """Return the request for a trial of some pins."""
         lock, label = partial(self.mixer.lock, pins), partial(self._label, pins)
-        request = TrialRequest(self.commit, pins, lock, label)
-        return self.runner.get(request, attempt, required=required)
+        return TrialRequest(self.commit, pins, lock, label)
 
     def nearest(self, pins: Pins, fixed: Collection[str]) -> Pins | None:
         return self.mixer.nearest(pins, fixed)
