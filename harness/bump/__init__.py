@@ -6,6 +6,7 @@ each suite. It bisects whatever is red, holds the culprits, and plans again unti
 - `upgrade.py` has `bump`, the entry point, and that loop.
 - `baseline.py` is what a bump starts from: the locks that can run here, their pins before the
   upgrade, and the tests that passed on those.
+- `left_alone.py` names the kinds of suite that a bump does not cover, and says why.
 - `holds.py` decides which holds a bisection calls for and whether an old one is still needed, and
   keeps track of the changes.
 - `result.py` is the result, and the format of `bump.json`.

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from harness.base.errors import InputError, MachineError
 from harness.base.git import resolve
 from harness.bisect.ends import End, lock_at
+from harness.bump.left_alone import why_left_alone
 from harness.bump.result import Lost, Skipped
 from harness.config import Project
 from harness.envs import choose_python, find_python
@@ -22,14 +23,22 @@ def choose_locks(
 ) -> tuple[list[LockId], tuple[Skipped, ...]]:
     """Return the locks that this machine can test, and the others with the reason why not.
 
-    `suites` and `pythons` limit the choice, unless they are empty.
+    `suites` and `pythons` limit the choice, unless they are empty. If a bump covers none of those
+    suites on any machine, that is an error of the input.
     """
     for name in suites:
         project.suite(name)  # This refuses an unknown name.
     minors = [choose_python(project, None, python) for python in pythons]
-    chosen, skipped = [], []
+    names = dict.fromkeys(suites or project.config.suites)
+    left_alone = {name: why for name in names if (why := why_left_alone(project, name))}
+    if len(left_alone) == len(names):
+        first = next(iter(left_alone.values()))
+        raise InputError(first.reason, first.fix)
+    chosen = []
+    skipped = [Skipped(why.lock, f"{why.reason}; {why.fix}") for why in left_alone.values()]
     for lock_id in project.lock_ids():
-        if (suites and lock_id.suite not in suites) or (minors and lock_id.python not in minors):
+        is_asked = lock_id.suite in names and (not minors or lock_id.python in minors)
+        if not is_asked or lock_id.suite in left_alone:
             continue
         try:
             choose_env(RunRequest.for_lock(project, lock_id))

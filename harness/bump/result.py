@@ -40,7 +40,7 @@ class Upgraded(Struct, frozen=True):
 
 
 class Skipped(Struct, frozen=True):
-    """A lock whose suite can't run on this machine."""
+    """A lock whose suite can't run on this machine, or is of a kind that a bump leaves alone."""
 
     lock: str
     reason: str

@@ -86,7 +86,8 @@ class _Upgrader:
         self, project: Project, chosen: Sequence[LockId], say: Say, allow_skips: bool
     ) -> None:
         self._project, self._chosen, self._say = project, chosen, say
-        self._pythons, self._allow_skips = project.pythons(), allow_skips
+        self._pythons = tuple(dict.fromkeys(one.python for one in project.lock_files()))
+        self._allow_skips = allow_skips
         self._baseline = Baseline(project, chosen, say)
         self._holds = holds.HoldChanges(
             load_holds(project), self._pythons, self._baseline.locks, say

@@ -81,7 +81,7 @@ def includes_jobs(ci_text: str) -> bool:
 
 
 def render_jobs(project: Project) -> str:
-    """Return the text of `JOBS_FILE`. It depends on `harness.yaml` alone."""
+    """Return the text of `JOBS_FILE`. It depends on `harness.yaml` and `pixi.lock` alone."""
     plan = plan_jobs(matrix_of(project), _SHARD, _SHARDS)
     jobs = {_BASE: _base(plan, project.config.gitlab.stage)}
     jobs |= {job.name: _job(job) for job in plan.jobs}

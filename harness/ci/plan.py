@@ -20,6 +20,8 @@ from harness.model.lock_id import LOCK_FOLDER
 
 _HARNESS_CACHE = ".harness/cache/harness"
 _UV_CACHE = ".harness/cache/uv"
+_PIXI_CACHE = ".harness/cache/pixi"
+_PIXI_HOME = "$PWD/.harness/pixi"
 #: A job with this variable set keeps uv's cache inside the checkout, where CI can archive it.
 _CACHE_WHEELS = "HARNESS_CACHE_WHEELS"
 
@@ -121,6 +123,9 @@ def plan_jobs(matrix: Matrix, shard: str, total: str = "") -> Plan:
     a forge where the project's own CI file can change that number.
     """
     lock_ids = matrix.lock_ids()
+    for lock_id in lock_ids:
+        if matrix.project.suite(lock_id.suite).pixi:
+            matrix.project.pixi_platforms(lock_id.suite)  # Only a sound lock can name its job.
     suite_jobs = [_suite_job(matrix, lock_id, shard, total) for lock_id in lock_ids]
     jobs = (
         *suite_jobs,
@@ -165,12 +170,12 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
         name=names.suite_job(lock_id),
         events=_CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS,
         lock_id=lock_id,
-        before=(_get_python(lock_id.python),),
+        before=_get_tools(matrix, lock_id),
         command=f'{run}{part} --out "{out}" {shlex.join(jobs.flags)}'.rstrip(),
         image=_image(matrix, lock_id),
         tags=_tags(matrix, lock_id),
         shards=jobs.shards,
-        cache=_cache(lock_id),
+        cache=_cache(matrix, lock_id),
         artifacts=Artifacts(names.lock_folder(lock_id), junit),
         is_interruptible=True,
     )
@@ -194,11 +199,11 @@ def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
         name=names.bisect_job(lock_id),
         events=(Event.BISECT,),
         lock_id=lock_id,
-        before=(_get_python(lock_id.python),),
+        before=_get_tools(matrix, lock_id),
         command=shlex.join(["harness", "ci", "bisect", *_lock_args(lock_id), *flags]),
         image=_image(matrix, lock_id),
         tags=_tags(matrix, lock_id),
-        cache=replace(_cache(lock_id), is_read_only=True),
+        cache=replace(_cache(matrix, lock_id), is_read_only=True),
         artifacts=Artifacts(names.BISECT_FOLDER),
         is_interruptible=True,
         needs_history=True,
@@ -206,11 +211,12 @@ def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
 
 
 def _scheduled_jobs(matrix: Matrix) -> list[Job]:
+    pythons = dict.fromkeys(lock_id.python for lock_id in matrix.project.lock_files())
     # The bump runs new releases of other people's code, so another job takes the token.
     bump = Job(
         name=names.BUMP_JOB,
         events=(Event.BUMP_SCHEDULE,),
-        before=tuple(map(_get_python, matrix.project.pythons())),
+        before=tuple(map(_get_python, pythons)),
         command=f"harness bump --out {names.BUMP_FOLDER}",
         after=(f"cp -R {LOCK_FOLDER} {names.BUMP_FOLDER}/",),
         tags=matrix.settings.bump_tags,
@@ -231,7 +237,7 @@ def _scheduled_jobs(matrix: Matrix) -> list[Job]:
         is_exclusive=True,
         needs_token=True,
     )
-    return [bump, propose, bot]
+    return [bump, propose, bot] if pythons else [bot]
 
 
 def _image(matrix: Matrix, lock_id: LockId) -> str:
@@ -253,7 +259,10 @@ def _arch(matrix: Matrix, lock_id: LockId) -> str:
     return matrix.project.platform(lock_id).partition("-")[0]
 
 
-def _cache(lock_id: LockId) -> Cache:
+def _cache(matrix: Matrix, lock_id: LockId) -> Cache:
+    if matrix.project.suite(lock_id.suite).pixi:
+        packages = (_PIXI_CACHE,) if lock_id.cuda is None else ()
+        return Cache(matrix.project.lock_path(lock_id), (_HARNESS_CACHE, *packages))
     if lock_id.cuda is None:
         return Cache(lock_id.path, (_HARNESS_CACHE, _UV_CACHE), ((_CACHE_WHEELS, "1"),))
     # CUDA's wheels would take longer to archive than to download, so they stay on the runner.
@@ -269,6 +278,24 @@ def _platform_args(matrix: Matrix, lock_id: LockId) -> list[str]:
     """Return the flag that keeps a job on the wrong runner from testing another platform's lock."""
     has_several = len(matrix.project.suite(lock_id.suite).platforms) > 1
     return ["--platform", matrix.project.platform(lock_id)] if has_several else []
+
+
+def _get_tools(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
+    """Return the shell lines that install what a lock's environment is made with.
+
+    pixi comes from conda-forge where there is micromamba, and otherwise from its own installer.
+    These lines never fail either: without pixi, the harness blames the machine.
+    """
+    if not matrix.project.suite(lock_id.suite).pixi:
+        return (_get_python(lock_id.python),)
+    from_conda = f'micromamba create -qy -p "{_PIXI_HOME}" --override-channels -c conda-forge pixi'
+    installer = f'PIXI_HOME="{_PIXI_HOME}" PIXI_NO_PATH_UPDATE=1 sh'
+    return (
+        f'export PATH="$PATH:{_PIXI_HOME}/bin"',
+        *([f'export PIXI_CACHE_DIR="$PWD/{_PIXI_CACHE}"'] if lock_id.cuda is None else []),
+        f"command -v pixi || ! command -v micromamba || {from_conda} || true",
+        f"command -v pixi || curl -fsSL https://pixi.sh/install.sh | {installer} || true",
+    )
 
 
 def _get_python(version: str) -> str:
