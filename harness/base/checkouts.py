@@ -25,6 +25,12 @@ def cache_folder(kind: str, key: str | bytes) -> Path:
     return cache_dir() / kind / digest[:16]
 
 
+def is_own_checkout(folder: Path) -> bool:
+    """Say whether a folder lies in a `cache_folder`, as the checkouts of tries and trials do."""
+    inside = os.path.relpath(folder, cache_dir())
+    return bool(re.match(r"\w+/[0-9a-f]{16}(/|$)", inside))
+
+
 def init_repository(folder: Path, *, bare: bool = False) -> None:
     """Make `folder` a repository, or make one that a killed process left usable again.
 

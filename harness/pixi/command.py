@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from harness.base import process
-from harness.base.errors import MachineError
+from harness.base.errors import InputError, MachineError
 from harness.base.git import REPOSITORY_VARIABLES
 from harness.pixi import errors
 
@@ -86,6 +86,9 @@ def _run(root: Path, command: list[str], *args: str) -> process.Finished:
         raise MachineError("this suite runs in a pixi environment, and pixi is not on PATH", fix)
     # Left to search for a manifest, pixi could find that of a folder above.
     manifest = root / ("pixi.toml" if (root / "pixi.toml").exists() else "pyproject.toml")
+    if not manifest.exists():
+        message = "pixi.lock has neither a pixi.toml nor a pyproject.toml beside it"
+        raise InputError(message, "restore pixi's manifest from git")
     given = {name: str(Path(os.environ[name]).absolute()) for name in _PATHS if os.getenv(name)}
     flags = [f"--manifest-path={manifest}", "--color=never", "--no-progress"]
     return process.run(

@@ -90,8 +90,12 @@ def _tell_files_apart(
     for name in old.keys() & new.keys():
         fact = _package_fact(name)
         if old[name] != new[name] and fact in before and before[fact] == after.get(fact):
-            before[fact] += f" from file {(old[name].url or '')[:12]}"
-            after[fact] += f" from file {(new[name].url or '')[:12]}"
+            before[fact] += f" from file {_short_hash(old[name])}"
+            after[fact] += f" from file {_short_hash(new[name])}"
+
+
+def _short_hash(pin: Pin) -> str:
+    return (pin.url or "").partition("/")[0][:12]
 
 
 def _pixi_pins(environment: Environment) -> Mapping[str, Pin]:

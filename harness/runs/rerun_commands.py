@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from harness.config.pixi import PIXI_LOCK
 from harness.model import Environment, LockId, Outcome, Result, Run, test_ids
 from harness.runner.pytest_args import may_take_value
 
@@ -36,8 +37,11 @@ def run_command(run: Run, with_timeout: bool = False) -> list[str]:
 def bisect_flags(environment: Environment) -> list[str]:
     """Return the flags that make `harness bisect` use a run's Python, CUDA major and seed.
 
-    The path of an interpreter is accepted only together with `--use-installed`.
+    The path of an interpreter is accepted only together with `--use-installed`. In a pixi suite,
+    each commit's lock decides the Python.
     """
+    if environment.lock == PIXI_LOCK:
+        return _shared_flags(environment)[2:]
     installed = ["--use-installed"] if environment.interpreter else []
     return [*_shared_flags(environment), *installed]
 

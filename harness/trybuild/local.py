@@ -115,6 +115,12 @@ def _suites_in_ci(project: Project) -> list[str]:
 
 
 def _request_for(merged: Project, suite: str, options: Options) -> RunRequest:
+    if options.use_installed and merged.suite(suite).pixi:
+        raise InputError(
+            f"--use-installed would test the installed project in the pixi suite '{suite}', "
+            "and not the merge",
+            "leave it out, or name another suite with --suite",
+        )
     return RunRequest(
         project=merged,
         suite=suite,

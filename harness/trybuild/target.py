@@ -177,8 +177,6 @@ class Comparison:
         lock_id = LockId.of(run.environment)
         if not self.merged.suite(lock_id.suite).pixi:
             old, new = stored_lock(base, lock_id), stored_lock(self.merged, lock_id)
-        elif run.environment.use_installed:
-            return ()
         else:
             commits = (self.target.commit, self.merge.commit)
             old, new = (pixi_pins.lock_at(self.here, lock_id.suite, one) for one in commits)

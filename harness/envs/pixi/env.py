@@ -13,7 +13,7 @@ import msgspec
 
 from harness import pixi
 from harness.base.errors import InputError, MachineError
-from harness.base.files import write_atomic
+from harness.base.files import write_all
 from harness.base.text import some
 from harness.config import Project
 from harness.config.pixi import PIXI_LOCK, PixiPlatform, this_subdir
@@ -95,7 +95,7 @@ class PixiEnv:
     @property
     def _stamp_path(self) -> Path:
         """The stamp lies in pixi's folder, so that it goes when a checkout is cleaned."""
-        return self.project.root / ".pixi" / f"harness-{self.name}.json"
+        return self.project.root / ".pixi" / "harness" / f"{self.name}.json"
 
     def _update(
         self, candidates: list[PixiPlatform], be_alone: Callable[[], None], say: Say
@@ -123,7 +123,9 @@ class PixiEnv:
             builds = local.build_digests(sources, contents)
             bytecode.forget_edited(compiled, contents.site)
         if (stamp := _Stamp(digest, builds)) != before:
-            write_atomic(self._stamp_path, msgspec.json.encode(stamp))
+            # Where pixi keeps its environments elsewhere, it does not keep its folder out of git.
+            ignore = self._stamp_path.with_name(".gitignore")
+            write_all({ignore: "*\n", self._stamp_path: msgspec.json.encode(stamp)})
         bytecode.forget_edited(compiled, root)
         return self._describe(activation, contents, compiled)
 

@@ -9,8 +9,8 @@ import hashlib
 from pathlib import Path
 
 from harness.base.changes import read_checkout
+from harness.base.checkouts import is_own_checkout
 from harness.base.errors import InputError
-from harness.base.files import cache_dir
 from harness.base.git import find_top
 from harness.config.pixi import PIXI_LOCK, PixiPlatform
 from harness.envs.packages import InstalledPackage
@@ -23,7 +23,7 @@ def check_inside_checkout(root: Path, platform: PixiPlatform) -> None:
 
     That folder may well be the user's working tree.
     """
-    if not _is_our_checkout(root):
+    if not is_own_checkout(root):
         return
     top = find_top(root.resolve()) or root.resolve()
     for package in platform.packages:
@@ -43,7 +43,7 @@ def source_digests(root: Path, contents: Contents) -> dict[str, str]:
     for package in contents.platform.packages:
         if package.path and not package.is_conda:
             name = pins.name_of(package)
-            if _is_our_checkout(root) or not _is_editable(contents.distributions[name]):
+            if is_own_checkout(root) or not _is_editable(contents.distributions[name]):
                 checkout = read_checkout(root / package.path)
                 changed = [one for one in checkout.changed if one.name not in checkout.logs]
                 digests[name] = _digest([checkout.commit, *((f.name, f.digest()) for f in changed)])
@@ -56,11 +56,6 @@ def build_digests(sources: dict[str, str], contents: Contents) -> dict[str, str]
         name: _digest([digest, contents.distributions[name].record()])
         for name, digest in sources.items()
     }
-
-
-def _is_our_checkout(root: Path) -> bool:
-    """Say whether a project is one that a try or a bisection has checked out."""
-    return any(root.is_relative_to(cache_dir() / kind) for kind in ("checkouts", "try"))
 
 
 def _is_editable(package: InstalledPackage) -> bool:
