@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.support.project import Sandbox
 
-pytest_plugins = ["tests.support.cuda", "tests.support.index"]
+pytest_plugins = ["tests.support.cuda", "tests.support.index", "tests.support.pixi"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
