@@ -58,7 +58,7 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
         path = workspace.project.lock_path(lock_id)
         say(f"{path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
         if request.run.suite_config.pixi:
-            found = _search_commits_alone(request, runner, commit, say)
+            found = _search_commits_alone(request, runner, say)
         else:
             found = _Bisector(request, runner, commit, say).run()
         journal.discard()
@@ -122,10 +122,12 @@ def _open_journal(workspace: Workspace, request: BisectRequest, commit: str | No
     return journal
 
 
-def _search_commits_alone(
-    request: BisectRequest, runner: TrialRunner, commit: str | None, say: Say
-) -> ResultBuilder:
-    """Search among the commits of a pixi suite, whose pins only pixi could mix."""
+def _search_commits_alone(request: BisectRequest, runner: TrialRunner, say: Say) -> ResultBuilder:
+    """Search among the commits of a pixi suite, whose pins only pixi could mix.
+
+    Even HEAD is checked out. In the working tree it would run in the user's own environment, and
+    be blamed for whatever is amiss there.
+    """
     workspace, good, lock = runner.workspace, request.good.commit, request.bad.lock
     if differing := describe_differing(request.good.lock, lock):
         say(f"{NOT_COVERED}, so it tries the commits. The pins that differ: {differing}")
@@ -134,7 +136,7 @@ def _search_commits_alone(
         message = f"--good must be a git revision. {NOT_COVERED}"
         raise InputError(message, "give one like HEAD~1")
     is_dirty = not request.bad.commit and read_checkout(workspace.project.root).is_dirty
-    bad = WORKING_TREE if is_dirty else head
+    bad, commit = (WORKING_TREE, None) if is_dirty else (head, head)
     bad_end = TrialRequest(commit, pins_of(lock), lambda: lock, lambda: "the bad end")
     oracle, found = CommitOracle(runner, bad_end, bad, head), ResultBuilder(workspace, request)
     red = _run_ends(

@@ -36,6 +36,7 @@ def test_commits_are_bisected_on_their_own_code_and_lock(workspace, index):
     assert "Bisection does not cover the pins of pixi.lock" in found["summary"]
     assert "not the cause" not in called.output
     assert workspace.git("status", "--porcelain") == ""
+    assert not (workspace.root / ".pixi/envs/tests/conda-meta/alpha-2-0.json").exists()
 
 
 def test_a_try_imports_the_merge_and_never_the_working_tree(workspace, index):

@@ -61,6 +61,14 @@ def test_a_lock_without_a_manifest_is_refused(project, cli):
     assert printed.code == 2 and "neither a pixi.toml nor a pyproject.toml" in printed.err
 
 
+def test_a_gpu_suite_must_name_the_cuda_of_its_lock(project, cli):
+    project.configure(suites={"conda": {**CONDA, "cuda": {12: []}}})
+    write_lock(project, tests=["python-3.13.1-0", "cuda-version-13.0-0"])
+    printed = cli("env", "conda", "--cuda", "12")
+    assert printed.code == 2
+    assert "the suite is for CUDA 12, and pixi.lock has cuda-version 13" in printed.err
+
+
 def test_a_check_of_the_locks_says_that_it_leaves_pixis_out(cli):
     assert "pixi.lock is left to pixi" in cli("lock", "--check").err
 

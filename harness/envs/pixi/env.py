@@ -46,7 +46,13 @@ class PixiEnv:
         cls, project: Project, suite: str, python: str | None = None, cuda: int | None = None
     ) -> "PixiEnv":
         """Return a suite's environment on this machine. If `python` is given, it must have it."""
-        locked = [platform.python or "" for platform in _candidates(project, suite)]
+        candidates = _candidates(project, suite)
+        found = {pins.versions(platform).get("cuda-version") for platform in candidates}
+        majors = sorted({version.partition(".")[0] for version in found if version})
+        if cuda and majors and str(cuda) not in majors:
+            message = f"the suite is for CUDA {cuda}, and {PIXI_LOCK} has cuda-version {majors[0]}"
+            raise project.error_in(suite, message, f"write 'cuda: {{{majors[0]}: []}}'", "cuda")
+        locked = [platform.python or "" for platform in candidates]
         asked = python and python.removeprefix("python").removeprefix("py")
         if asked and asked not in locked:
             raise InputError(
