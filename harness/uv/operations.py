@@ -81,6 +81,8 @@ class Link:
     url: str = field(repr=False)
     #: The hashes that the index states for the file, like `sha256:…`.
     hashes: tuple[str, ...]
+    #: Its bytes, if the index states them.
+    size: int | None = None
 
     @property
     def name(self) -> str:
@@ -174,6 +176,7 @@ def _links_of(package: dict[str, Any], folder: Path) -> list[Link]:
         Link(
             file.get("url") or (folder / file["path"]).resolve().as_uri(),
             tuple(f"{kind}:{digest}" for kind, digest in file.get("hashes", {}).items()),
+            file.get("size"),
         )
         for file in filter(None, files)
     ]
