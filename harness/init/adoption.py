@@ -2,55 +2,30 @@
 
 import json
 import shutil
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.base import git
-from harness.base.errors import InputError
+from harness.base.errors import HarnessError, InputError, MachineError
 from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
 from harness.config import CONFIG_NAME, Project, load_project
 from harness.envs.project.sources import Sources
 from harness.init import gpu
-from harness.init.draft import draft_config, lock_draft
+from harness.init.draft import draft_config, read_settings
 from harness.init.install_source import WHEEL_PATH, find_install_source
+from harness.init.lock_failure import explain
+from harness.init.locking import Locker
+from harness.init.noxfile import NOXFILE, OWN_NOXFILE, noxfile_text
 from harness.init.other_tools.gitlab_stages import BUILT_IN_STAGES, DEFAULT_STAGE, read_stages
-from harness.init.other_tools.lock_files import find_lock_file, read_pins
+from harness.init.other_tools.lock_files import find_lock_file
 from harness.init.other_tools.translate import optional_text
+from harness.init.other_tools.uv import Workspace
+from harness.init.paths import FIRST_FOLDER, is_test_file
 from harness.locks import Lock, Pin, parse_lock
-from harness.locks.pyproject import read_metadata
-from harness.locks.resolution.plan import plan_locks
+from harness.locks.pyproject import Metadata, read_metadata
 from harness.model import LockId
 
-NOXFILE = "noxfile.py"
-#: The file for our sessions, if the project has a noxfile already. It can't be a module's name, or
-#: setuptools would take it for one of the project's modules.
-OWN_NOXFILE = "noxfile-harness.py"
-
-_NOXFILE_TEXT = '''\
-"""A nox session for each suite of harness.yaml."""
-
-import site
-import subprocess
-import sys
-import zlib
-from importlib.util import find_spec
-from pathlib import Path
-
-HARNESS = {source}
-
-# harness is on no index. A nox that was installed without it gets a private copy.
-if not find_spec("harness"):
-    root = Path(__file__).resolve().parent
-    copy = root / ".harness" / f"nox-{{zlib.crc32((HARNESS + sys.version).encode()):x}}"
-    if not (copy / "bin/harness").exists():
-        subprocess.run([sys.executable, "-m", "virtualenv", "-q", copy], check=True)
-        subprocess.run([copy / "bin/pip", "install", "-q", HARNESS], cwd=root, check=True)
-    site.addsitedir(str(next(copy.glob("lib/python*/site-packages"))))
-
-from harness.sessions import register
-
-register(__file__)
-'''
 _LEDGER_TEXT = """\
 # Tests that are known to fail, and how. `harness broken add --reason TEXT` lists those of the
 # last run. An entry looks like this:
@@ -83,6 +58,14 @@ class Adoption:
     nox: str = "nox"
     #: The suite to run first, with a shell comment if it needs a GPU.
     first_suite: str = ""
+    #: Why the locks can't be made. The files are then only those that don't depend on the config.
+    failure: HarnessError | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Say whether this plan brings the config or all of the locks."""
+        locks = {lock_id.path for lock_id in self.project.lock_files()}
+        return CONFIG_NAME in self.files or (bool(locks) and locks <= self.files.keys())
 
     def add(self, name: str, content: str | bytes) -> None:
         """Plan a file, unless the project has one of that name already."""
@@ -105,24 +88,20 @@ def plan_adoption(root: Path) -> Adoption:
     If it has a `harness.yaml` already, that is used as it is, and only what is missing is planned.
     """
     sources = Sources(root, read_metadata(root))
-    lock_file = find_lock_file(root)
-
-    def seed(lock_id: LockId) -> dict[str, Pin]:
-        return read_pins(lock_file, lock_id.python) if lock_file else {}
-
+    locker = _locker(sources.metadata)
     if (root / CONFIG_NAME).exists():
-        adoption = Adoption(load_project(root))
-        missing = [one for one in adoption.project.lock_ids() if not adoption.has(one.path)]
-        locks = plan_locks(adoption.project, only=missing, seed=seed)
+        adoption, locks = _with_own_config(load_project(root), locker)
     else:
-        draft, locks = lock_draft(draft_config(sources, find_install_source().install), seed)
-        adoption = Adoption(draft.project, {CONFIG_NAME: draft.text}, list(draft.notes))
-        if draft.suite["paths"] == ["tests"] and not any(root.glob("tests/**/*.py")):
-            adoption.add("tests/test_first.py", _FIRST_TEST)
+        adoption, locks = _with_new_config(sources, locker)
+    if adoption.failure:
+        return adoption
     for lock_id, lock in locks.items():
         adoption.add(lock_id.path, lock.text)
-        if lock_file and (moved := _moved_pins(seed(lock_id), lock)):
-            adoption.notes.append(f"{lock_id.path} could not keep {moved} of {lock_file.name}")
+        adoption.notes += [text for text in lock.notes if text not in adoption.notes]
+        if locker.lock_file and (moved := _moved_pins(locker.seed(lock_id), lock)):
+            adoption.notes.append(
+                f"{lock_id.path} could not keep {moved} of {locker.lock_file.name}"
+            )
     adoption.add(adoption.project.config.ledger, _LEDGER_TEXT)
     source = _add_install_source(adoption)
     _add_sessions(adoption, source)
@@ -132,6 +111,49 @@ def plan_adoption(root: Path) -> Adoption:
     _check_package_discovery(adoption, sources)
     _check_gitignore(adoption)
     return adoption
+
+
+def _locker(metadata: Metadata) -> Locker:
+    """Return what makes the first locks: from another tool's lock, or else as of its date."""
+    with suppress(InputError):  # Drafting reports the mistake, and a config has no need of these.
+        top = Workspace.of(metadata).top.folder
+        if lock_file := find_lock_file(metadata.folder) or find_lock_file(top):
+            return Locker(lock_file)
+        return Locker(as_of=next(reversed(read_settings(metadata).as_of), None))
+    return Locker(find_lock_file(metadata.folder))
+
+
+def _with_own_config(project: Project, locker: Locker) -> tuple[Adoption, dict[LockId, Lock]]:
+    """Start the plan of a project that has a config, and resolve the locks that it lacks."""
+    adoption = Adoption(project)
+    missing = [one for one in project.lock_files() if not adoption.has(one.path)]
+    if len(missing) < len(project.lock_files()):
+        locker = replace(locker, as_of=None)  # A new lock keeps to the pins of the others.
+    try:
+        return adoption, locker.plan(project, missing)
+    except InputError as error:
+        adoption.failure = explain(error, project, adoption.text(CONFIG_NAME), locker)
+        return adoption, {}
+
+
+def _with_new_config(sources: Sources, locker: Locker) -> tuple[Adoption, dict[LockId, Lock]]:
+    """Start the plan with a new config, which is planned even if its locks can't be made."""
+    draft, failure = draft_config(sources, find_install_source().install), None
+    locks: dict[LockId, Lock] = {}
+    try:
+        draft = locker.with_bundled_cuda(draft)
+        draft, locks = locker.lock_draft(draft)
+    except (InputError, MachineError) as error:
+        failure = explain(error, draft.project, draft.text, locker)
+        if failure is error and isinstance(error, MachineError):
+            raise  # No line is to blame, and the next try will draft a better config.
+    adoption = Adoption(
+        draft.project, {CONFIG_NAME: draft.text}, list(draft.notes), failure=failure
+    )
+    paths = {suite.paths for suite in adoption.project.config.suites.values()}
+    if paths == {(FIRST_FOLDER,)} and not any(sources.root.glob(f"{FIRST_FOLDER}/**/*.py")):
+        adoption.add(f"{FIRST_FOLDER}/test_first.py", _FIRST_TEST)
+    return adoption, locks
 
 
 def _moved_pins(kept: dict[str, Pin], lock: Lock) -> str:
@@ -154,7 +176,7 @@ def _add_install_source(adoption: Adoption) -> str:
 
 def _add_sessions(adoption: Adoption, source: str) -> None:
     """Add the nox sessions: as the noxfile, or beside the project's own noxfile."""
-    theirs, ours = adoption.text(NOXFILE), _NOXFILE_TEXT.format(source=json.dumps(source))
+    theirs, ours = adoption.text(NOXFILE), noxfile_text(source)
     if not adoption.has(NOXFILE):
         adoption.add(NOXFILE, ours)
     elif "harness.sessions" not in theirs:
@@ -205,10 +227,11 @@ def _choose_first_suite(adoption: Adoption, sources: Sources) -> None:
         for other_name, other in project.config.suites.items()
         if other.needs_gpu and other.paths == suite.paths
     ]
-    if suite.needs_gpu or not gpu_suites:
+    if suite.needs_gpu or not suite.has_lock_files or not gpu_suites:
         return
     path = next(lock_id.path for lock_id in project.lock_ids() if lock_id.suite == name)
-    files = [f for f in sources.files if any(Path(f).is_relative_to(p) for p in suite.paths)]
+    tests = filter(is_test_file, sources.files)
+    files = [name for name in tests if any(Path(name).is_relative_to(p) for p in suite.paths)]
     text = str(adoption.files.get(path) or adoption.text(path))
     try:
         lock = parse_lock(text, path)

@@ -1,12 +1,14 @@
 """The choice of what a project's tests need, from all the places where projects list that."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from harness.base.files import read_text
-from harness.init.other_tools import project_managers, tox
+from harness.init.other_tools import hatch, project_managers, tox, uv
+from harness.init.other_tools.resolver import from_flags
 from harness.init.other_tools.translate import (
     SuiteSettings,
     ini_section,
@@ -30,7 +32,7 @@ _REQUIREMENTS_FILES = (
 
 
 def find_dependencies(metadata: Metadata) -> SuiteSettings:
-    """Return the packages and variables that a project's tests need.
+    """Return the packages, the variables and the resolver's settings that a project's tests need.
 
     The packages are those named for tests, or else those named for development, or else those that
     tox installs. A note names the packages that only a later one of these has.
@@ -41,9 +43,9 @@ def find_dependencies(metadata: Metadata) -> SuiteSettings:
         "for development": _named_for_development(metadata),
         "for tox": of_tox,
     }
-    # tox's variables are for the tests, wherever their packages are listed.
-    taken = [SuiteSettings(env=of_tox.env)]
-    notes = [SuiteSettings(notes=of_tox.notes)]
+    # The other settings of tox and Hatch are for the tests, wherever their packages are listed.
+    taken = [of_tox.without_packages, hatch.test_settings(metadata, _FOR_TESTS)]
+    notes = []
     packages: tuple[str, ...] = ()
     for purpose, given in ranked.items():
         settings = _without_unknown_names(metadata, given)
@@ -52,28 +54,39 @@ def find_dependencies(metadata: Metadata) -> SuiteSettings:
             packages = settings.packages
         elif unused := [one for one in settings.packages if one not in packages]:
             notes.append(left_out(f"listed only {purpose}", ", ".join(unused), "requires"))
-    return merge([*taken, *notes, project_managers.poetry_sources(metadata)])
+    others = project_managers.poetry_sources(metadata), project_managers.pdm_settings(metadata)
+    return merge([*taken, *notes, *others])
 
 
-def unread_options(root: Path, files: Iterable[str]) -> SuiteSettings:
-    """Return a note on each line of these requirements files that a lock does not heed."""
+def options_in(root: Path, files: Iterable[str]) -> SuiteSettings:
+    """Translate the options of these requirements files that say where packages come from."""
     return merge(
-        left_out(
-            f"{name}:{number}", f"`{line}`", "indexes" if is_index_option(line) else "requires"
-        )
-        for name in files
+        from_flags(line, f"{name}:{number}", root)
+        for name in _with_included(root, files)
         for number, line in logical_lines(read_text(root / name))
-        if is_index_option(line) or line.startswith(("-c", "--constraint"))
+        if is_index_option(line)
     )
 
 
+def _with_included(root: Path, files: Iterable[str]) -> list[str]:
+    """Return these requirements files, and those that they include with `-r` or `-c`."""
+    names = list(files)
+    for name in names:
+        for _, line in logical_lines(read_text(root / name)):
+            if found := re.fullmatch(r"(?:-[rc]|--requirement|--constraint)[ =]*(.+)", line):
+                other = os.path.normpath(Path(name).parent / found[1])
+                if other not in names and (root / other).is_file():
+                    names.append(other)
+    return names
+
+
 def _named_for_tests(metadata: Metadata) -> SuiteSettings:
-    return _named(metadata, _FOR_TESTS, hatch_environment=project_managers.HATCH_TEST)
+    return _named(metadata, _FOR_TESTS, hatch_environment=hatch.HATCH_TEST)
 
 
 def _named_for_development(metadata: Metadata) -> SuiteSettings:
     named = _named(metadata, _FOR_DEVELOPMENT, hatch_environment="default")
-    return merge([named, project_managers.uv_dev_dependencies(metadata)])
+    return merge([named, uv.dev_dependencies(metadata)])
 
 
 def _named(metadata: Metadata, names: tuple[str, ...], hatch_environment: str) -> SuiteSettings:
@@ -87,11 +100,11 @@ def _named(metadata: Metadata, names: tuple[str, ...], hatch_environment: str) -
             groups=tuple(g for g in metadata.table("dependency-groups") if normalise(g) in names),
             files=tuple(_requirements_files(metadata.folder, names)),
         ),
-        project_managers.hatch_environment(metadata, hatch_environment),
+        hatch.environment(metadata, hatch_environment),
     ]
     for name in names:
         parts += [
-            project_managers.hatch_environment(metadata, name),
+            hatch.environment(metadata, name),
             project_managers.poetry_group(metadata, name),
             project_managers.pdm_group(metadata, name),
         ]

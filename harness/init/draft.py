@@ -1,8 +1,9 @@
-"""The first `harness.yaml` of a project, and its locks."""
+"""The first `harness.yaml` of a project, drafted from its files alone."""
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,28 +14,32 @@ from harness.base import yamlfile
 from harness.base.errors import InputError
 from harness.base.files import read_text
 from harness.config import CONFIG_NAME, OLDEST_MINOR, Config, Project
+from harness.config.requirements import names_file
+from harness.config.suite import DEFAULT_PLATFORM
 from harness.envs.project.sources import Sources
 from harness.init import gpu
-from harness.init.dependencies import find_dependencies, unread_options
+from harness.init.dependencies import find_dependencies, options_in
+from harness.init.floors import declared_floors
 from harness.init.other_tools.gitlab_stages import DEFAULT_STAGE, choose_stage, read_stages
-from harness.init.other_tools.project_managers import poetry_ranges, uv_sources
-from harness.init.other_tools.pytest_config import find_test_paths, required_plugins
-from harness.init.other_tools.translate import (
-    SuiteSettings,
-)
+from harness.init.other_tools.pixi import PixiChoice, choose_environments
+from harness.init.other_tools.project_managers import poetry_ranges
+from harness.init.other_tools.pytest_config import required_plugins
+from harness.init.other_tools.translate import SuiteSettings, merge
+from harness.init.other_tools.uv import Workspace
 from harness.init.other_tools.xdist import find_workers
-from harness.locks import Lock, Pin, Unresolvable, suite_requirements
+from harness.init.paths import find_collection
+from harness.init.projects import find_projects
+from harness.locks import suite_requirements
 from harness.locks.pyproject import Metadata
 from harness.locks.requirements import name_of
-from harness.locks.resolution.plan import plan_locks
+from harness.machine.platforms import this_platform
 from harness.machine.pythons import RUNNING
-from harness.model import LockId
 
 NEWEST_MINOR = 14
 _PYTHON_REQUIRES = re.compile(r"""python_requires *= *["']?([<>=!~][<>=!~\d.*, ]+)""")
 _BARE = re.compile(r"[A-Za-z_.][\w./-]*")
-#: Gives the pins that a lock should keep if it can.
-Seed = Callable[[LockId], Mapping[str, Pin]]
+#: The keys that say how tests run, which a pixi suite can have too.
+_HOW_TESTS_RUN = ("paths", "pytest-args", "env", "workers")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Draft:
 
     root: Path
     pythons: tuple[str, ...]
-    #: The keys of the suite `cpu`. `gpu` has them too, and `cuda`.
+    #: The keys of the suite `cpu`. `gpu` has them too, and `cuda`. Empty if pixi runs all tests.
     suite: Mapping[str, Any]
     #: Where CI installs the harness from.
     install: str
@@ -51,21 +56,30 @@ class Draft:
     cuda: Mapping[int, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     stage: str = DEFAULT_STAGE
+    #: The platforms of the suites `cpu` and `gpu`.
+    platforms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The keys of each suite that runs in an environment of pixi, by the suite's name.
+    of_pixi: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: Whether the text has a suite `oldest` in a comment, for the user to take up.
+    offers_oldest: bool = False
 
     @property
     def text(self) -> str:
         """Return the file's text, without the keys that are empty."""
-        keys = [
-            f"    {key}: {_inline_yaml(value)}"
-            for key, value in self.suite.items()
-            if value or value == 0
-        ]
-        lines = [f"pythons: {_inline_yaml(list(self.pythons))}", "suites:", "  cpu:", *keys]
+        lines = [f"pythons: {_inline_yaml(list(self.pythons))}", "suites:"]
+        if self.suite:
+            lines += ["  cpu: &cpu" if self.offers_oldest else "  cpu:", *self._keys_of("cpu")]
+        if self.offers_oldest:
+            python = _inline_yaml([self.pythons[0]])
+            oldest = ["oldest:", "  <<: *cpu", "  resolution: oldest", f"  pythons: {python}"]
+            lines += [f"  # {line}" for line in oldest]
         if self.cuda:
-            lines += ["  gpu:", *keys, "    cuda:"]
+            lines += ["  gpu:", *self._keys_of("gpu"), "    cuda:"]
             lines += [
                 f"      {major}: {_inline_yaml(requires)}" for major, requires in self.cuda.items()
             ]
+        for name, keys in self.of_pixi.items():
+            lines += [f"  {name}:", *_key_lines(keys)]
         lines += ["gitlab:", f"  install: {_inline_yaml(self.install)}"]
         if self.stage != DEFAULT_STAGE:
             lines.append(f"  stage: {_inline_yaml(self.stage)}")
@@ -76,137 +90,124 @@ class Draft:
         """Return the project that this text would make."""
         return Project(self.root, yamlfile.parse(self.text, CONFIG_NAME, Config).value)
 
+    def noting(self, *notes: str) -> "Draft":
+        """Return the draft with more notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
+    def _keys_of(self, suite: str) -> list[str]:
+        platforms = list(self.platforms.get(suite, ()))
+        is_usual = platforms == [DEFAULT_PLATFORM]
+        return _key_lines({**self.suite, "platform": None if is_usual else platforms})
+
+
+def read_settings(metadata: Metadata) -> SuiteSettings:
+    """Return what the project's other tools say of its tests and of how to resolve its packages."""
+    root = metadata.folder
+    settings = merge([Workspace.of(metadata).settings(), find_dependencies(metadata)])
+    # A project that declares its dependencies has no need of a requirements.txt as well.
+    if (root / "requirements.txt").is_file() and not metadata.dependencies:
+        settings = merge([SuiteSettings(files=("requirements.txt",)), settings])
+    bounds = filter(names_file, (*settings.constraints, *settings.overrides))
+    return merge([settings, options_in(root, [*settings.files, *bounds])])
+
 
 def draft_config(sources: Sources, install: str) -> Draft:
     """Draft a config from a project's files alone. Nothing is resolved yet."""
     metadata, root = sources.metadata, sources.metadata.folder
-    settings = find_dependencies(metadata)
-    under_test = _under_test(sources, settings)
-    files = list(settings.files)
-    # A project that declares its dependencies has no need of a requirements.txt as well.
-    if (root / "requirements.txt").is_file() and not (under_test and metadata.dependencies):
-        files = list(dict.fromkeys(["requirements.txt", *files]))
+    settings, workspace = read_settings(metadata), Workspace.of(metadata)
+    code = [".", *workspace.member_folders, *(path for path, _ in settings.folders)]
+    collection = find_collection(root, sources.files, dict(settings.env), code)
+    tested = [one for one in workspace.member_folders if collection.reaches(one, sources.files)]
+    lists_packages = bool(settings.packages)
+    under_test, settings = find_projects(sources, workspace, settings, tested)
     suite: dict[str, Any] = {
-        "paths": find_test_paths(metadata, sources.files) or ["tests"],
+        "paths": list(collection.paths),
+        "pytest-args": list(collection.pytest_args),
         "project": under_test,
-        "requires-files": files,
+        "requires-files": list(settings.files),
         "requires": list(settings.requires),
+        "constraints": list(settings.constraints),
+        "overrides": list(settings.overrides),
+        "resolution": next(reversed(settings.resolution), None),
+        "indexes": list(settings.indexes),
         "env": dict(settings.env),
-        "workers": find_workers(metadata, files),
+        "workers": find_workers(metadata, settings.files),
     }
-    draft = Draft(root, _pythons(metadata), suite, install, stage=choose_stage(read_stages(root)))
+    stage, pixi = choose_stage(read_stages(root)), choose_environments(metadata)
+    notes = (*collection.notes, *settings.notes, *pixi.notes)
+    if (first := pixi.cpu or pixi.gpu) and not lists_packages:
+        of_pixi = _pixi_suites(pixi, suite, "cpu", "gpu")
+        return Draft(root, (first.python,), {}, install, notes=notes, stage=stage, of_pixi=of_pixi)
+    draft = Draft(
+        root,
+        _pythons(metadata),
+        suite,
+        install,
+        notes=notes,
+        stage=stage,
+        platforms=_platforms(),
+        of_pixi=_pixi_suites(pixi, suite, "pixi", "pixi-gpu"),
+    )
 
     # The rest depends on which packages the draft asks for so far.
-    project = draft.project
-    asked = [
-        text for lock_id in project.lock_ids() for text in suite_requirements(project, lock_id)
-    ]
+    asked = _asked(draft)
     names = set(map(name_of, asked))
-    of_uv = uv_sources(metadata, names)
     plugins = [text for text in required_plugins(metadata) if name_of(text) not in names]
-    requires = [*settings.requires, *plugins, *of_uv.requires]
-    return replace(
+    draft = replace(
         draft,
-        suite=suite | {"requires": requires, "indexes": list(of_uv.indexes)},
-        notes=(*of_uv.notes, *settings.notes, *unread_options(root, files).notes),
+        suite=suite | {"requires": [*settings.requires, *plugins]},
         cuda=gpu.cuda_table(metadata, asked, sources.files),
     )
+    return draft if suite["resolution"] else _offering_oldest(draft)
 
 
-def lock_draft(draft: Draft, seed: Seed) -> tuple[Draft, dict[LockId, Lock]]:
-    """Resolve a draft's locks, and return them with the draft as it had to be changed.
+def _asked(draft: Draft) -> list[str]:
+    """Return what the draft requires on any Python, as far as that can be read.
 
-    Each Python and CUDA major that can't be resolved is left out, with a note.
+    A mistake in a requirements file is reported by locking, after the config is drafted.
     """
-    if draft.cuda and (major := _bundled_cuda(draft, seed)):
-        # Any other major would drag PyTorch back to a release for it, in every suite.
-        fitting = draft.cuda.get(major, ["torch"] if _only_torch(draft) else None)
-        if fitting is not None:
-            # CuPy finds the libraries that PyTorch brings, and its own would conflict with them.
-            draft = replace(draft, cuda={major: [text.replace("[ctk]", "") for text in fitting]})
-    try:
-        return draft, plan_locks(draft.project, seed=seed)
-    except Unresolvable:
-        draft = _without_unresolvable(draft, seed)
-        return draft, plan_locks(draft.project, seed=seed)
+    for one in (draft, replace(draft, suite={**draft.suite, "requires-files": []})):
+        project = one.project
+        with suppress(InputError):
+            return [
+                text for lock in project.lock_files() for text in suite_requirements(project, lock)
+            ]
+    return []
 
 
-def _only_torch(draft: Draft) -> bool:
-    return list(draft.cuda.values()) == [["torch"]]
+def _platforms() -> dict[str, tuple[str, ...]]:
+    """Return the usual platform of CI and this machine's. CUDA is only for Linux with glibc."""
+    both = tuple(dict.fromkeys([DEFAULT_PLATFORM, this_platform()]))
+    return {"cpu": both, "gpu": tuple(one for one in both if "manylinux" in one)}
 
 
-def _bundled_cuda(draft: Draft, seed: Seed) -> int | None:
-    """Resolve one lock, to learn which CUDA major its packages bring along, if any."""
-    python = RUNNING if RUNNING in draft.pythons else draft.pythons[-1]
-    lock_id = (
-        LockId("gpu", python, min(draft.cuda)) if _only_torch(draft) else LockId("cpu", python)
-    )
-    try:
-        return gpu.bundled_cuda(plan_locks(draft.project, only=[lock_id], seed=seed)[lock_id])
-    except Unresolvable:
-        return None
-
-
-def _without_unresolvable(draft: Draft, seed: Seed) -> Draft:
-    """Try each lock alone, and leave out the Pythons and CUDA majors that fail.
-
-    If no Python is left, it raises the error of the running one, or else of the first.
-    """
-    project, failed = draft.project, {}
-    for lock_id in project.lock_ids():
-        try:
-            plan_locks(project, only=[lock_id], seed=seed)
-        except Unresolvable as error:
-            failed[lock_id] = error
-    pythons = [python for python in draft.pythons if LockId("cpu", python) not in failed]
-    if not pythons:
-        raise failed.get(LockId("cpu", RUNNING)) or next(iter(failed.values()))
-    # The Python in use is worth more than a CUDA major.
-    main = RUNNING if RUNNING in pythons else pythons[-1]
-    cuda = {
-        major: requires
-        for major, requires in draft.cuda.items()
-        if LockId("gpu", main, major) not in failed
+def _pixi_suites(
+    pixi: PixiChoice, suite: Mapping[str, Any], cpu: str, gpu: str
+) -> dict[str, dict[str, Any]]:
+    """Return a suite for each chosen environment, under the names `cpu` and `gpu`."""
+    shared = {key: suite[key] for key in _HOW_TESTS_RUN}
+    return {
+        name: {**shared, "pixi": one.name, "cuda": {one.cuda: []} if one.cuda else None}
+        for name, one in ((cpu, pixi.cpu), (gpu, pixi.gpu))
+        if one
     }
-    pythons = [
-        python
-        for python in pythons
-        if not any(LockId("gpu", python, major) in failed for major in cuda)
-    ]
-    causes: dict[str, Unresolvable] = {}
-    for lock_id, cause in failed.items():
-        lost_major = lock_id.cuda is not None and lock_id.cuda not in cuda
-        what = f"CUDA {lock_id.cuda}" if lost_major else f"Python {lock_id.python}"
-        causes.setdefault(what, cause)
-    notes = [f"{what} was left out, since {causes[what].message}" for what in sorted(causes)]
-    return replace(draft, pythons=tuple(pythons), cuda=cuda, notes=(*draft.notes, *notes))
 
 
-def _under_test(sources: Sources, settings: SuiteSettings) -> str | dict[str, Any] | None:
-    """Return the suite's `project` key, or None if the folder is not a Python project.
+def _offering_oldest(draft: Draft) -> Draft:
+    """Offer the suite `oldest` if the project's own requirements have floors.
 
-    A project that can't be built, or says that it is no package, gets `install: false`.
+    It is only offered, since floors that nobody has tested are often wrong, and CI would be red.
     """
-    metadata = sources.metadata
-    has_setup_py = (metadata.folder / "setup.py").is_file()
-    of_poetry = metadata.table("tool", "poetry")
-    has_setup_cfg = (metadata.folder / "setup.cfg").is_file() and metadata.table("build-system")
-    if not (
-        has_setup_py or of_poetry or has_setup_cfg or metadata.table("project") or settings.groups
-    ):
-        return None
-    has_plain_layout = len(sources.packages()) == 1 or (metadata.folder / "src").is_dir()
-    builds = (
-        has_setup_py
-        or metadata.table("build-system")
-        or (has_plain_layout and metadata.table("project"))
+    floors = declared_floors(draft.project, "cpu")
+    if not any(floors.values()):
+        return draft
+    text = (
+        f"the project declares floors, which only a suite with 'resolution: oldest' tests. "
+        f"To add one, uncomment 'oldest' in {CONFIG_NAME}, and run `harness lock` and `harness ci`"
     )
-    package_flags = metadata.table("tool", "uv").get("package"), of_poetry.get("package-mode")
-    keys: dict[str, Any] = {"extras": list(settings.extras), "groups": list(settings.groups)}
-    keys = {key: value for key, value in keys.items() if value}
-    if not builds or False in package_flags:
-        keys["install"] = False
-    return keys or "."
+    if lacking := ", ".join(name for name in floors if not floors[name]):
+        text += f". First give a floor to {lacking}, or the very first release is taken"
+    return replace(draft, offers_oldest=True).noting(text)
 
 
 def _pythons(metadata: Metadata) -> tuple[str, ...]:
@@ -234,6 +235,13 @@ def _pythons(metadata: Metadata) -> tuple[str, ...]:
         message = f"{metadata.where} requires Python {stated}, and harness tests 3.{OLDEST_MINOR}"
         raise InputError(f"{message} to 3.{minors[-1]}", f"write {CONFIG_NAME} by hand")
     return tuple(fit)
+
+
+def _key_lines(keys: Mapping[str, Any]) -> list[str]:
+    """Return a line of a suite for each of these keys that is not empty."""
+    return [
+        f"    {key}: {_inline_yaml(value)}" for key, value in keys.items() if value or value == 0
+    ]
 
 
 def _inline_yaml(value: object) -> str:

@@ -6,15 +6,22 @@ import click
 
 from harness.base.files import write_all
 from harness.base.redact import redact
-from harness.init.adoption import plan_adoption
+from harness.init.adoption import Adoption, plan_adoption
 
 
 @click.command()
-def command() -> None:
+@click.option(
+    "--compare/--no-compare",
+    default=None,
+    help="Check that the suite collects what pytest alone does. "
+    "Default: if the suite is new, and quick to install.",
+)
+def command(compare: bool | None) -> None:
     """Set the harness up in the project in this folder.
 
-    It reads pyproject.toml, requirements files and uv.lock, and writes harness.yaml, the locks,
-    the ledger, the nox sessions and the CI jobs. It asks nothing and changes no existing file.
+    It reads pyproject.toml, requirements files and the settings of your other tools, and writes
+    harness.yaml, the locks, the ledger, the nox sessions and the CI jobs. It names whatever it
+    can't carry over. It asks nothing and changes no existing file.
 
     \b
     Example:
@@ -24,8 +31,23 @@ def command() -> None:
     write_all({adoption.project.root / name: text for name, text in adoption.files.items()})
     for name in adoption.files:
         click.echo(f"wrote {name}")
-    if not adoption.files:
+    if not adoption.files and not adoption.failure:
         click.echo("everything is in place; nothing was changed")
     for note in adoption.notes:
-        click.echo(redact(f"note: {note}"))
+        _say(f"note: {note}")
+    if adoption.failure:
+        raise adoption.failure
+    if compare or (compare is None and adoption.is_new):
+        _compare(adoption, at_any_cost=bool(compare))
     click.echo(f"next: {adoption.nox} -s {adoption.first_suite}")
+
+
+def _compare(adoption: Adoption, *, at_any_cost: bool) -> None:
+    from harness.init.comparison import compare_with_pytest
+
+    for line in compare_with_pytest(adoption.project, _say, at_any_cost=at_any_cost):
+        _say(line)
+
+
+def _say(text: str) -> None:
+    click.echo(redact(text))

@@ -1,10 +1,14 @@
 """Reading what a project has already told other tools.
 
 - `translate.py` has `SuiteSettings`, which most readers return, and the translations they share.
-- `pytest_config.py` reads where the tests are, and which plugins pytest's settings need.
-- `tox.py` reads tox's base environment.
+- `resolver.py` translates the options of uv and pip, whether they are keys, variables or flags.
+- `variables.py` parts the variables for the tests from those for the resolver.
+- `pytest_config.py` finds pytest's settings, and the plugins that they need.
+- `uv.py` reads uv's settings, workspace and sources.
+- `hatch.py` reads Hatch's environments, and `tox.py` tox's base environment.
+- `pixi.py` chooses among the environments of `pixi.lock`.
+- `project_managers.py` reads the tables of PDM and Poetry.
 - `xdist.py` reads whether the tests run in parallel, and on how many workers.
-- `project_managers.py` reads the tables of Hatch, PDM, Poetry and uv.
 - `lock_files.py` reads the pins in the locks of PDM, Poetry and uv.
 - `gitlab_stages.py` reads the stages of an existing GitLab pipeline.
 

@@ -1,19 +1,17 @@
-"""What a project's pytest settings say: where the tests are, and which plugins they need."""
+"""What a project's pytest settings say, and which plugins they need."""
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError
-from harness.init.other_tools.translate import ini_section
+from harness.init.other_tools.translate import as_list, ini_section, optional_text
 from harness.locks.pyproject import Metadata, read_toml
 from harness.locks.requirements import parse_requirement
 
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
-_NOT_TESTS = ("docs", "doc", "examples", "benchmarks", "bench", "scripts", "tools", "vendor")
-_TEST_FOLDERS = ("test", "tests", "testing")
 # Each regex finds a setting or an option that pytest would refuse without the plugin beside it.
 _PLUGINS = {
     r"--cov\b": "pytest-cov",
@@ -24,28 +22,6 @@ _PLUGINS = {
     r"--hypothesis-": "hypothesis",
     r"--doctest-plus|^doctest_plus ": "pytest-doctestplus",
 }
-
-
-def find_test_paths(metadata: Metadata, files: Iterable[str]) -> list[str]:
-    """Return pytest's `testpaths`, or else each top-level folder that has test files.
-
-    A test file in the root makes it the root itself. If no file has a test's usual name, it takes
-    the folders that are named for tests. `files` are all the project's files.
-    """
-    root, stated = metadata.folder, pytest_settings(metadata).get("testpaths", [])
-    patterns = shlex.split(stated) if isinstance(stated, str) else map(str, stated)
-    paths = [
-        path.relative_to(root).as_posix()
-        for pattern in patterns
-        if not pattern.startswith("/")
-        for path in ([root] if pattern in (".", "./", "") else sorted(root.glob(pattern)))
-    ]
-    tops = {name.partition("/")[0] for name in files if _TEST_FILE.search(name)}
-    tops = {top for top in tops if not top.startswith(".")}
-    if any(top.endswith(".py") for top in tops):
-        tops = {"."}
-    custom = [name for name in _TEST_FOLDERS if any((root / name).glob("**/*.py"))]
-    return paths or sorted(tops.difference(_NOT_TESTS)) or custom
 
 
 def required_plugins(metadata: Metadata) -> list[str]:
@@ -62,14 +38,36 @@ def required_plugins(metadata: Metadata) -> list[str]:
 
 
 def pytest_settings(metadata: Metadata) -> Mapping[str, Any]:
-    """Return pytest's settings from the first of its files that has any, in its own order."""
-    root = metadata.folder
-    return (
-        read_toml(root / "pytest.toml").get("pytest")
-        or ini_section(root / "pytest.ini", "pytest")
-        or ini_section(root / ".pytest.ini", "pytest")
-        or metadata.table("tool", "pytest", "ini_options")
-        or metadata.table("tool", "pytest")
-        or ini_section(root / "tox.ini", "pytest")
-        or ini_section(root / "setup.cfg", "tool:pytest")
-    )
+    """Return the settings that pytest takes when it starts in the project's folder."""
+    return find_config(metadata.folder)[1]
+
+
+def find_config(folder: Path) -> tuple[str, Mapping[str, Any]]:
+    """Return the name of the file in a folder that pytest takes, or "", and its settings.
+
+    The order is pytest's. One of its own files counts even if it is empty, and any other only if
+    it has a section for pytest.
+    """
+    for name in ("pytest.toml", ".pytest.toml"):
+        if (folder / name).is_file():
+            return name, Metadata(folder, read_toml(folder / name)).table("pytest")
+    for name in ("pytest.ini", ".pytest.ini"):
+        if (folder / name).is_file():
+            return name, ini_section(folder / name, "pytest")
+    project = Metadata(folder, read_toml(folder / "pyproject.toml"))
+    if native := project.table("tool", "pytest"):
+        return "pyproject.toml", project.table("tool", "pytest", "ini_options") or native
+    for name, section in (("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")):
+        if re.search(rf"^\[{section}\]", optional_text(folder / name), re.MULTILINE):
+            return name, ini_section(folder / name, section)
+    return "", {}
+
+
+def words_of(settings: Mapping[str, Any], key: str, where: str) -> list[str]:
+    """Return a setting that is a list, or text that pytest splits as a shell would."""
+    value = settings.get(key)
+    try:
+        return shlex.split(value) if isinstance(value, str) else list(map(str, as_list(value)))
+    except ValueError as error:
+        message = f"{where}: pytest's '{key}' can't be read: {str(error).lower()}"
+        raise InputError(message, "write it as you would in a shell, with paired quotes") from None

@@ -7,15 +7,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.base.errors import InputError
+from harness.init.other_tools.resolver import from_bounds, from_flags, from_option
 from harness.init.other_tools.translate import (
     SuiteSettings,
     as_list,
     from_requirement,
-    from_variable,
     left_out,
     merge,
+    note,
     optional_text,
 )
+from harness.init.other_tools.variables import from_variable
 from harness.locks.pip_files import read_requirements
 from harness.locks.pyproject import Metadata, read_toml
 
@@ -34,10 +36,11 @@ _PLAIN_PYTEST = re.compile(
 _NOT_CARRIED = {
     "commands": "pytest-args",
     "commands_pre": "requires",
-    "constraints": "requires",
     "changedir": "paths",
     "change_dir": "paths",
 }
+#: The keys that are an option of the resolver, each with that option's name.
+_OPTIONS = {"pip_pre": "pre", "uv_resolution": "resolution", "constraints": "constraint"}
 
 
 def base_environment(metadata: Metadata) -> SuiteSettings:
@@ -66,14 +69,16 @@ def _from_ini(text: str, where: str, root: Path) -> SuiteSettings:
         for line in _lines(parser, "testenv", key)
     ]
     names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
+    if parser.has_option("tox", "indexserver"):
+        parts.append(left_out(where, "`indexserver`", "indexes"))
     return merge([*parts, _note_other_environments(names, where)])
 
 
 def _from_toml(config: Metadata, where: str) -> SuiteSettings:
     base = config.table("env_run_base")
     parts = [
-        from_variable(*pair, where, _ROOT)
-        for pair in config.table("env_run_base", "set_env").items()
+        from_variable(name, value, where, config.folder, _ROOT)
+        for name, value in config.table("env_run_base", "set_env").items()
     ]
     for key, value in base.items():
         if key != "set_env" or not isinstance(value, Mapping):
@@ -113,14 +118,14 @@ def _from_line(key: str, line: str, where: str, root: Path) -> SuiteSettings:
     conditional = _CONDITION.fullmatch(line)
     marker, text = (_marker(conditional[1]), conditional[2]) if conditional else ("", line)
     if key == "deps":
-        if marker == "" and (file := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", text)):
-            return _from_file(file[1], where, root)
-        if marker is not None and not text.startswith(("-r", "--r")):
-            return from_requirement(re.sub(_ROOT, ".", text), where, marker)
-        return left_out(where, f"`{line}`", "requires")
+        return _from_dependency(line, text, marker, where, root)
     if key in ("setenv", "set_env"):
         name, _, value = (part.strip() for part in text.partition("="))
-        return from_variable(name, value if marker == "" else None, where, _ROOT)
+        return from_variable(name, value if marker == "" else None, where, root, _ROOT)
+    if key in (*_OPTIONS, "install_command"):
+        if marker != "":
+            return note(where, f"`{line}` of {key} was left out, since it has a condition")
+        return _from_resolver_key(key, _with_root(text), where, root)
     if key in ("extras", "dependency_groups"):
         if marker != "":
             return left_out(where, f"`{line}` of {key}", "project")
@@ -131,9 +136,38 @@ def _from_line(key: str, line: str, where: str, root: Path) -> SuiteSettings:
     return SuiteSettings()
 
 
+def _from_dependency(
+    line: str, text: str, marker: str | None, where: str, root: Path
+) -> SuiteSettings:
+    """Translate a line of `deps`. `text` is the line without its condition, which gave `marker`."""
+    is_flag = text.startswith("-") and not text.startswith(("-e", "--editable"))
+    if marker == "" and (file := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", text)):
+        return _from_file(file[1], where, root)
+    if marker == "" and is_flag:
+        return from_flags(_with_root(text), where, root)
+    if marker is not None and not is_flag:
+        return from_requirement(_with_root(text), where, marker)
+    return left_out(where, f"`{line}`", "constraints" if text.startswith("-c") else "requires")
+
+
+def _from_resolver_key(key: str, text: str, where: str, root: Path) -> SuiteSettings:
+    if key == "install_command":
+        return from_flags(text.rpartition(" install")[2], f"{key} of {where}", root)
+    if key == "constraints" and re.search(r"[<>=]", text):
+        return from_bounds(key, [text], where)
+    if text.lower() == "false":
+        return SuiteSettings()
+    return from_option(_OPTIONS[key], [text], f"`{key}`", where, root)
+
+
+def _with_root(text: str) -> str:
+    """Fill in tox's names for the project's folder and for the separator of paths."""
+    return re.sub(_ROOT, ".", text).replace("{/}", "/")
+
+
 def _from_file(given: str, where: str, root: Path) -> SuiteSettings:
     """Translate a `-r FILE` among the `deps`, if the file can be read."""
-    name = os.path.normpath(re.sub(_ROOT, ".", given).replace("{/}", "/"))
+    name = os.path.normpath(_with_root(given))
     try:
         list(read_requirements(root / name))
     except InputError as error:

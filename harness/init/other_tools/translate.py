@@ -4,9 +4,12 @@ In the functions here, `where` is what a note calls the place that a setting cam
 """
 
 import configparser
+import glob
+import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +21,14 @@ from harness.base.files import read_text
 from harness.config.requirements import holds_credential
 from harness.locks.requirements import parse_requirement
 
-# This is the project itself, with any extras, as tox and PDM spell it among their requirements.
-_THE_PROJECT = re.compile(r"(?:-e *)?(?:\./?|file:///\$\{PROJECT_ROOT\}/?)(?:\[(.*)\])?")
+#: Among `SuiteSettings.not_isolated`, this stands for all packages.
+EVERY_PACKAGE = "*"
+# This is a folder with any extras, as tox, Hatch and PDM spell it among their requirements.
+_FOLDER = re.compile(
+    r"(?:(?:-e|--editable)[ =]*)?(?:[\w.-]+(?:\[(?P<before>[^]]*)\])? *@ *)?"
+    r"(?P<path>(?:file:///\$\{PROJECT_ROOT\}|\{root:uri\}|\.\.?|[\w-]+(?=/))(?:/[\w./-]*)?)"
+    r"(?:#egg=[\w.-]+)?(?:\[(?P<after>[^]]*)\])?"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,15 @@ class SuiteSettings:
     requires: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     indexes: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    #: Other projects to install, each as its path from the root and its extras.
+    folders: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    #: The packages that are built without isolation.
+    not_isolated: tuple[str, ...] = ()
+    #: These two have a value for each tool that sets one, and the last counts.
+    resolution: tuple[str, ...] = ()
+    as_of: tuple[str, ...] = ()
     #: Notes for the user on what could not be carried over.
     notes: tuple[str, ...] = ()
 
@@ -41,7 +59,13 @@ class SuiteSettings:
         """Return each setting that brings packages, worded for a note."""
         extras = [f"the extra {name}" for name in self.extras]
         groups = [f"the group {name}" for name in self.groups]
-        return (*extras, *groups, *self.files, *self.requires)
+        folders = [f"the folder {path}" for path, _ in self.folders]
+        return (*extras, *groups, *self.files, *self.requires, *folders)
+
+    @property
+    def without_packages(self) -> "SuiteSettings":
+        """Return the settings that say how packages are chosen and how the tests run."""
+        return replace(self, extras=(), groups=(), files=(), requires=(), folders=())
 
 
 def merge(parts: Iterable[SuiteSettings]) -> SuiteSettings:
@@ -52,10 +76,15 @@ def merge(parts: Iterable[SuiteSettings]) -> SuiteSettings:
     )
 
 
+def note(where: str, text: str) -> SuiteSettings:
+    """Return a note for the user."""
+    return SuiteSettings(notes=(f"{where}: {text}",))
+
+
 def left_out(where: str, what: str, key: str) -> SuiteSettings:
     """Return a note that something was not carried over, and under which `key` it would go."""
     fix = f"if the tests need it, put it in the suite's '{key}'"
-    return SuiteSettings(notes=(f"{where}: {what} was left out; {fix}",))
+    return note(where, f"{what} was left out; {fix}")
 
 
 def from_requirement(text: object, where: str, marker: str = "") -> SuiteSettings:
@@ -65,8 +94,14 @@ def from_requirement(text: object, where: str, marker: str = "") -> SuiteSetting
     URL that holds a credential or works only on this machine.
     """
     line = str(text).strip()
-    if not marker and (itself := _THE_PROJECT.fullmatch(line)):
-        return SuiteSettings(extras=tuple(re.findall(r"[\w.-]+", itself[1] or "")))
+    if not marker and (found := _FOLDER.fullmatch(line)):
+        extras = tuple(re.findall(r"[\w.-]+", found["before"] or found["after"] or ""))
+        path = os.path.normpath(re.sub(r"^.*\}", ".", found["path"]))
+        return (
+            SuiteSettings(extras=extras)
+            if path == "."
+            else SuiteSettings(folders=((path, extras),))
+        )
     try:
         parsed = parse_requirement(re.sub(r"^-e +(?=\S+ *@ )", "", line), where)
         if marker:
@@ -85,24 +120,36 @@ def from_requirements(texts: object, where: str) -> SuiteSettings:
     return merge(from_requirement(text, where) for text in as_list(texts))
 
 
-def from_variable(name: str, value: object, where: str, root: str) -> SuiteSettings:
-    """Translate an environment variable, unless its value needs the tool's substitutions.
-
-    `root` is a regex for the tool's name of the project's folder. In PYTHONPATH that becomes `.`,
-    since the tests start there.
-    """
-    if name == "PYTHONPATH" and isinstance(value, str):
-        value = re.sub(root, ".", value)
-    if re.fullmatch(r"\w+", name) and isinstance(value, str) and value and "{" not in value:
-        return SuiteSettings(env=((name, value),))
-    return left_out(where, f"the variable {name}", "env")
-
-
 def git_url(repository: str, keys: Mapping[str, Any]) -> str:
     """Return the URL of a requirement on a repository, from the keys that Poetry and uv share."""
     ref = next((f"@{keys[key]}" for key in ("rev", "tag", "branch") if key in keys), "")
     folder = f"#subdirectory={keys['subdirectory']}" if "subdirectory" in keys else ""
     return f"git+{repository.removeprefix('git+')}{ref}{folder}"
+
+
+def expand(root: Path, pattern: str) -> list[str]:
+    """Return what a glob matches, by paths from the root.
+
+    This is pytest's own way. `Path.glob` would match hidden names, and refuses some patterns.
+    """
+    found = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    return [os.path.relpath(root / name, root) for name in found]
+
+
+def find_folders(root: Path, patterns: object, excluded: object) -> list[str]:
+    """Return the folders of the projects that a workspace's globs match, by their paths."""
+    found = (name for pattern in as_list(patterns) for name in expand(root, str(pattern)))
+    unwanted = [os.path.normpath(str(pattern)) for pattern in as_list(excluded)]
+    return [
+        name
+        for name in dict.fromkeys(found)
+        if is_project(root / name) and not any(fnmatch(name, pattern) for pattern in unwanted)
+    ]
+
+
+def is_project(folder: Path) -> bool:
+    """Say whether a folder has a file from which a Python project can be read."""
+    return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
 
 
 def optional_text(path: Path) -> str:
