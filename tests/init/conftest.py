@@ -1,4 +1,5 @@
+from tests.init.adopting import bare
 from tests.init.drafts import drafted
 from tests.support.locks import locked
 
-__all__ = ["drafted", "locked"]
+__all__ = ["bare", "drafted", "locked"]

@@ -13,12 +13,19 @@ from harness.model import LockId
 PROJECT = '[project]\nname = "mine"\nrequires-python = ">=3.10"\noptional-dependencies.io = []\n'
 
 
+def package(name, more=""):
+    """Return the pyproject.toml of a package that has the extra `x`. `more` starts in [project]."""
+    head = f'[build-system]\nrequires = ["setuptools"]\n[project]\nname = "{name}"\nversion = "9"\n'
+    return f"{head}optional-dependencies.x = []\n{textwrap.dedent(more)}"
+
+
 @pytest.fixture
 def drafted(tmp_path):
     """Give a function that writes a pyproject.toml and more files, and returns their draft."""
 
     def draft(pyproject="", more=()):
         for name, text in {"pyproject.toml": pyproject, **dict(more)}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(textwrap.dedent(text))
         return draft_config(Sources(tmp_path, read_metadata(tmp_path)), "./h.whl")
 

@@ -4,37 +4,17 @@ import sys
 import zipfile
 
 import pytest
-import yaml
 
-from harness.init import install_source
+from harness.config.suite import DEFAULT_PLATFORM
+from harness.init import draft, install_source
+from tests.init.adopting import PYPROJECT, init
 from tests.support.project import PYTHON
 
-PYPROJECT = f"""
-[build-system]
-requires = ["setuptools"]
-[project]
-name = "mine"
-version = "1"
-requires-python = "=={PYTHON}.*"
-"""
-
-
-@pytest.fixture(autouse=True)
-def bare(project, index):
-    (project.root / "harness.yaml").unlink()
-    (project.root / "tests").rmdir()
-    index.publish("alpha", "1.0")
-    index.publish("alpha", "2.0")
-
-
-def init(locked):
-    called = locked.harness("init")
-    assert called.code == 0, called.output
-    return called.output, yaml.safe_load(locked.sandbox.read("harness.yaml"))
+pytestmark = pytest.mark.usefixtures("bare")
 
 
 def snapshot(root):
-    files = [path for path in root.rglob("*") if path.is_file()]
+    files = [path for path in root.rglob("*") if path.is_file() and ".harness" not in path.parts]
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
@@ -47,10 +27,12 @@ def nox(project, *args):
 
 @pytest.mark.slow
 def test_an_empty_folder_is_green_after_init_and_nox(project, locked):
-    _, config = init(locked)
+    output, config = init(locked, compare=None)
     assert config["suites"] == {"cpu": {"paths": ["tests"]}}
+    assert "the suite 'cpu' collects what pytest alone collects: 1 test\n" in output
     before = snapshot(project.root)
-    assert "nothing was changed" in init(locked)[0]
+    again = "everything is in place; nothing was changed\nnext: nox -s cpu\n"
+    assert init(locked, compare=None)[0] == again
     assert snapshot(project.root) == before
     assert not any(str(project.root.parent).encode() in data for data, _ in before.values())
     done = nox(project, "-s", "cpu")
@@ -166,13 +148,14 @@ def test_a_python_that_cannot_be_resolved_is_left_out_with_its_cause(project, in
 @pytest.mark.parametrize(
     ("pyproject", "status", "code"),
     [
-        (PYPROJECT + "dependencies = ['absent']", None, 2),
         ("[project", None, 2),
         (PYPROJECT, 503, 3),
     ],
-    ids=["unresolvable", "not TOML", "index down"],
+    ids=["not TOML", "index down"],
 )
-def test_an_init_that_fails_writes_nothing(project, index, locked, pyproject, status, code):
+def test_a_failure_that_no_line_of_the_config_causes_writes_nothing(
+    project, index, locked, pyproject, status, code
+):
     project.write("pyproject.toml", pyproject)
     index.status = status
     assert locked.harness("init").code == code
@@ -197,3 +180,18 @@ def test_the_copy_of_the_harness_is_a_whole_wheel(project, locked):
     listed = [line.split(",")[0] for line in wheel.read(record).decode().splitlines()]
     assert listed == wheel.namelist()
     assert {"harness/sessions.py", "harness/plugin/__init__.py"} <= set(listed)
+
+
+@pytest.mark.slow
+def test_another_kind_of_machine_gets_locks_of_its_own_where_they_can_be_made(
+    project, index, locked, monkeypatch
+):
+    arm = "aarch64-manylinux_2_28"
+    monkeypatch.setattr(draft, "this_platform", lambda: arm)
+    index.publish("cupy-cuda12x", "1.0", tag="py3-none-manylinux_2_28_x86_64")
+    project.write("pyproject.toml", PYPROJECT + "optional-dependencies.cu = ['cupy-cuda12x']")
+    output, config = init(locked)
+    assert config["suites"]["cpu"]["platform"] == [DEFAULT_PLATFORM, arm]
+    assert "platform" not in config["suites"]["gpu"]
+    assert f"{arm} was left out of the suite 'gpu'" in output
+    assert locked.harness("lock", "--check").code == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.init.drafts import PROJECT, asked, unnamed
+from tests.init.drafts import PROJECT, asked, package, unnamed
 
 
 @pytest.mark.parametrize(
@@ -36,43 +36,29 @@ def test_what_only_poetry_can_say_is_named(drafted):
     assert not unnamed(draft, "^1 || ^3", "near", "private")
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), [("hatch-test", {"b"}), ("test", {"a<8", "b"}), ("docs", {"a<8"})]
-)
-def test_hatch_environments_inherit_as_in_hatch(drafted, name, expected):
-    envs = f'[envs.default]\ndependencies = ["a<8"]\n[envs.{name}]\nextra-dependencies = ["b"]'
-    assert asked(drafted(PROJECT + envs.replace("[envs", "[tool.hatch.envs"))) == expected
-    assert asked(drafted(PROJECT, {"hatch.toml": envs})) == expected
-
-
-def test_hatch_gives_features_and_variables_and_the_rest_is_named(drafted):
-    env = """
-        [envs.test]
-        features = ["io"]
-        dependencies = ["near @ {root:uri}/near"]
-        env-vars = {A = "1", OTHER = "{env:B}"}
-        overrides.matrix.v.dependencies = ["b"]
-    """
-    draft = drafted(PROJECT, {"hatch.toml": env})
-    suite = draft.project.suite("cpu")
-    assert (suite.projects[0].extras, suite.env, suite.requires) == (("io",), {"A": "1"}, ())
-    assert not unnamed(draft, "near", "OTHER", "overrides")
-
-
 def test_pdm_gives_its_requirements_and_local_paths_are_named(drafted):
     test = '["a>=1", "-e file:///${PROJECT_ROOT}/near#egg=near"]'
     draft = drafted(f"{PROJECT}[tool.pdm.dev-dependencies]\ntest = {test}")
     assert (asked(draft), unnamed(draft, "near")) == ({"a>=1"}, [])
 
 
-def test_uv_sources_become_requirements_and_indexes(drafted):
-    uv = """dependencies = ["a", "b", "near"]
-        [tool.uv]
-        index = [{name = "own", url = "https://host.invalid/simple", explicit = true}]
-        sources.a = {git = "https://host.invalid/a", tag = "v1"}
-        sources.b = {index = "own"}
-        sources.near = {path = "../near"}
+def test_local_packages_of_poetry_and_pdm_join_the_project(drafted):
+    folders = {f"{name}/pyproject.toml": package(name) for name in ("one", "two")}
+    tables = """
+        [tool.poetry.dependencies]
+        one = {path = "one", extras = ["x"]}
+        [tool.pdm.dev-dependencies]
+        test = ["-e two @ file:///${PROJECT_ROOT}/two"]
     """
-    draft = drafted(PROJECT + uv)
-    assert draft.suite["requires"] == ["a @ git+https://host.invalid/a@v1"]
-    assert (draft.suite["indexes"], unnamed(draft, "near")) == (["https://host.invalid/simple"], [])
+    listed = drafted(PROJECT + tables, folders).suite["project"]
+    assert listed[1:] == ["two", {"path": "one", "extras": ["x"]}]
+
+
+def test_the_overrides_of_pdm_are_kept_and_its_other_settings_named(drafted):
+    draft = drafted(f"""{PROJECT}
+        [tool.pdm]
+        resolution = {{allow-prereleases = true, overrides = {{a = "1.2", b = ">=2"}}}}
+        source = [{{name = "private", url = "https://host.invalid"}}]
+    """)
+    assert draft.suite["overrides"] == ["a==1.2", "b>=2"]
+    assert not unnamed(draft, "allow-prereleases", "private")
