@@ -102,6 +102,7 @@ def plan_adoption(root: Path) -> Adoption:
             adoption.notes.append(
                 f"{lock_id.path} could not keep {moved} of {locker.lock_file.name}"
             )
+    _check_cuda(adoption, locks)
     adoption.add(adoption.project.config.ledger, _LEDGER_TEXT)
     source = _add_install_source(adoption)
     _add_sessions(adoption, source)
@@ -160,6 +161,21 @@ def _moved_pins(kept: dict[str, Pin], lock: Lock) -> str:
     """Name the pins of another tool's lock that the new lock has at another version."""
     pairs = [(kept[name], pin) for name, pin in lock.pins.items() if name in kept]
     return ", ".join(f"{old.name} {old.label}" for old, new in pairs if not old.same_release(new))
+
+
+def _check_cuda(adoption: Adoption, locks: dict[LockId, Lock]) -> None:
+    """Warn of a CUDA major beside another that the packages bring along without being asked.
+
+    A draft whose locks failed could not learn of that, so its config may list both.
+    """
+    brought = {gpu.bundled_cuda(lock) for lock_id, lock in locks.items() if not lock_id.cuda}
+    listed = {lock_id.cuda for lock_id in locks if lock_id.cuda}
+    if len(brought) == 1 and (major := brought.pop()) and listed - {major}:
+        adoption.notes.append(
+            f"the project's packages bring CUDA {major} along, which may clash with any other; "
+            f"keep only {major} under 'cuda' in {CONFIG_NAME}, "
+            "and run `harness lock` and `harness ci`"
+        )
 
 
 def _add_install_source(adoption: Adoption) -> str:

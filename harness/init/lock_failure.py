@@ -11,7 +11,7 @@ import msgspec
 
 from harness.base import yamlfile
 from harness.base.errors import HarnessError, InputError, MachineError
-from harness.base.yamlfile import Key
+from harness.base.yamlfile import Document, Key
 from harness.config import CONFIG_NAME, Config, Project, Suite
 from harness.config.requirements import names_file
 from harness.config.suite import Resolution
@@ -45,26 +45,53 @@ def explain(error: HarnessError, project: Project, text: str, locker: Locker) ->
     if lock_id is None:
         return error
     document = yamlfile.parse(text, CONFIG_NAME, Config)
-    suite = project.suite(lock_id.suite)
     keys = _keys_to_blame(project, lock_id, locker, only_places=isinstance(error, MachineError))
     if not keys and isinstance(error, MachineError):
         return error
     if keys:
-        key = str(keys[2] if keys[0] == "suites" else keys[0])
-        fix = f"change '{key}' on that line, since the lock can be made without it"
-        if key == "pythons":
-            fix = f"take {lock_id.python} out of 'pythons' on that line, or else correct the cause"
-        if isinstance(error, PinError) and (places := _places(project, suite, key, error.package)):
-            fix += f"; {error.package} is asked for at {', '.join(places)}"
-        if not isinstance(error, PinError):
-            fix = f"{error.fix}, or {fix}"
+        fix = _remedy(error, project, lock_id, keys, document)
     else:
-        keys, fix = ("suites", lock_id.suite, "paths"), error.fix
+        keys, fix = ("suites", lock_id.suite), error.fix
         if locker.as_of:
             fix += f"; no release after {locker.as_of} was taken, unlike under `harness lock`"
     message = f"{CONFIG_NAME}:{document.line(*keys)}: {error.message}"
     kind = MachineError if isinstance(error, MachineError) else InputError
     return kind(message, f"{fix}; {_AGAIN}")
+
+
+def _remedy(
+    error: HarnessError,
+    project: Project,
+    lock_id: LockId,
+    keys: tuple[Key, ...],
+    document: Document[Config],
+) -> str:
+    """Say what to do to the line that `keys` lead to, and to the like lines of other suites."""
+    suite, key = project.suite(lock_id.suite), str(keys[2] if keys[0] == "suites" else keys[0])
+    package = error.package if isinstance(error, PinError) else ""
+    value = getattr(suite, _field(key))
+    if key == "pythons":
+        fix = f"take {lock_id.python} out of 'pythons' on that line, or else correct the cause"
+    elif key in ("requires", "constraints", "overrides") and package in _names_in(*value):
+        fix = f"correct or remove {package} in '{key}' on that line"
+    else:
+        fix = f"change '{key}' on that line, since the lock can be made without it"
+    lines = {
+        document.line("suites", name, key)
+        for name, other in project.config.suites.items()
+        if key in _ABSENT and getattr(other, _field(key)) == value
+    }
+    if others := sorted(lines - {document.line(*keys)}):
+        fix += f", and likewise on line {' and '.join(map(str, others))}"
+    if places := _places(project, suite, key, package):
+        fix += f"; {package} is asked for at {', '.join(places)}"
+    return fix if isinstance(error, PinError) else f"{error.fix}, or {fix}"
+
+
+def _names_in(*lines: str) -> set[str]:
+    """Return the names that start these lines or a quoted text in them, as requirements' do."""
+    found = (re.findall(r"""(?:^|["'])\s*([\w.-]+)""", line) for line in lines)
+    return {normalise(name) for names in found for name in names}
 
 
 def _first_lock(project: Project) -> LockId | None:
@@ -91,6 +118,8 @@ def _keys_to_blame(
     present = [key for key, empty in _ABSENT.items() if getattr(suite, _field(key)) != empty]
     if only_places:
         present = [key for key in present if "://" in str(getattr(suite, _field(key)))]
+        if present and resolves(suite):  # The fault has passed.
+            return ()
     else:
         others = [one for one in project.pythons(name) if one != lock_id.python]
         if any(resolves(suite, _on(lock_id, python)) for python in {*others[:1], *others[-1:]}):
@@ -119,7 +148,7 @@ def _places(project: Project, suite: Suite, key: str, package: str) -> list[str]
         f"{name}:{number}"
         for name in (_files_of(suite, key) if package else ())
         for number, line in enumerate(optional_text(project.root / name).splitlines(), 1)
-        if package in map(normalise, re.findall(r"""(?:^|["'])\s*([\w.-]+)""", line))
+        if package in _names_in(line)
     ]
 
 

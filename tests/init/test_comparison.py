@@ -62,7 +62,11 @@ def test_large_packages_are_not_installed_unasked(project, index, locked, monkey
     monkeypatch.setattr(cost, "MAX_DOWNLOAD", 4 * cost.MEGABYTE)
     if not is_listed:
         describe = File.describe
-        monkeypatch.setattr(File, "describe", lambda file: describe(file) | {"size": None})
+
+        def without_size(file):
+            return {key: value for key, value in describe(file).items() if key != "size"}
+
+        monkeypatch.setattr(File, "describe", without_size)
     write(project, {"pyproject.toml": UNBUILT + "dependencies = ['large']"})
     output, _ = init(locked, compare=None)
     assert re.search(rf"{UNDONE}its packages are \d+ MB to download", output)

@@ -64,3 +64,13 @@ def test_an_index_of_the_project_that_is_down_is_blamed_with_exit_3(project, mak
     own.status = 503
     project.write("pyproject.toml", f"{UNBUILT}[[tool.uv.index]]\nurl = '{own.url}'")
     assert blamed(locked, code=3)[1].startswith("indexes:")
+
+
+def test_both_suites_lines_are_named_and_the_cuda_major_is_checked_later(project, index, locked):
+    index.publish("nvidia-nccl-cu13", "1.0")
+    index.publish("torch", "2.0", requires=["nvidia-nccl-cu13"])
+    project.write("tox.ini", "[testenv]\ndeps =\n  torch\n  absent")
+    fix = "fix: correct or remove absent in 'requires' on that line, and likewise on line 8;"
+    assert fix in blamed(locked)[0]
+    project.write("harness.yaml", project.read("harness.yaml").replace(", absent", ""))
+    assert "keep only 13 under 'cuda'" in init(locked)[0]

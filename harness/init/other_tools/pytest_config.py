@@ -56,7 +56,8 @@ def find_config(folder: Path) -> tuple[str, Mapping[str, Any]]:
             return name, ini_section(folder / name, "pytest")
     project = Metadata(folder, read_toml(folder / "pyproject.toml"))
     if native := project.table("tool", "pytest"):
-        return "pyproject.toml", project.table("tool", "pytest", "ini_options") or native
+        others = {key: value for key, value in native.items() if key != "ini_options"}
+        return "pyproject.toml", others or project.table("tool", "pytest", "ini_options")
     for name, section in (("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")):
         if re.search(rf"^\[{section}\]", optional_text(folder / name), re.MULTILINE):
             return name, ini_section(folder / name, section)
