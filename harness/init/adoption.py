@@ -1,6 +1,7 @@
 """The plan of `harness init`: the files to add, and the notes for the user."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -77,6 +78,11 @@ class Adoption:
         path = self.project.root / name
         return path.exists() or path.is_symlink()
 
+    def has_told(self, note: str) -> bool:
+        """Say whether there is this note already, or another on the same line of a file."""
+        place = re.match(r"\S+:\d+: ", note)
+        return any(one == note or (place and one.startswith(place[0])) for one in self.notes)
+
     def text(self, name: str) -> str:
         """Return the text of a file on disk, which is empty if there is no such file."""
         return optional_text(self.project.root / name)
@@ -97,7 +103,7 @@ def plan_adoption(root: Path) -> Adoption:
         return adoption
     for lock_id, lock in locks.items():
         adoption.add(lock_id.path, lock.text)
-        adoption.notes += [text for text in lock.notes if text not in adoption.notes]
+        adoption.notes += [text for text in lock.notes if not adoption.has_told(text)]
         if locker.lock_file and (moved := _moved_pins(locker.seed(lock_id), lock)):
             adoption.notes.append(
                 f"{lock_id.path} could not keep {moved} of {locker.lock_file.name}"

@@ -11,9 +11,11 @@ from harness.init.other_tools import hatch, project_managers, tox, uv
 from harness.init.other_tools.resolver import from_flags
 from harness.init.other_tools.translate import (
     SuiteSettings,
+    from_requirement,
     ini_section,
     left_out,
     merge,
+    note,
     optional_text,
 )
 from harness.locks import normalise
@@ -59,13 +61,21 @@ def find_dependencies(metadata: Metadata) -> SuiteSettings:
 
 
 def options_in(root: Path, files: Iterable[str]) -> SuiteSettings:
-    """Translate the options of these requirements files that say where packages come from."""
-    return merge(
-        from_flags(line, f"{name}:{number}", root)
-        for name in _with_included(root, files)
-        for number, line in logical_lines(read_text(root / name))
-        if is_index_option(line)
-    )
+    """Translate what these requirements files say that a lock does not take from them.
+
+    That is where packages come from, and the extras on a line for the project itself.
+    """
+    parts = []
+    for name in _with_included(root, files):
+        for number, line in logical_lines(read_text(root / name)):
+            where = f"{name}:{number}"
+            if is_index_option(line):
+                parts.append(found := from_flags(line, where, root))
+                if found.indexes and not found.notes:
+                    parts.append(note(where, "its index was added to the suite's 'indexes'"))
+            else:
+                parts.append(SuiteSettings(extras=from_requirement(line, where).extras))
+    return merge(parts)
 
 
 def _with_included(root: Path, files: Iterable[str]) -> list[str]:

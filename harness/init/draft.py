@@ -40,6 +40,7 @@ _PYTHON_REQUIRES = re.compile(r"""python_requires *= *["']?([<>=!~][<>=!~\d.*, ]
 _BARE = re.compile(r"[A-Za-z_.][\w./-]*")
 #: The keys that say how tests run, which a pixi suite can have too.
 _HOW_TESTS_RUN = ("paths", "pytest-args", "env", "workers")
+_OF_THE_RESOLVER = ("constraints", "overrides", "resolution", "indexes")
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ def draft_config(sources: Sources, install: str) -> Draft:
     notes = (*collection.notes, *settings.notes, *pixi.notes)
     if (first := pixi.cpu or pixi.gpu) and not lists_packages:
         of_pixi = _pixi_suites(pixi, suite, "cpu", "gpu")
+        if lost := ", ".join(key for key in _OF_THE_RESOLVER if suite[key]):
+            notes += (f"the {lost} of other tools were left out, since pixi.lock decides them",)
         return Draft(root, (first.python,), {}, install, notes=notes, stage=stage, of_pixi=of_pixi)
     draft = Draft(
         root,

@@ -1,6 +1,8 @@
 """The GPU suite of a project that uses CuPy, PyTorch or JAX."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -62,9 +64,21 @@ def reason_to_need_gpu(root: Path, test_files: Iterable[str], cpu_lock: Lock) ->
     for name in _python_files(test_files):
         text = (root / name).read_bytes()
         for library in map(bytes.decode, _TOP_LEVEL_IMPORT.findall(text)):
-            if library not in locked and b"importorskip" not in text:
+            if library not in locked and b"importorskip" not in text and _imports(text, library):
                 return f"{name} imports {library}, which only the GPU suite installs"
     return ""
+
+
+def _imports(source: bytes, library: str) -> bool:
+    """Say whether a module imports a library as it loads, and does not merely quote such a line."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(source).body
+    except (SyntaxError, ValueError):  # It may be written for a newer Python than this one.
+        return True
+    names = [one.module or "" for one in statements if isinstance(one, ast.ImportFrom)]
+    names += [name.name for one in statements if isinstance(one, ast.Import) for name in one.names]
+    return library in (name.partition(".")[0] for name in names)
 
 
 def _cupy_table(

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -7,7 +8,7 @@ import pytest
 
 from harness.config.suite import DEFAULT_PLATFORM
 from harness.init import draft, install_source
-from tests.init.adopting import PYPROJECT, init
+from tests.init.adopting import PYPROJECT, UNBUILT, init
 from tests.support.project import PYTHON
 
 pytestmark = pytest.mark.usefixtures("bare")
@@ -195,3 +196,15 @@ def test_another_kind_of_machine_gets_locks_of_its_own_where_they_can_be_made(
     assert "platform" not in config["suites"]["gpu"]
     assert f"{arm} was left out of the suite 'gpu'" in output
     assert locked.harness("lock", "--check").code == 0
+
+
+@pytest.mark.slow
+def test_each_option_of_a_requirements_file_is_taken_or_told_once(project, make_index, locked):
+    own = make_index()
+    own.publish("private", "1.0")
+    project.write("pyproject.toml", UNBUILT + "optional-dependencies.io = ['private']")
+    lines = ["-e .[io]", f"--extra-index-url {own.url}", "--pre", "alpha --config-settings a=b"]
+    project.write("requirements-test.txt", "\n".join(lines))
+    output, _ = init(locked)
+    assert {"private", "alpha"} <= locked.pins().keys()
+    assert re.findall(r"note: requirements-test\.txt:(\d)", output) == ["2", "3", "4"]

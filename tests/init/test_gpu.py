@@ -10,6 +10,7 @@ from harness.locks import parse_lock
         ("", "cupy-cuda12x==1", True),
         ("import torch", "numpy==1", True),
         ("import torch", "torch==1", False),
+        ("SCRIPT = '''\nimport torch\n'''", "numpy==1", False),
         ("cupy = pytest.importorskip('cupy')", "numpy==1", False),
     ],
 )

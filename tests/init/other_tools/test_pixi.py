@@ -28,13 +28,16 @@ def test_a_project_that_only_pixi_describes_runs_in_its_environments(drafted):
     cuda = (*TESTING, "cuda-version-12.9")
     lock = pixi_lock(default=["python-3.12.4"], dev=TESTING, tests=TESTING, nvidia=cuda)
     tasks = "[feature.tests.tasks]\nplain = 'pytest -v'\nfast = {cmd = 'pytest -m fast'}"
-    draft = drafted(PROJECT, {"pixi.toml": MANIFEST + tasks, "pixi.lock": lock})
+    bounds = "[tool.uv]\nconstraint-dependencies = ['a<2']"
+    draft = drafted(PROJECT + bounds, {"pixi.toml": MANIFEST + tasks, "pixi.lock": lock})
     assert yaml.safe_load(draft.text)["suites"] == {
         "cpu": {"paths": ["tests"], "pixi": "tests"},
         "gpu": {"paths": ["tests"], "pixi": "nvidia", "cuda": {12: []}},
     }
     assert draft.project.config.pythons == ("3.12",)
-    assert not unnamed(draft, "pytest, dev got no suite", "the tasks fast add")
+    assert not unnamed(
+        draft, "pytest, dev got no suite", "the tasks fast add", "the constraints of"
+    )
 
 
 def test_a_project_that_lists_its_test_packages_for_pip_too_gets_both_suites(drafted):
