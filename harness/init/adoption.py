@@ -64,9 +64,10 @@ class Adoption:
 
     @property
     def is_new(self) -> bool:
-        """Say whether this plan brings the config or all of the locks."""
+        """Say whether this plan brings the config, the sessions or all of the locks."""
         locks = {lock_id.path for lock_id in self.project.lock_files()}
-        return CONFIG_NAME in self.files or (bool(locks) and locks <= self.files.keys())
+        is_first = bool({CONFIG_NAME, NOXFILE, OWN_NOXFILE} & self.files.keys())
+        return is_first or (bool(locks) and locks <= self.files.keys())
 
     def add(self, name: str, content: str | bytes) -> None:
         """Plan a file, unless the project has one of that name already."""
@@ -114,6 +115,7 @@ def plan_adoption(root: Path) -> Adoption:
     _add_sessions(adoption, source)
     _add_jobs(adoption)
     _check_stage(adoption)
+    _check_runners(adoption)
     _choose_first_suite(adoption, sources)
     _check_package_discovery(adoption, sources)
     _check_gitignore(adoption)
@@ -237,6 +239,17 @@ def _check_stage(adoption: Adoption) -> None:
             f"{CI_FILE} has no stage '{DEFAULT_STAGE}', so the CI jobs are in '{settings.stage}'; "
             f"for another, change 'gitlab.stage' in {CONFIG_NAME} and run `harness ci`"
         )
+
+
+def _check_runners(adoption: Adoption) -> None:
+    """Tell the user that a second platform in a new config needs CI runners of its own."""
+    for name, suite in adoption.project.config.suites.items():
+        if CONFIG_NAME in adoption.files and (others := suite.platforms[1:]):
+            adoption.notes.append(
+                f"the suite '{name}' is also locked for this machine, {others[0]}, and has CI jobs "
+                f"for it. If no runner is of that kind, set 'gitlab.jobs.{name}.platforms' to "
+                f"[{suite.platforms[0]}] in {CONFIG_NAME} and run `harness ci`"
+            )
 
 
 def _choose_first_suite(adoption: Adoption, sources: Sources) -> None:

@@ -195,6 +195,7 @@ def test_another_kind_of_machine_gets_locks_of_its_own_where_they_can_be_made(
     assert config["suites"]["cpu"]["platform"] == [DEFAULT_PLATFORM, arm]
     assert "platform" not in config["suites"]["gpu"]
     assert f"{arm} was left out of the suite 'gpu'" in output
+    assert f"set 'gitlab.jobs.cpu.platforms' to [{DEFAULT_PLATFORM}]" in output
     assert locked.harness("lock", "--check").code == 0
 
 
