@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from harness.base.errors import InputError
 from harness.config.pixi import PIXI_LOCK, PixiPlatform, read_pixi_lock, this_subdir
 from harness.config.pythons import OLDEST_MINOR
-from harness.init.other_tools.translate import left_out, merge, note
+from harness.init.other_tools.translate import SuiteSettings, left_out, merge, note
 from harness.locks.pyproject import Metadata, read_toml
 from harness.model import minor_number
 
@@ -36,8 +36,7 @@ class PixiChoice:
 def choose_environments(metadata: Metadata) -> PixiChoice:
     """Choose among the locked environments that have pytest, by how usual their names are."""
     root = metadata.folder
-    manifest = read_toml(root / "pixi.toml") or metadata.table("tool", "pixi")
-    if not manifest:
+    if not ((root / "pixi.toml").is_file() or metadata.table("tool", "pixi")):
         return PixiChoice()
     later = "then give a suite the key 'pixi' with the name of an environment"
     try:
@@ -58,9 +57,17 @@ def choose_environments(metadata: Metadata) -> PixiChoice:
         parts.append(
             note(PIXI_LOCK, f"of the environments with pytest, {others} got no suite; {fix}")
         )
+    return PixiChoice(cpu, gpu, merge([*parts, _note_tasks(metadata)]).notes)
+
+
+def _note_tasks(metadata: Metadata) -> SuiteSettings:
+    try:
+        manifest = read_toml(metadata.folder / "pixi.toml") or metadata.table("tool", "pixi")
+    except InputError:  # pixi takes a newer TOML than Python does.
+        return left_out("pixi.toml", "whatever its tasks add to pytest", "pytest-args")
     if tasks := ", ".join(dict.fromkeys(_tasks_with_settings(manifest))):
-        parts.append(left_out("pixi", f"what the tasks {tasks} add to pytest", "pytest-args"))
-    return PixiChoice(cpu, gpu, merge(parts).notes)
+        return left_out("pixi", f"what the tasks {tasks} add to pytest", "pytest-args")
+    return SuiteSettings()
 
 
 def _rank(name: str) -> tuple[int, bool, int, str]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from packaging.markers import Marker
 
+from harness.base.errors import InputError
 from harness.config.requirements import holds_credential
 from harness.init.other_tools.resolver import from_bounds, from_index, from_option
 from harness.init.other_tools.translate import (
@@ -56,9 +58,9 @@ class Workspace:
         root = metadata.folder
         above = next((one for one in root.parents if (one / "pyproject.toml").is_file()), None)
         if above and metadata.pyproject and "workspace" not in metadata.table("tool", "uv"):
-            outer = cls(root, Metadata(above, read_toml(above / "pyproject.toml")))
-            if "." in outer.member_folders:
-                return cls(root, read_metadata(above))
+            with suppress(InputError):  # That file need have nothing to do with this project.
+                if "." in (outer := cls(root, read_metadata(above))).member_folders:
+                    return outer
         return cls(root, metadata)
 
     @cached_property
@@ -71,6 +73,8 @@ class Workspace:
     def settings(self) -> SuiteSettings:
         """Translate the resolver's settings, and name each one that a suite can't have."""
         parts = []
+        if isinstance(error := self._own_file, InputError):
+            parts.append(note("uv.toml", f"all of it was left out, since {error.message}"))
         for where, table in self._tables():
             for key, value in table.items():
                 if key in _BOUNDS:
@@ -114,13 +118,25 @@ class Workspace:
         why = "since it is for a package, extra, group or system that the suite does not have"
         return note("[tool.uv.sources]", f"the source of {', '.join(unused)} was left out, {why}")
 
+    @cached_property
+    def _own_file(self) -> Mapping[str, Any] | InputError | None:
+        """The contents of `uv.toml`, or why it can't be read. uv takes a newer TOML than Python."""
+        path = self.top.folder / "uv.toml"
+        try:
+            return read_toml(path) if path.is_file() else None
+        except InputError as error:
+            return error
+
     def _tables(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
         """Yield each table of settings that uv reads, after its name."""
         table, where = self.top.table("tool", "uv"), "[tool.uv]"
-        if (path := self.top.folder / "uv.toml").is_file():
+        if self._own_file is not None:
             # That file hides the table's settings, but `uv lock` still takes these from it.
             yield where, {key: table[key] for key in (*_BOUNDS, "index") if key in table}
-            table, where = read_toml(path), "uv.toml"
+            table, where = (
+                {} if isinstance(self._own_file, InputError) else self._own_file,
+                "uv.toml",
+            )
         yield where, table
         if isinstance(table.get("pip"), Mapping):
             yield f"the table 'pip' of {where}", table["pip"]

@@ -60,6 +60,13 @@ def test_a_pixi_that_cannot_run_the_tests_is_named(drafted, files, cause):
     assert (draft.project.suite("cpu").pixi, unnamed(draft, cause)) == (None, [])
 
 
+def test_a_file_that_python_cannot_parse_costs_only_what_it_holds(drafted):
+    files = {"pixi.toml": "[tasks", "uv.toml": "[pip", "pixi.lock": pixi_lock(default=TESTING)}
+    draft = drafted(PROJECT, files)
+    assert draft.project.suite("cpu").pixi == "default"
+    assert not unnamed(draft, "whatever its tasks add", "uv.toml: all of it was left out")
+
+
 @pytest.mark.usefixtures("bare")
 def test_init_writes_no_lock_for_pixi_and_installs_nothing(project, locked):
     project.write("pixi.toml", MANIFEST)
