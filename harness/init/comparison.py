@@ -78,13 +78,10 @@ def compare_with_pytest(project: Project, say: Say, *, at_any_cost: bool) -> lis
     suite = min(suites, key=lambda name: suites[name].needs_gpu)
     request = RunRequest(project=project, suite=suite, collect_only=True, save_durations=False)
     undone = f"note: the suite '{suite}' was not compared with pytest alone"
-    if suites[suite].needs_gpu and not at_any_cost:
-        return [f"{undone}, since it needs a GPU; {_AGAIN} does it on a machine that has one"]
     try:
-        env = choose_env(request)
-        if not at_any_cost and (reason := reason_to_wait(project, env.lock_id)):
+        if not at_any_cost and (reason := reason_to_wait(request)):
             return [f"{undone}, since {reason}; {_AGAIN} does it all the same"]
-        with env.open(say) as ready:
+        with choose_env(request).open(say) as ready:
             # pytest-cov would replace the project's coverage data and reports.
             args = ("--no-cov",) if "pytest-cov" in ready.packages else ()
             request = replace(request, pytest_args=args)

@@ -13,15 +13,19 @@ from harness.locks import current_lock
 from harness.locks.pyproject import read_metadata
 from harness.locks.resolution.resolver import platform_of
 from harness.model import LockId
+from harness.runner import RunRequest
+from harness.runner.env_choice import choose_env
 
 MEGABYTE = 10**6
 #: The most that is downloaded unasked. NumPy, SciPy and their like fit, and CUDA's libraries don't.
 MAX_DOWNLOAD = 500 * MEGABYTE
 
 
-def reason_to_wait(project: Project, lock_id: LockId) -> str:
-    """Return why a lock's environment should be installed only on request, or "" if it is cheap."""
-    suite = project.suite(lock_id.suite)
+def reason_to_wait(request: RunRequest) -> str:
+    """Return why an environment should be installed only on request, or "" if it is cheap."""
+    project, suite = request.project, request.suite_config
+    if suite.needs_gpu:
+        return "it needs a GPU"
     if suite.pixi:
         return "pixi would have to install an environment of unknown size"
     if suite.is_nightly:
@@ -32,7 +36,7 @@ def reason_to_wait(project: Project, lock_id: LockId) -> str:
         if Sources(project.root, metadata).compiled:
             return "the project would have to be compiled"
         build_requires += metadata.build_requires if spec.build_isolation else ()
-    size = _download_size(project, lock_id, build_requires)
+    size = _download_size(project, choose_env(request).lock_id, build_requires)
     if size is None:
         return "the index does not tell how large its packages are"
     return f"its packages are {size // MEGABYTE:,} MB to download" if size > MAX_DOWNLOAD else ""
