@@ -50,6 +50,21 @@ def old_pytest(session):
     session.run("pytest", *cases, *(session.posargs or ["-n", "auto"]))
 
 
+@nox.session(venv_backend="uv", default=False)
+def lowest(session):
+    """Run the quick tier, and some tests of each part, on our own lowest dependencies."""
+    pyproject = nox.project.load_toml("pyproject.toml")
+    floors = [text.replace(">=", "==") for text in pyproject["project"]["dependencies"]]
+    session.install("-e", ".", *floors, *nox.project.dependency_groups(pyproject, "test"))
+    if session.posargs:
+        session.run("pytest", *session.posargs)
+        return
+    session.run("pytest", "-n", "auto", "-m", "not slow")
+    # These start uv and nox, whose old releases differ the most.
+    with_programs = ["tests/uv", "tests/envs/test_locked.py", "tests/test_sessions.py"]
+    session.run("pytest", "-n", "auto", "-m", "slow", *with_programs)
+
+
 @nox.session(venv_backend="uv|virtualenv", default=False)
 def lint(session):
     """Run ruff, strict mypy and import-linter."""

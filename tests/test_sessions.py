@@ -88,3 +88,13 @@ def test_a_bad_config_leaves_no_earlier_report(project, run_nox):
     report = project.write("out/report.json", "{}")
     project.write("harness.yaml", "pythons: 3")
     assert (run_nox("-s", "cpu", "--", "--out", "out").returncode, report.exists()) == (2, False)
+
+
+@pytest.mark.slow
+def test_a_bare_nox_leaves_out_a_nightly_suite_and_one_that_lacks_the_python(project, run_nox):
+    cpu = {"paths": ["tests"]}
+    others = {"nightly": {**cpu, "resolution": "nightly"}, "free": {**cpu, "pythons": ["3.14t"]}}
+    project.configure(suites={"cpu": cpu, **others})
+    assert " free-3.14t ->" in run_nox("--list").stdout
+    done = run_nox("-p", PYTHON, "--", "-k", "fine", "--use-installed")
+    assert (done.returncode, done.stdout.count("Running session")) == (0, 1), done.stdout

@@ -5,6 +5,7 @@ explained in `search/__init__.py`.
 
 - `request.py` says what to bisect, with defaults from the last red run.
 - `ends.py` reads the good and the bad end from a lockfile, a git revision or a date.
+- `stable_end.py` has the default ends of an oldest and of a nightly suite.
 - `bisection.py` drives one bisection: first among the pins, then among the project's commits.
   For a pixi suite it searches the commits alone, each on its own `pixi.lock`.
 - `search/` is the pure search. It only puts questions to an oracle.

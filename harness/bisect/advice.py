@@ -11,6 +11,7 @@ from harness.base.files import shown
 from harness.base.text import gist
 from harness.base.yamlfile import Invalid
 from harness.bisect import render_culprit
+from harness.bisect.ends import committed_id
 from harness.bisect.oracles.commit_oracle import WORKING_TREE
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.request import BisectRequest
@@ -124,7 +125,7 @@ def commit_command(
     workspace: Workspace, request: BisectRequest, commit: str, symptoms: Sequence[Symptom]
 ) -> list[str]:
     """Return the command that runs some tests at one of the project's commits, on its own lock."""
-    present = workspace.project.lock_path(workspace.lock_id)
+    present = workspace.project.lock_path(committed_id(workspace.project, workspace.lock_id))
     trial = present if commit == WORKING_TREE else commit[:12]
     return [*trial_command(workspace, trial), *_pytest_args(request, symptoms)]
 

@@ -24,6 +24,7 @@ from harness.bisect.search.pins import Sides
 from harness.envs.env import Say
 from harness.envs.pixi.pins import describe_differing
 from harness.locks import Lock, moves
+from harness.locks.check import lock_name
 from harness.model import Result, Run, Verdict
 from harness.model.test_ids import is_under
 from harness.runner import RunRequest, choose_env
@@ -55,7 +56,7 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
             must_run=request.tests if request.must_run else (),
         )
         changed = len(moves(good.lock, bad.lock))
-        path = workspace.project.lock_path(lock_id)
+        path = lock_name(workspace.project, lock_id)
         say(f"{path}: {count(changed, 'pin')} changed from {good.label} to {bad.label}")
         if request.run.suite_config.pixi:
             found = _search_commits_alone(request, runner, say)

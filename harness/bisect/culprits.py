@@ -18,6 +18,7 @@ from harness.bisect.result import Culprit, Kind, Side, Unexplained
 from harness.bisect.search.causes import Cause, Finding, NoCulprit
 from harness.bisect.search.pins import Pins
 from harness.bisect.search.releases import Boundary
+from harness.config import Resolution
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
 from harness.locks.holds import constraint_for
@@ -70,6 +71,8 @@ class ResultBuilder:
         clauses = render_culprit.as_clauses(culprits)
         if left := sum(map(len, self._unexplained.values())):
             clauses.append(f"no culprit can be named for {count(left, 'other test')}")
+        if floors := render_culprit.floors_to_declare(culprits):
+            return f"{'; '.join(clauses)}. Declare {', '.join(floors)}."
         if any(culprit.kind is Kind.PROJECT and culprit.moved_with for culprit in culprits):
             return f"{'; '.join(clauses)}. {NOT_COVERED}, and some moved with it."
         if self._request.run.suite_config.pixi and left:
@@ -176,9 +179,12 @@ class ResultBuilder:
         if not bad:
             return replace(culprit, constraint=name)
         link = oracle.upstream.compare(name, good, bad)
+        constraint = constraint_for(name, good, bad)
+        is_oldest = self._request.run.suite_config.resolution is Resolution.OLDEST
         culprit = replace(
             culprit,
-            constraint=constraint_for(name, good, bad),
+            constraint=constraint,
+            is_floor=is_oldest and constraint.startswith(f"{name}>="),
             compare=link.url,
             compare_is_guess=link.is_guess,
         )

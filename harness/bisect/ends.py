@@ -13,8 +13,10 @@ from harness.base.changes import read_checkout
 from harness.base.errors import InputError
 from harness.base.files import read_bytes, shown
 from harness.base.git import git, resolve, try_git
-from harness.config import Project
+from harness.bisect.stable_end import nightly_pins, stable_pins
+from harness.config import Project, Resolution
 from harness.config.pixi import PIXI_LOCK
+from harness.envs.env import Say, quiet
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import (
     Lock,
@@ -30,7 +32,8 @@ from harness.locks import (
 from harness.locks.requirements import name_of
 from harness.locks.resolution.resolver import resolve as resolve_lock
 from harness.locks.resolution.suite import resolve_suite
-from harness.model import LockId
+from harness.locks.twins import stable_twin
+from harness.model import LockId, Run
 from harness.trials.workspace import Workspace
 
 #: Without `--good`, this many changes of the lock are looked through for one that differs.
@@ -49,20 +52,40 @@ class End:
 
 
 def read_ends(
-    project: Project, lock_id: LockId, good: str | None, bad: str | None
+    project: Project,
+    lock_id: LockId,
+    good: str | None,
+    bad: str | None,
+    red_run: Run | None = None,
+    say: Say = quiet,
 ) -> tuple[End, End]:
     """Return the good and the bad end for `--good` and `--bad`.
 
     By default the bad end is the present lock, and the good end is the last committed lock that
-    differs from the bad end.
+    differs from the bad end. An oldest or a nightly suite has the stable pins for its good end, and
+    a nightly one has those of its red run for its bad end.
     """
-    if bad is None:
-        bad_end = _present(project, lock_id)
+    suite = project.suite(lock_id.suite)
+    bad_end = None if bad is None else read_end(project, lock_id, bad, "--bad")
+    if suite.is_nightly and (not bad_end or bad_end.commit):
+        label, lock = nightly_pins(project, lock_id, red_run, say)
+        bad_end = End(label, lock, bad_end.commit if bad_end else None)
+    bad_end = bad_end or _present(project, lock_id)
+    if good is not None:
+        good_end = read_end(project, lock_id, good, "--good")
+    elif suite.resolution is Resolution.NEWEST:
+        good_end = _last_committed(project, lock_id, bad_end)
     else:
-        bad_end = read_end(project, lock_id, bad, "--bad")
-    if good is None:
-        return _last_committed(project, lock_id, bad_end), bad_end
-    return read_end(project, lock_id, good, "--good"), bad_end
+        good_end = _checked(End(*stable_pins(project, lock_id)))
+    for note in dict.fromkeys([*good_end.lock.notes, *bad_end.lock.notes]):
+        say(f"note: {note}")
+    return good_end, bad_end
+
+
+def committed_id(project: Project, lock_id: LockId) -> LockId:
+    """Return the lock that commits hold for a suite: its own, or a nightly suite's stable twin."""
+    is_nightly = project.suite(lock_id.suite).is_nightly
+    return (stable_twin(project, lock_id) if is_nightly else None) or lock_id
 
 
 def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
@@ -89,7 +112,8 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
         if is_pixi:
             message = f"{given} has no pixi environment for suite '{lock_id.suite}' on this machine"
             raise InputError(message, "choose a later revision")
-        raise InputError(f"{given} has no {lock_id.path}", "choose a later revision, or a date")
+        path = committed_id(project, lock_id).path
+        raise InputError(f"{given} has no {path}", "choose a later revision, or a date")
     return _checked(End(given, lock, commit))
 
 
@@ -113,6 +137,7 @@ def lock_at(project: Project, lock_id: LockId, commit: str) -> Lock | None:
     """Return a lock as it was at a commit, or None if the commit has no such file."""
     if project.suite(lock_id.suite).pixi:
         return pixi_pins.lock_at(project, lock_id.suite, commit)
+    lock_id = committed_id(project, lock_id)
     file = try_git(project.root, "show", f"{commit}:./{lock_id.path}")
     name = f"{lock_id.path} of {commit[:12]}"
     return None if file.code else parse_lock(file.stdout, name, lock_id.python)

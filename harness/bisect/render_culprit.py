@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import asdict
+from packaging.version import Version
 
 from harness.base.files import shown
 from harness.base.redact import Redactor
@@ -67,6 +68,8 @@ def _to_paste(culprit: Culprit) -> Iterator[tuple[str, str]]:
     """Yield each piece of YAML that the user may paste, after the words that introduce it."""
     if culprit.hold:
         yield f"To hold it back, add to {HOLDS_PATH} and run `harness lock`:", culprit.hold
+    elif culprit.is_floor:
+        yield "To raise its floor, declare this and run `harness lock`:", culprit.constraint
     elif culprit.constraint and culprit.bad.url:
         # A second requirement would conflict with one that names a URL.
         yield "To hold it back, replace its requirement with:", f'"{culprit.constraint}"'
@@ -105,6 +108,8 @@ def headline(culprit: Culprit) -> str:
         return f"{verb} {package} {_release(culprit, first_bad or culprit.last_good)}"
     if culprit.kind is Kind.COMMIT:
         return f"{package} commit {_release(culprit, culprit.commit or first_bad)}"
+    if culprit.is_floor:
+        return f"{package} below {culprit.last_good}"
     first = f"{culprit.untestable[0]} to " if culprit.untestable else ""
     return f"{package} {first}{_release(culprit, first_bad)}"
 
@@ -119,6 +124,13 @@ def as_clauses(culprits: Sequence[Culprit]) -> list[str]:
         f"{' together with '.join(headlines)} broke {count(len(tests), 'test')}"
         for (_, tests), headlines in causes.items()
     ]
+
+
+def floors_to_declare(culprits: Sequence[Culprit]) -> list[str]:
+    """Return the requirement that raises each floor far enough for all tests."""
+    floors = [culprit for culprit in culprits if culprit.is_floor]
+    floors.sort(key=lambda culprit: Version(culprit.last_good or "0"))
+    return sorted({culprit.package: culprit.constraint for culprit in floors}.values())
 
 
 def as_ledger_reason(culprit: Culprit) -> str:
@@ -154,7 +166,7 @@ def show(screen: Screen, culprit: Culprit, folder: Path) -> None:
     for lead, text in _to_paste(culprit):
         screen.line(f"  {lead}")
         screen.block(redact(text).rstrip(), "    ")
-    if culprit.kind is not Kind.PROJECT:
+    if culprit.kind is not Kind.PROJECT and not culprit.is_floor:
         screen.line(f"  To report it upstream: {shown(folder / culprit.upstream_file)}")
 
 

@@ -66,6 +66,8 @@ class Culprit(Struct, frozen=True, kw_only=True):
     bad: Side
     #: The requirement that keeps the first bad release out, or keeps a removed package in.
     constraint: str = ""
+    #: It is a floor of an oldest suite that is too low, and `constraint` is the one to declare.
+    is_floor: bool = False
     #: The text for the holds file. Only a git pin has it, since no second requirement can move one.
     hold: str = ""
     ledger_entry: str = ""

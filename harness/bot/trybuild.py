@@ -94,7 +94,7 @@ def _lock_to_bisect(ctx: Context, member: Member, selection: Selection) -> LockI
     failed = ctx.record(member.request).failed
     selected = ctx.matrix.select(selection)
     red = [lock_id for lock_id in selected if failed and lock_id.path in failed.locks]
-    is_vague = len(selected) > 1 and selected == ctx.matrix.lock_ids()
+    is_vague = len(selected) > 1 and selected == ctx.matrix.usual_lock_ids()
     if not red and (not selected or is_vague):
         raise InputError(
             "no suite has failed for this commit yet",

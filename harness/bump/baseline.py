@@ -31,9 +31,9 @@ def choose_locks(
     minors = [choose_python(project, None, python) for python in pythons]
     names = dict.fromkeys(suites or project.config.suites)
     left_alone = {name: why for name in names if (why := why_left_alone(project, name))}
-    if len(left_alone) == len(names):
-        first = next(iter(left_alone.values()))
-        raise InputError(first.reason, first.fix)
+    uncovered = [why for why in left_alone.values() if not why.is_as_asked]
+    if uncovered and len(left_alone) == len(names):
+        raise InputError(uncovered[0].reason, uncovered[0].fix)
     chosen = []
     skipped = [Skipped(why.lock, f"{why.reason}; {why.fix}") for why in left_alone.values()]
     for lock_id in project.lock_ids():

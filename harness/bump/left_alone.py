@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.config import Project
+from harness.config import Project, Resolution
 from harness.config.pixi import PIXI_LOCK
 from harness.envs.pixi import pins
 
@@ -17,6 +17,8 @@ class LeftAlone:
     reason: str
     #: How the user can move those pins.
     fix: str
+    #: Leaving it alone is all that a bump should do, so asking for it alone is no error.
+    is_as_asked: bool = False
 
 
 def why_left_alone(project: Project, suite: str) -> LeftAlone | None:
@@ -26,4 +28,11 @@ def why_left_alone(project: Project, suite: str) -> LeftAlone | None:
         if differing := pins.uncommitted(project, suite):
             reason += f" (untested changes since HEAD: {differing})"
         return LeftAlone(PIXI_LOCK, reason, f"run `pixi update`, then `harness run {suite}`")
+    if project.suite(suite).is_nightly:
+        reason = f"bump does not cover the suite '{suite}', which is resolved afresh for each run"
+        return LeftAlone(f"suite '{suite}'", reason, f"run `harness run {suite}`")
+    if project.suite(suite).resolution is Resolution.OLDEST:
+        reason = f"the suite '{suite}' stays at its floors"
+        fix = "to move them, edit the requirements and run `harness lock`"
+        return LeftAlone(f"suite '{suite}'", reason, fix, is_as_asked=True)
     return None

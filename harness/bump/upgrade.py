@@ -17,6 +17,7 @@ from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Unexplained
 from harness.bump import holds, render
 from harness.bump.baseline import Baseline, choose_locks, lost_tests
+from harness.bump.left_alone import why_left_alone
 from harness.bump.result import Bump, Lost, Moved, Stuck, Upgraded
 from harness.config import Project
 from harness.envs.env import Say
@@ -56,6 +57,8 @@ def bump(
     chosen, skipped = choose_locks(project, suites, pythons)
     for one in skipped:
         say(f"{one.lock} stays as it is: {one.reason}")
+    if all(why_left_alone(project, name) for name in suites or project.config.suites):
+        return Bump(summary="Nothing to upgrade", changed=False, green=True, skipped=skipped)
     if not chosen:
         raise MachineError("no suite can run on this machine", "run `harness doctor`")
     upgrader = _Upgrader(project, chosen, say, allow_skips)

@@ -184,9 +184,12 @@ def _condition(event: Event, lock_id: LockId | None) -> str:
             return f"{_on_branch(branches.TRY)} && ({names_no_lock} || {_names_lock(lock_id)})"
         case Event.TRY:
             return _on_branch(branches.TRY)
-        case Event.BISECT:
+        case Event.NAMED_TRY | Event.BISECT:
             assert lock_id
-            return f"{_on_branch(branches.BISECT)} && {_names_lock(lock_id)}"
+            branch = branches.BISECT if event is Event.BISECT else branches.TRY
+            return f"{_on_branch(branch)} && {_names_lock(lock_id)}"
+        case Event.NIGHTLY_SCHEDULE:
+            return _on_schedule("nightly")
         case Event.BUMP_SCHEDULE:
             return _on_schedule("bump")
         case Event.BOT_SCHEDULE:

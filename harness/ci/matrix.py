@@ -38,9 +38,17 @@ class Matrix:
         self._check_settings()
         return [lock_id for lock_id in self.project.lock_ids() if self._has_job(lock_id)]
 
+    def is_nightly(self, lock_id: LockId) -> bool:
+        """Say whether a lock's job runs only on its schedule, and when its suite is named."""
+        return self.project.suite(lock_id.suite).is_nightly
+
+    def usual_lock_ids(self) -> list[LockId]:
+        """Return the locks that a build runs when it names none."""
+        return [lock_id for lock_id in self.lock_ids() if not self.is_nightly(lock_id)]
+
     def select(self, selection: Selection) -> list[LockId]:
         """Return the locks that a try or a bisect asks for. Raise for a word that fits no job."""
-        lock_ids = self.lock_ids()
+        lock_ids = self.lock_ids() if selection.suites else self.usual_lock_ids()
         for noun, words, field in [
             ("suite", selection.suites, "suite"),
             ("Python", selection.pythons, "python"),
@@ -67,7 +75,8 @@ class Matrix:
 
         `locks` narrows a try to the jobs of the locks with those paths.
         """
-        lock_ids = [lock_id for lock_id in self.lock_ids() if not locks or lock_id.path in locks]
+        named = [lock_id for lock_id in self.lock_ids() if lock_id.path in locks]
+        lock_ids = named if locks else self.usual_lock_ids()
         generated = [*map(names.suite_job, lock_ids), names.REPORT_JOB] if lock_ids else []
         kept = [
             job

@@ -13,6 +13,7 @@ from harness.model import LockId
 #: The name of every generated job starts with this.
 PREFIX = "harness:"
 REPORT_JOB = f"{PREFIX}report"
+NIGHTLY_REPORT_JOB = f"{REPORT_JOB}:nightly"
 BUMP_JOB = f"{PREFIX}bump"
 PROPOSE_JOB = f"{PREFIX}propose"
 BOT_JOB = f"{PREFIX}bot"

@@ -1,7 +1,8 @@
 """Every CI job of a project, as values that belong to no forge.
 
 Each lock of the matrix gets a job that runs its suite, and one that bisects it. One more job merges
-the reports of the suites. Three run on schedules: the bump, its proposal, and the bot.
+the reports of the suites. Three run on schedules: the bump, its proposal, and the bot. So do the
+jobs of nightly suites, whose reports have a job of their own.
 """
 
 import re
@@ -36,8 +37,10 @@ class Event(Enum):
     STAGING = auto()
     #: A job with a lock runs only if the commit's trailers name that lock, or name none.
     TRY = auto()
-    #: A job runs only if the commit's trailers name its lock.
+    #: For these two, a job runs only if the commit's trailers name its lock.
+    NAMED_TRY = auto()
     BISECT = auto()
+    NIGHTLY_SCHEDULE = auto()
     BUMP_SCHEDULE = auto()
     BOT_SCHEDULE = auto()
 
@@ -45,6 +48,8 @@ class Event(Enum):
 #: GPU jobs run only for these, since a member of the project has asked for each.
 _GPU_EVENTS = (Event.STAGING, Event.TRY)
 _CPU_EVENTS = (Event.REQUEST, Event.DEFAULT_BRANCH, *_GPU_EVENTS)
+#: Somebody else's nightly may be broken on any day, so no request has to wait for these jobs.
+_NIGHTLY_EVENTS = (Event.NAMED_TRY, Event.NIGHTLY_SCHEDULE)
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,7 @@ def plan_jobs(matrix: Matrix, shard: str, total: str = "") -> Plan:
     suite_jobs = [_suite_job(matrix, lock_id, shard, total) for lock_id in lock_ids]
     jobs = (
         *suite_jobs,
-        *([_report_job(suite_jobs)] if suite_jobs else []),
+        *_report_jobs(suite_jobs),
         *(_bisect_job(matrix, lock_id) for lock_id in lock_ids),
         *_scheduled_jobs(matrix),
     )
@@ -168,7 +173,7 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
     junit = f"{names.shard_folder(lock_id, '*')}/junit.xml"
     return Job(
         name=names.suite_job(lock_id),
-        events=_CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS,
+        events=_events(matrix, lock_id),
         lock_id=lock_id,
         before=_get_tools(matrix, lock_id),
         command=f'{run}{part} --out "{out}" {shlex.join(jobs.flags)}'.rstrip(),
@@ -181,15 +186,33 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
     )
 
 
-def _report_job(suite_jobs: Sequence[Job]) -> Job:
-    return Job(
+def _events(matrix: Matrix, lock_id: LockId) -> tuple[Event, ...]:
+    if matrix.is_nightly(lock_id):
+        return _NIGHTLY_EVENTS
+    return _CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS
+
+
+def _report_jobs(suite_jobs: Sequence[Job]) -> list[Job]:
+    """Return the job that merges the reports of a build, and the one for the nightly schedule."""
+    if not suite_jobs:
+        return []
+    used = {Event.TRY, *(event for job in suite_jobs for event in job.events)}
+    usual = Job(
         name=names.REPORT_JOB,
-        events=tuple(event for event in Event if any(event in job.events for job in suite_jobs)),
+        events=tuple(event for event in Event if event in used and event in _CPU_EVENTS),
         command="harness ci report",
         artifacts=Artifacts(names.MERGED_FOLDER),
         needs=tuple(job.name for job in suite_jobs),
         is_final=True,
     )
+    nightly = replace(
+        usual,
+        name=names.NIGHTLY_REPORT_JOB,
+        events=(Event.NIGHTLY_SCHEDULE,),
+        command="harness ci report --nightly",
+        needs=tuple(job.name for job in suite_jobs if Event.NIGHTLY_SCHEDULE in job.events),
+    )
+    return [usual, nightly] if nightly.needs else [usual]
 
 
 def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
@@ -263,10 +286,11 @@ def _cache(matrix: Matrix, lock_id: LockId) -> Cache:
     if matrix.project.suite(lock_id.suite).pixi:
         packages = (_PIXI_CACHE,) if lock_id.cuda is None else ()
         return Cache(matrix.project.lock_path(lock_id), (_HARNESS_CACHE, *packages))
+    key_file = CONFIG_NAME if matrix.is_nightly(lock_id) else lock_id.path
     if lock_id.cuda is None:
-        return Cache(lock_id.path, (_HARNESS_CACHE, _UV_CACHE), ((_CACHE_WHEELS, "1"),))
+        return Cache(key_file, (_HARNESS_CACHE, _UV_CACHE), ((_CACHE_WHEELS, "1"),))
     # CUDA's wheels would take longer to archive than to download, so they stay on the runner.
-    return Cache(lock_id.path, (_HARNESS_CACHE,))
+    return Cache(key_file, (_HARNESS_CACHE,))
 
 
 def _lock_args(lock_id: LockId) -> list[str]:

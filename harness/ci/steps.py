@@ -33,10 +33,15 @@ def bisect_args(root: Path, branch: str, suite: str, flags: Sequence[str]) -> li
     return run_args(root, branch, args)
 
 
-def merge_reports(matrix: Matrix, branch: str, out: Path) -> Merged:
-    """Merge the reports of the pipeline's jobs. The result is red if an expected one is missing."""
+def merge_reports(matrix: Matrix, branch: str, out: Path, nightly: bool = False) -> Merged:
+    """Merge the reports of the pipeline's jobs. The result is red if an expected one is missing.
+
+    With `nightly`, the pipeline is that of the nightly schedule.
+    """
     folder = matrix.project.root / names.REPORTS_FOLDER
     runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
+    if nightly:
+        return merge_runs(runs, list(filter(matrix.is_nightly, matrix.lock_ids())))
     return merge_runs(runs, _expected_locks(matrix, branch))
 
 

@@ -24,7 +24,7 @@ from harness.runner import RunRequest, choose_env, pytest_args
 
 @click.command()
 @click.argument("args", nargs=-1, metavar="[-- PYTEST ARGS]")
-@click.option("--good", metavar="X", help="Default: the last committed lock that differs.")
+@click.option("--good", metavar="X", help="Default: the last lock that differs, or stable pins.")
 @click.option("--bad", metavar="X", help="Default: the present lock.")
 @click.option("--suite", metavar="S", help="Default: that of the last red run.")
 @click.option("--python", metavar="V", help="Default: that of the last red run.")
@@ -88,7 +88,10 @@ def command(
         return run.exit_code
 
     run_request, red_run = choose_suite(candidates)
-    good_end, bad_end = read_ends(project, choose_env(run_request).lock_id, good, bad)
+    lock_id = choose_env(run_request).lock_id
+    good_end, bad_end = read_ends(project, lock_id, good, bad, red_run, say)
+    if red_run and red_run.environment.project_wheels:
+        say("note: the red run tested a wheel of --project-wheel, and the trials test the sources")
     request = BisectRequest(
         run=run_request,
         good=good_end,

@@ -52,7 +52,8 @@ def run(args: tuple[str, ...]) -> int:
 
 
 @command.command()
-def report() -> int:
+@click.option("--nightly", is_flag=True, help="Expect the jobs of the nightly suites alone.")
+def report(nightly: bool) -> int:
     """Merge the jobs' reports, and fail unless each test ran exactly once.
 
     \b
@@ -65,7 +66,7 @@ def report() -> int:
     project = find_project()
     out = project.root / names.MERGED_FOLDER
     save.clear(out)
-    merged = steps.merge_reports(gitlab.matrix_of(project), gitlab.current_branch(), out)
+    merged = steps.merge_reports(gitlab.matrix_of(project), gitlab.current_branch(), out, nightly)
     save.save_merged(merged, out)
     terminal.print_merged(merged, out)
     return merged.exit_code

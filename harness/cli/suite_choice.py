@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.base.errors import InputError, MachineError
-from harness.config import Project
+from harness.config import Project, Resolution
 from harness.machine import choose_cuda, probe_machine
 from harness.model import test_ids
 from harness.runs import latest
@@ -27,6 +27,9 @@ def obvious_suite(
         "that of the last red run": lambda: _last(project, names, red=True) if rerun else [],
         "that of the last run": lambda: _last(project, names, red=False) if rerun else [],
         "the only one that this machine can run": lambda: _runnable(project, names),
+        "the only one on the newest releases": lambda: [
+            name for name in names if project.suite(name).resolution is Resolution.NEWEST
+        ],
     }
     for why, narrow in rules.items():
         names = narrow() or names

@@ -34,7 +34,7 @@ FIX = "harness lock"
 def lock_name(project: Project, lock_id: LockId) -> str:
     """Return what messages call a lock: its file, or for a nightly suite a phrase."""
     is_nightly = project.suite(lock_id.suite).is_nightly
-    return f"the nightly lock of {lock_id.name}" if is_nightly else lock_id.path
+    return f"the nightly lock of {lock_id.name}" if is_nightly else project.lock_path(lock_id)
 
 
 def stored_lock(project: Project, lock_id: LockId) -> Lock | None:

@@ -90,8 +90,10 @@ def overridden(project: Project, lock_id: LockId) -> frozenset[str]:
 def unused_lines(project: Project, suite: str) -> Iterator[str]:
     """Yield a sentence for each line of a suite's files that its locks don't honour."""
     listed = {os.path.normpath(spec.path): spec for spec in project_specs(project, suite)}
+    config = project.suite(suite)
+    indexes = {url.rstrip("/") for cuda in (None, *config.cuda) for url in config.index_urls(cuda)}
     for line in _all_lines(project, suite):
-        if line.kind is Kind.UNUSED:
+        if line.kind is Kind.UNUSED and line.index.rstrip("/") not in indexes:
             yield f"{line.where}: {line.text}"
         elif line.kind is Kind.FOLDER and line.text not in listed:
             yield f"{line.where}: the project is not installed: give suite '{suite}' a 'project'"

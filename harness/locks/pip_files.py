@@ -69,6 +69,8 @@ class Line(Struct, frozen=True):
     #: Only a folder has these two.
     extras: tuple[str, ...] = ()
     editable: bool = False
+    #: The address that an unused index option names. It may hold a secret.
+    index: str = ""
 
 
 def read_requirements(path: Path) -> Iterator[str]:
@@ -106,7 +108,8 @@ def read_lines(
         for flags, _, advice in _UNUSED_OPTIONS:
             if advice and flags in options:
                 flag = next(one for one in flags.split() if one.startswith("--"))
-                yield Line(Kind.UNUSED, f"{flag} is not used: {advice}", where)
+                index = options[flags][0] if advice == _ADD_INDEX else ""
+                yield Line(Kind.UNUSED, f"{flag} is not used: {advice}", where, index=index)
 
 
 def _read_options(text: str, where: str) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The releases of a package, from the places that uv would install it from."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,8 +15,9 @@ from urllib.request import url2pathname
 from packaging.version import InvalidVersion, Version
 
 from harness.base.errors import MachineError
-from harness.config import Project
+from harness.config import Project, Resolution
 from harness.locks.pins import normalise
+from harness.locks.tags import supported_tags, wheel_rank
 from harness.model import LockId
 from harness.uv.indexes import Indexes, page_of, suite_indexes
 
@@ -62,9 +64,16 @@ class Release:
 
 
 def releases(project: Project, lock_id: LockId, name: str) -> list[Release]:
-    """Return a package's releases, oldest first, whether or not they fit the lock's Python."""
+    """Return a package's releases, oldest first, whether or not they fit the lock's Python.
+
+    For an oldest suite, those that its lock would never take are left out.
+    """
+    files = files_of(suite_indexes(project, lock_id), name)
+    if project.suite(lock_id.suite).resolution is Resolution.OLDEST:
+        unfit = not_made_for(files, supported_tags(lock_id.python, project.platform(lock_id)))
+        files = [file for file in files if file.version not in unfit]
     yanked: dict[Version, bool] = {}
-    for file in files_of(suite_indexes(project, lock_id), name):
+    for file in files:
         yanked[file.version] = yanked.get(file.version, True) and file.yanked
     return [Release(str(version), yanked[version]) for version in sorted(yanked)]
 
@@ -100,6 +109,28 @@ class Catalogue:
         with ThreadPoolExecutor(_THREADS) as pool:
             self._known |= zip(new, pool.map(partial(files_of, self._indexes), new), strict=True)
         return {name: self._known[name] for name in wanted}
+
+
+def with_wheel(files: Iterable[File], tags: Sequence[str]) -> set[Version]:
+    """Return the versions that have a wheel with one of these tags."""
+    by_tag = defaultdict(set)
+    for file in (one for one in files if one.is_wheel):
+        by_tag["-".join(file.name.split("-")[-3:])].add(file.version)
+    fitting = (versions for tag, versions in by_tag.items() if wheel_rank(tag, tags) is not None)
+    return set().union(*fitting)
+
+
+def not_made_for(files: Sequence[File], tags: Sequence[str]) -> set[Version]:
+    """Return the versions of a package that were not made for the Python and platform of `tags`.
+
+    Such a release has no wheel that fits, although another release has. One that has no wheel at
+    all may well install from its source, unless the package is a compiled one.
+    """
+    if not (fitting := with_wheel(files, tags)):
+        return set()
+    wheels = [file for file in files if file.is_wheel]
+    is_compiled = not any(file.name.endswith("-any.whl") for file in wheels)
+    return {file.version for file in (files if is_compiled else wheels)} - fitting
 
 
 def between(versions: Iterable[str], good: str, bad: str) -> list[str]:

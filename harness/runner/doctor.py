@@ -108,7 +108,7 @@ class Doctor:
         request = self.request if needs_gpu else replace(self.request, cuda=None)
         env = choose_env(request, self.machine)
         lock_id = env.lock_id
-        if not request.use_installed:
+        if not request.use_installed and not request.suite_config.is_nightly:
             diagnosis.lock = project.lock_path(lock_id)
             if isinstance(env, PixiEnv):
                 pixi.check(project.root, env.name)
@@ -133,7 +133,7 @@ class Doctor:
         project, suite, lock_id = self.request.project, self.request.suite_config, env.lock_id
         diagnosis.lock = env.lock_name
         diagnosis.checked.append(f"Python {env.version} has {len(env.packages)} packages")
-        fix = "" if suite.pixi else "harness lock"
+        fix = "harness lock" if suite.has_lock_files else ""
         diagnosis.warnings += [Problem(text, Exit.OK, fix) for text in env.warnings]
         for drift in env.drift:
             message = (

@@ -1,13 +1,16 @@
 """What a run's results may depend on, as named values that can be compared between runs."""
 
+import contextlib
 import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from harness.base.errors import InputError
+from harness.config import Resolution
 from harness.config.pixi import PIXI_LOCK
-from harness.locks import Pin
+from harness.locks import Pin, parse_lock
 from harness.model import Environment
 from harness.runs.same_code import digests
 
@@ -55,6 +58,10 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
     facts = {
         SUITE: env.suite,
         COMMIT: env.commit and env.commit[:12] + _changes_clause(env),
+        Fact(Kind.CODE, "project's wheel"): ", ".join(
+            f"{path.rpartition('/')[2]} ({digest[7:19]})"
+            for path, digest in env.project_wheels.items()
+        ),
         PYTHON: env.python_name,
         Fact(Kind.MACHINE, "GPU"): gpu_names(env),
         Fact(Kind.MACHINE, "driver"): env.driver,
@@ -72,7 +79,7 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
 def differences(first: Environment, second: Environment) -> list[Difference]:
     """Return the facts whose values differ between two runs, in the order of their kinds."""
     before, after = facts_of(first), facts_of(second)
-    if first.lock == second.lock == PIXI_LOCK:
+    if first.lock_text != second.lock_text:
         _tell_files_apart(first, second, before, after)
     order = list(Kind)
     return [
@@ -85,17 +92,28 @@ def differences(first: Environment, second: Environment) -> list[Difference]:
 def _tell_files_apart(
     first: Environment, second: Environment, before: dict[Fact, str], after: dict[Fact, str]
 ) -> None:
-    """Add its hash to each package of `pixi.lock` that differs in nothing but its file."""
-    old, new = _pixi_pins(first), _pixi_pins(second)
+    """Add a hash to each package that differs in nothing but its file.
+
+    That happens in a `pixi.lock`, and with a nightly that is uploaded again under its old version.
+    """
+    old, new = _file_hashes(first), _file_hashes(second)
     for name in old.keys() & new.keys():
         fact = _package_fact(name)
-        if old[name] != new[name] and fact in before and before[fact] == after.get(fact):
-            before[fact] += f" from file {_short_hash(old[name])}"
-            after[fact] += f" from file {_short_hash(new[name])}"
+        if old[name].isdisjoint(new[name]) and fact in before and before[fact] == after.get(fact):
+            before[fact] += f" from file {min(old[name])}"
+            after[fact] += f" from file {min(new[name])}"
 
 
-def _short_hash(pin: Pin) -> str:
-    return (pin.url or "").partition("/")[0][:12]
+def _file_hashes(environment: Environment) -> dict[str, set[str]]:
+    """Return the short hashes that each package's file may have, in a pixi or a nightly run."""
+    if environment.lock == PIXI_LOCK:
+        pins = _pixi_pins(environment)
+        return {name: {(pin.url or "").partition("/")[0][:12]} for name, pin in pins.items()}
+    with contextlib.suppress(InputError):
+        if environment.resolution == Resolution.NIGHTLY:
+            pins = parse_lock(environment.lock_text, "the report's lock").pins
+            return {n: {one[7:19] for one in pin.hashes} for n, pin in pins.items() if pin.hashes}
+    return {}
 
 
 def _pixi_pins(environment: Environment) -> Mapping[str, Pin]:

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from harness.base.errors import Exit
 from harness.base.text import count, label, shell, some
+from harness.config import Resolution
 from harness.model import Outcome, Problem, Result, Run, Shard, Verdict, WarningGroup, test_ids
 from harness.runs import same_code
+from harness.runs.facts import Kind, differences
 from harness.runs.report_json import ledger_warnings_of
 from harness.runs.same_code import digests, has_tracked_changes
 
@@ -25,6 +27,7 @@ _FIX_SAME_FILES = (
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "commit": lambda run: run.environment.commit,
     "lock": lambda run: run.environment.lock_text,
+    "project's wheel": lambda run: sorted(run.environment.project_wheels.values()),
 }
 #: It is a warning if shards differ in one of these.
 _SHOULD_AGREE: dict[str, Callable[[Run], object]] = {
@@ -62,7 +65,7 @@ def join(parts: Sequence[Run]) -> Run:
         *(_with_shard_name(problem, part) for part in parts for problem in part.problems),
         *_check_each_ran_once(parts, repeated),
         *(
-            Problem(text, Exit.INPUT, _FIX_ONE_PIPELINE)
+            Problem(text, Exit.INPUT, _fix_for_disagreement(parts))
             for text in _disagreements(parts, _MUST_AGREE)
         ),
         *code_problems,
@@ -196,6 +199,20 @@ def _disagreements(parts: Sequence[Run], facts: Mapping[str, Callable[[Run], obj
         for name, fact in facts.items()
         if (other := next((part for part in parts if fact(part) != fact(parts[0])), None))
     ]
+
+
+def _fix_for_disagreement(parts: Sequence[Run]) -> str:
+    """Return the remedy for shards that disagree. Nightly ones may, even in one pipeline."""
+    first = parts[0].environment
+    moved = dict.fromkeys(
+        f"{one.fact.name} {one.first or 'absent'} and {one.second or 'absent'}"
+        for part in parts[1:]
+        for one in differences(first, part.environment)
+        if one.fact.kind in (Kind.PACKAGE, Kind.CUDA_LIBRARY)
+    )
+    if first.resolution != Resolution.NIGHTLY or not moved:
+        return _FIX_ONE_PIPELINE
+    return f"run all the shards again; the nightlies changed in between: {some(list(moved))}"
 
 
 def _check_code(parts: Sequence[Run]) -> tuple[list[Problem], list[str]]:

@@ -10,6 +10,7 @@ from harness.base.errors import InputError, MachineError
 from harness.base.git import is_ancestor
 from harness.ci.matrix import Matrix
 from harness.config import Project
+from harness.machine.platforms import is_this_machine
 from harness.model import Run
 from harness.reports import save
 from harness.runner import Progress, RunRequest, choose_env, raise_if_interrupted, run_suite
@@ -23,7 +24,7 @@ from harness.trybuild.target import Blame, Comparison
 class Options:
     """Which suites to run, and how. Apart from `suites`, the fields are those of `RunRequest`."""
 
-    #: With none, it is those that CI runs, less any for which this machine has no GPU.
+    #: With none, it is those that CI runs, less any that are not for this machine.
     suites: tuple[str, ...] = ()
     python: str | None = None
     #: This applies to the GPU suites alone.
@@ -109,9 +110,10 @@ def _choose_suites(merged: Project, options: Options) -> tuple[list[RunRequest],
 
 
 def _suites_in_ci(project: Project) -> list[str]:
-    """Return the suites that CI runs, or all of them if it runs none."""
-    lock_ids = Matrix(project, project.config.gitlab).lock_ids()
-    return [lock_id.suite for lock_id in lock_ids] or list(project.config.suites)
+    """Return the suites that CI runs, or all that are not nightly if it runs none."""
+    lock_ids = Matrix(project, project.config.gitlab).usual_lock_ids()
+    stable = [name for name, suite in project.config.suites.items() if not suite.is_nightly]
+    return [lock_id.suite for lock_id in lock_ids] or stable or list(project.config.suites)
 
 
 def _request_for(merged: Project, suite: str, options: Options) -> RunRequest:
@@ -134,9 +136,12 @@ def _request_for(merged: Project, suite: str, options: Options) -> RunRequest:
 
 
 def _why_not_here(request: RunRequest) -> str:
-    """Say why this machine has no GPU for a suite. Return "" if it has, or if none is needed."""
+    """Say why a suite is not for this machine or the chosen Python, or return "" if it is."""
+    suite, project = request.suite_config, request.project
+    if request.python in {*project.pythons()} - {*project.pythons(request.suite)}:
+        return f"it does not run on Python {request.python}"
     try:
-        if request.suite_config.needs_gpu:
+        if suite.needs_gpu or not (suite.pixi or any(map(is_this_machine, suite.platforms))):
             choose_env(request)
     except MachineError as error:
         return error.message

@@ -4,6 +4,7 @@ import pytest
 
 from harness.ci import names
 from harness.ci.gitlab import matrix_of
+from harness.ci.matrix import Selection
 from harness.ci.plan import Event, plan_jobs
 from tests.support.gitlab.scene import CPU, GPU, REPORT, parse_project, project_files
 
@@ -43,3 +44,39 @@ def test_each_shard_writes_to_the_uploaded_folder_where_the_bot_looks(jobs):
 def test_a_job_with_shards_asks_for_its_shard_and_no_other_job_does(jobs):
     assert '--shard "$SHARD/2"' in jobs[CPU].command
     assert "--shard" not in jobs[GPU].command
+
+
+WIDE = """
+pythons: ["3.14"]
+suites:
+  cpu:
+    paths: [tests]
+    pythons: ["3.14t"]
+    platform: [x86_64-manylinux_2_28, aarch64-manylinux_2_28]
+  nightly: {paths: [tests], resolution: nightly}
+gitlab: {install: ./harness}
+"""
+
+
+def test_each_platform_has_a_job_that_refuses_any_other_runner():
+    matrix = matrix_of(parse_project(WIDE))
+    intel, arm = [job for job in plan_jobs(matrix, "1").jobs if "ci run cpu" in job.command]
+    assert (intel.tags, arm.tags, arm.image) == ((), ("aarch64",), "python:3.14")
+    assert "--python 3.14t --platform x86_64-manylinux_2_28 " in intel.command
+    assert "--platform aarch64-manylinux_2_28 " in arm.command
+    assert [names.lock_id_of(job.name) for job in (intel, arm)] == [intel.lock_id, arm.lock_id]
+    assert not intel.lock_id.matches(arm.lock_id)
+
+
+def test_a_nightly_job_runs_on_its_schedule_or_by_name_and_holds_up_no_landing():
+    matrix = matrix_of(parse_project(WIDE))
+    jobs = {job.name: job for job in plan_jobs(matrix, "1").jobs}
+    nightly = "harness:nightly:py3.14"
+    assert jobs[nightly].events == (Event.NAMED_TRY, Event.NIGHTLY_SCHEDULE)
+    assert jobs[names.NIGHTLY_REPORT_JOB].needs == (nightly,)
+    assert Event.NIGHTLY_SCHEDULE not in jobs[REPORT].events
+    assert nightly not in matrix.required_jobs()
+    assert matrix.required_jobs(matrix.scope_for(Selection(("nightly",))).locks) == (
+        nightly,
+        REPORT,
+    )

@@ -16,6 +16,13 @@ def cupy(version):
     [
         ("suite: [gpu, slow]", {"suite": "gpu"}, {}),
         ("python: 3.10", {"python": "3.10.9"}, {"python": "3.1.0"}),
+        ("python: 3.14t", {"python": "3.14.1", "free_threaded": True}, {"python": "3.14.1"}),
+        (
+            "python: [3.13t, 3.14]",
+            {"python": "3.14.1", "free_threaded": True},
+            {"python": "3.13.1"},
+        ),
+        ("free-threaded: false", {}, {"free_threaded": True}),
         ("python: '<=3.11'", {"python": "3.11.9"}, {"python": "3.12.0a1"}),
         ("python: '>3.11'", {"python": "3.12.0rc1+"}, {"python": "3.11.9"}),
         ("packages: {cupy: '<15'}", cupy("14.2.0"), cupy("15.0.0a1")),

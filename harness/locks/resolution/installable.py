@@ -1,15 +1,14 @@
 """Keeping releases that have no file for a lock's Python out of a resolution."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
 from harness import uv
 from harness.locks.pins import Lock
-from harness.locks.releases import Catalogue, File
+from harness.locks.releases import Catalogue, File, with_wheel
 from harness.locks.resolution.resolver import Request, platform_of, resolve_request
-from harness.locks.tags import supported_tags, wheel_rank
+from harness.locks.tags import wheel_rank
 from harness.machine.pythons import RUNNING, locate_python
 
 #: Returns the versions of a package to keep out, given its name and its files.
@@ -28,7 +27,7 @@ def resolve_for_build_of_python(request: Request, catalogue: Catalogue) -> Lock:
 
     def unfit(name: str, files: Sequence[File]) -> set[Version]:
         buildable = {file.version for file in files if not file.is_wheel}
-        return {file.version for file in files} - buildable - with_wheel(request, files)
+        return {file.version for file in files} - buildable - with_wheel(files, request.tags)
 
     return resolve_without(request, catalogue, unfit)
 
@@ -54,37 +53,13 @@ def _pins_without_wheel(request: Request, lock: Lock) -> dict[str, Version]:
         listed = uv.list_files(lines, platform, request.indexes, with_dependencies=False)
     except uv.Refusal:
         listed = {}
-    tags = supported_tags(request.lock_id.python, request.inputs.platform)
     return {
         pin.name: Version(pin.version or "")
         for pin in released
-        if all(wheel_rank(link.name, tags) is None for link in listed.get(pin.name, ()))
+        if all(wheel_rank(link.name, request.tags) is None for link in listed.get(pin.name, ()))
     }
 
 
 def excluding(versions: Mapping[str, Iterable[Version]]) -> list[str]:
     """Return the constraints that keep these versions of each package out."""
     return [f"{name}!={version}" for name in versions for version in sorted(versions[name])]
-
-
-def without_wheel(request: Request, files: Sequence[File]) -> set[Version]:
-    """Return the versions of a package that were not made for the lock's Python and platform.
-
-    Such a release has no wheel that fits, although another release has. One that has no wheel at
-    all may well install from its source, unless the package is a compiled one.
-    """
-    if not (fitting := with_wheel(request, files)):
-        return set()
-    wheels = [file for file in files if file.is_wheel]
-    is_compiled = not any(file.name.endswith("-any.whl") for file in wheels)
-    return {file.version for file in (files if is_compiled else wheels)} - fitting
-
-
-def with_wheel(request: Request, files: Iterable[File]) -> set[Version]:
-    """Return the versions that have a wheel for the lock's Python and platform."""
-    tags = supported_tags(request.lock_id.python, request.inputs.platform)
-    by_tag = defaultdict(set)
-    for file in (one for one in files if one.is_wheel):
-        by_tag["-".join(file.name.split("-")[-3:])].add(file.version)
-    fitting = (versions for tag, versions in by_tag.items() if wheel_rank(tag, tags) is not None)
-    return set().union(*fitting)

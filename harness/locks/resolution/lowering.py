@@ -18,12 +18,10 @@ from harness import uv
 from harness.base.errors import MachineError
 from harness.locks.errors import Unresolvable
 from harness.locks.pins import Lock, Pin
-from harness.locks.releases import Catalogue, File
+from harness.locks.releases import Catalogue, File, not_made_for, with_wheel
 from harness.locks.resolution.installable import (
     excluding,
     resolve_without,
-    with_wheel,
-    without_wheel,
 )
 from harness.locks.resolution.resolver import Request, resolve_request
 from harness.machine.platforms import is_this_machine
@@ -98,7 +96,7 @@ class Lowering:
     def _unfit(self, name: str, files: Sequence[File]) -> set[Version]:
         bound = self._bounds.get(name, SpecifierSet())
         allowed = {one for one in {file.version for file in files} if bound.contains(one, True)}
-        return without_wheel(self._request, [file for file in files if file.version in allowed])
+        return not_made_for([one for one in files if one.version in allowed], self._request.tags)
 
     def _fails_to_build(self, pin: Pin) -> bool:
         """Build a lowered pin that has no wheel, and rule it out if that fails.
@@ -108,7 +106,7 @@ class Lowering:
         request, files = self._request, self._files.get(pin.name)
         if not files or not pin.version or pin in self._built:
             return False
-        if Version(pin.version) in with_wheel(request, files):
+        if Version(pin.version) in with_wheel(files, request.tags):
             return False
         interpreter = locate_python(request.lock_id.python)
         if not interpreter or not is_this_machine(request.inputs.platform):
@@ -131,7 +129,7 @@ class Lowering:
         failed, files = {Version(refusal.version)}, self._files[name]
         self._failures[name] += 1
         if self._failures[name] >= MAX_FAILED_BUILDS:
-            failed |= {file.version for file in files} - with_wheel(self._request, files)
+            failed |= {file.version for file in files} - with_wheel(files, self._request.tags)
         is_news = not failed <= self._ruled_out[name]
         self._ruled_out[name] |= failed
         return is_news

@@ -15,9 +15,8 @@ from packaging.version import Version
 
 from harness.locks.inputs import ALWAYS, suite_requirements, under_test
 from harness.locks.pins import Lock
-from harness.locks.releases import Catalogue
+from harness.locks.releases import Catalogue, with_wheel
 from harness.locks.requirements import name_of
-from harness.locks.resolution.installable import with_wheel
 from harness.locks.resolution.lowering import Lowering
 from harness.locks.resolution.resolver import Request, resolve_request
 from harness.locks.resolution.runnable import pytest_floors
@@ -102,7 +101,7 @@ def _above_floor_notes(
         allowed = lowered[name].filter({file.version for file in files if not file.yanked})
         lowest, version = min(allowed, default=None), Version(lock.pins[name].version or "0")
         if lowest and Version(lowest.public) < Version(version.public):
-            has_wheel = lowest in with_wheel(request, files)
+            has_wheel = lowest in with_wheel(files, request.tags)
             why = (
                 "another pin or this Python rules that out"
                 if has_wheel

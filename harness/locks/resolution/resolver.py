@@ -31,6 +31,7 @@ from harness.locks.inputs import (
 from harness.locks.lockfile import make_lock, parse_lock
 from harness.locks.pins import Declared, Inputs, Lock, Pin, split_git_url
 from harness.locks.requirements import LAST_PATCH, canonical_text, name_of, parse_requirement
+from harness.locks.tags import supported_tags
 from harness.machine.pythons import locate_python, patch_release
 from harness.model import LockId, minor
 
@@ -78,6 +79,11 @@ class Request:
             overrides=suite_overrides(project, lock_id),
             without=sorted(local),
         )
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The tags of the wheels that fit the lock."""
+        return supported_tags(self.lock_id.python, self.inputs.platform)
 
     def within(self, constraints: Iterable[str]) -> "Request":
         """Return this request with further constraints."""

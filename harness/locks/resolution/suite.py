@@ -24,19 +24,18 @@ def resolve_suite(
     prefer: Mapping[str, Pin] | None = None,
     constraints: Iterable[str] = (),
     as_of: AsOf = None,
-    newest: bool = False,
 ) -> Lock:
     """Return a lock of all that a suite asks for, from the indexes as they are now.
 
-    A preferred pin stays if it can, and `constraints` add to the suite's own. With `newest`, even
-    an oldest suite gets the newest releases. Raises `Unresolvable` if no set of releases fits.
+    A preferred pin stays if it can, and `constraints` add to the suite's own. Raises
+    `Unresolvable` if no set of releases fits.
     """
     whole = Request.of(project, lock_id).within(constraints)
     request = replace(whole, prefer=prefer or {}, patch=LAST_PATCH, hashes=False, refresh=True)
     catalogue = Catalogue(request.indexes)
     dating = Dating(as_of, catalogue)
     request = dating.applied_to(request)
-    if project.suite(lock_id.suite).resolution is Resolution.OLDEST and not newest:
+    if project.suite(lock_id.suite).resolution is Resolution.OLDEST:
         chosen = resolve_oldest(request, catalogue)
     else:
         chosen = resolve_for_build_of_python(request, catalogue)

@@ -96,6 +96,8 @@ def plan_reproduction(
         chosen = run.tests if run.filtered or run.shard else ()
     safe, refused = _split_safe_args(pytest_options(run))
     left_out = list(pins.left_out(run.environment))
+    if run.environment.project_wheels:
+        left_out.append("the run tested a wheel of --project-wheel, and this tests the sources")
     if refused := [word for word in refused if word not in user_args]:
         left_out.append(
             f"pytest arguments not passed on; if you trust them, add: -- {shell(refused)}"

@@ -11,7 +11,9 @@ from harness.base.text import gist, label, some
 from harness.config import Project
 from harness.envs import LockedEnv, ReadyEnv, Say, quiet
 from harness.locks import Lock, Pin, Uninstallable, make_lock, moves, stored_lock
+from harness.locks.inputs import suite_constraints, suite_overrides, suite_requirements
 from harness.locks.pins import split_git_url
+from harness.locks.twins import stable_twin
 from harness.machine import choose_cuda, probe_machine
 from harness.machine.platforms import choose_platform
 from harness.model import LockId, Run
@@ -42,8 +44,10 @@ class RecordedEnv:
         """
         project, lock_id, lock = self.project, self.lock_id, self.lock
         environment = self.recorded.environment
-        if changes := [str(move) for move in moves(stored_lock(project, lock_id), lock)]:
-            say(f"Compared with {lock_id.path}: {some(changes, _NAMED_MOVES)}")
+        is_nightly = project.suite(lock_id.suite).is_nightly
+        own = stable_twin(project, lock_id) if is_nightly else lock_id
+        if own and (changes := [str(move) for move in moves(stored_lock(project, own), lock)]):
+            say(f"Compared with {own.path}: {some(changes, _NAMED_MOVES)}")
         folder = project.state_dir() / "envs" / f"reproduce-{lock_id.folder_name}"
         with contextlib.ExitStack() as stack:
             while True:
@@ -52,6 +56,8 @@ class RecordedEnv:
                     ready = stack.enter_context(env.open(say))
                     break
                 except Uninstallable as error:
+                    if is_nightly:
+                        error.fix = f"old nightlies get deleted; try `harness run {lock_id.suite}`"
                     if not environment.use_installed or error.package not in lock.pins:
                         raise
                     lock = _replace_pin(lock, error.package, pins.recorded_lock(environment), say)
@@ -78,6 +84,11 @@ def check_urls(lock: Lock, project: Project) -> None:
         return
     own_locks = filter(None, (stored_lock(project, lock_id) for lock_id in project.lock_ids()))
     known = {_source(pin) for own in own_locks for pin in own.pins.values() if pin.url}
+    # A nightly suite has no lock, so its own requirements say which repositories it trusts.
+    for lock_id in (one for one in project.lock_ids() if project.suite(one.suite).is_nightly):
+        asked = (suite_requirements, suite_constraints, suite_overrides)
+        urls = (text.partition(" @ ")[2] for texts in asked for text in texts(project, lock_id))
+        known |= {_source(Pin("", url=url)) for url in urls if url}
     if unknown := [pin.requirement for pin in url_pins if _source(pin) not in known]:
         raise InputError(
             "the report's lock installs from addresses that this project's locks do not have:"
@@ -88,7 +99,7 @@ def check_urls(lock: Lock, project: Project) -> None:
 
 def _source(pin: Pin) -> tuple[str, str]:
     """Return the address of a pin without its commit: any commit of a known repository will do."""
-    if not pin.commit:
+    if not (pin.url or "").startswith("git+"):
         return pin.url or "", ""
     repository, _, fragment = split_git_url(pin.url or "")
     return repository, fragment
