@@ -6,7 +6,7 @@
 #   "filelock>=3.16",
 #   "jinja2>=3.1",
 #   "junitparser>=3.2",
-#   "msgspec>=0.19",
+#   "msgspec>=0.21",
 #   "nox>=2025.2.9",
 #   "nvidia-ml-py>=12.535",
 #   "packaging>=24.2",
@@ -54,8 +54,8 @@ def old_pytest(session):
 def lowest(session):
     """Run the quick tier, and some tests of each part, on our own lowest dependencies."""
     pyproject = nox.project.load_toml("pyproject.toml")
-    floors = [text.replace(">=", "==") for text in pyproject["project"]["dependencies"]]
-    session.install("-e", ".", *floors, *nox.project.dependency_groups(pyproject, "test"))
+    session.install("--resolution=lowest-direct", "-e", ".")
+    session.install(*nox.project.dependency_groups(pyproject, "test"))
     if session.posargs:
         session.run("pytest", *session.posargs)
         return

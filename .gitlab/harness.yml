@@ -66,7 +66,7 @@ harness:gpu-cuda12:py3.10:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda12\.txt/)
   script:
     - uv python find --no-project 3.10 || uv python install 3.10 || true
-    - harness ci run gpu --python 3.10 --cuda 12 --out "harness-reports/py3.10/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.10 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.10/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -94,7 +94,7 @@ harness:gpu-cuda13:py3.10:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda13\.txt/)
   script:
     - uv python find --no-project 3.10 || uv python install 3.10 || true
-    - harness ci run gpu --python 3.10 --cuda 13 --out "harness-reports/py3.10/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.10 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.10/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -135,6 +135,37 @@ harness:cpu:py3.11:
     reports:
       junit: harness-reports/py3.11/cpu/*/junit.xml
 
+harness:oldest:py3.11:
+  extends: .harness
+  image: python:3.11
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.11/oldest.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/oldest\.txt/)
+  script:
+    - uv python find --no-project 3.11 || uv python install 3.11 || true
+    - harness ci run oldest --python 3.11 --out "harness-reports/py3.11/oldest/${CI_NODE_INDEX:-1}" || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/py3.11/oldest
+    reports:
+      junit: harness-reports/py3.11/oldest/*/junit.xml
+
 harness:gpu-cuda12:py3.11:
   extends: .harness
   image: python:3.11
@@ -154,7 +185,7 @@ harness:gpu-cuda12:py3.11:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda12\.txt/)
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
-    - harness ci run gpu --python 3.11 --cuda 12 --out "harness-reports/py3.11/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.11 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.11/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -182,7 +213,7 @@ harness:gpu-cuda13:py3.11:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda13\.txt/)
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
-    - harness ci run gpu --python 3.11 --cuda 13 --out "harness-reports/py3.11/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.11 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.11/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -242,7 +273,7 @@ harness:gpu-cuda12:py3.12:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda12\.txt/)
   script:
     - uv python find --no-project 3.12 || uv python install 3.12 || true
-    - harness ci run gpu --python 3.12 --cuda 12 --out "harness-reports/py3.12/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.12 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.12/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -270,7 +301,7 @@ harness:gpu-cuda13:py3.12:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda13\.txt/)
   script:
     - uv python find --no-project 3.12 || uv python install 3.12 || true
-    - harness ci run gpu --python 3.12 --cuda 13 --out "harness-reports/py3.12/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.12 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.12/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -330,7 +361,7 @@ harness:gpu-cuda12:py3.13:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda12\.txt/)
   script:
     - uv python find --no-project 3.13 || uv python install 3.13 || true
-    - harness ci run gpu --python 3.13 --cuda 12 --out "harness-reports/py3.13/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.13 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.13/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -358,7 +389,7 @@ harness:gpu-cuda13:py3.13:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda13\.txt/)
   script:
     - uv python find --no-project 3.13 || uv python install 3.13 || true
-    - harness ci run gpu --python 3.13 --cuda 13 --out "harness-reports/py3.13/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.13 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.13/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -418,7 +449,7 @@ harness:gpu-cuda12:py3.14:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda12\.txt/)
   script:
     - uv python find --no-project 3.14 || uv python install 3.14 || true
-    - harness ci run gpu --python 3.14 --cuda 12 --out "harness-reports/py3.14/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.14 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.14/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -446,7 +477,7 @@ harness:gpu-cuda13:py3.14:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda13\.txt/)
   script:
     - uv python find --no-project 3.14 || uv python install 3.14 || true
-    - harness ci run gpu --python 3.14 --cuda 13 --out "harness-reports/py3.14/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
+    - harness ci run gpu --python 3.14 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.14/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -454,6 +485,38 @@ harness:gpu-cuda13:py3.14:
       - harness-reports/py3.14/gpu-cuda13
     reports:
       junit: harness-reports/py3.14/gpu-cuda13/*/junit.xml
+
+harness:cpu:py3.14t:
+  extends: .harness
+  image: python:3.14
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.14t/cpu.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+  parallel: 2
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14t\/cpu\.txt/)
+  script:
+    - uv python find --no-project 3.14t || uv python install 3.14t || true
+    - harness ci run cpu --python 3.14t --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.14t/cpu/${CI_NODE_INDEX:-1}" || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/py3.14t/cpu
+    reports:
+      junit: harness-reports/py3.14t/cpu/*/junit.xml
 
 harness:report:
   extends: .harness
@@ -463,6 +526,7 @@ harness:report:
     - harness:gpu-cuda12:py3.10
     - harness:gpu-cuda13:py3.10
     - harness:cpu:py3.11
+    - harness:oldest:py3.11
     - harness:gpu-cuda12:py3.11
     - harness:gpu-cuda13:py3.11
     - harness:cpu:py3.12
@@ -474,6 +538,7 @@ harness:report:
     - harness:cpu:py3.14
     - harness:gpu-cuda12:py3.14
     - harness:gpu-cuda13:py3.14
+    - harness:cpu:py3.14t
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
       when: always
@@ -597,6 +662,34 @@ harness:cpu:py3.11:bisect:
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci bisect cpu --python 3.11 || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/bisect
+
+harness:oldest:py3.11:bisect:
+  extends: .harness
+  image: python:3.11
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.11/oldest.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+    policy: pull
+  rules:
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/oldest\.txt/
+  script:
+    - uv python find --no-project 3.11 || uv python install 3.11 || true
+    - harness ci bisect oldest --python 3.11 || exit $?
   artifacts:
     when: always
     expire_in: 30 days
@@ -911,6 +1004,34 @@ harness:gpu-cuda13:py3.14:bisect:
     paths:
       - harness-reports/bisect
 
+harness:cpu:py3.14t:bisect:
+  extends: .harness
+  image: python:3.14
+  interruptible: true
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+  cache:
+    key:
+      files:
+        - lockfiles/py3.14t/cpu.txt
+      prefix: $CI_JOB_NAME_SLUG
+    paths:
+      - .harness/cache/harness
+      - .harness/cache/uv
+    when: always
+    policy: pull
+  rules:
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14t\/cpu\.txt/
+  script:
+    - uv python find --no-project 3.14t || uv python install 3.14t || true
+    - harness ci bisect cpu --python 3.14t || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/bisect
+
 harness:bump:
   extends: .harness
   rules:
@@ -921,6 +1042,7 @@ harness:bump:
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - uv python find --no-project 3.14 || uv python install 3.14 || true
+    - uv python find --no-project 3.14t || uv python install 3.14t || true
     - harness bump --out harness-reports/bump || exit $?
     - cp -R lockfiles harness-reports/bump/
   artifacts:

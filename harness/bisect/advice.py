@@ -149,6 +149,8 @@ def _bad_releases(culprit: Culprit) -> str:
     """Return the range of versions on a culprit's bad side, or nothing if no range can say it."""
     if culprit.kind is not Kind.RELEASE:
         return "*" if culprit.kind is Kind.ADDED else ""
+    if culprit.is_floor:
+        return f"<{culprit.last_good}"
     try:
         good, bad = Version(culprit.last_good or ""), Version(culprit.first_bad or "")
     except InvalidVersion:

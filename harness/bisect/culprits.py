@@ -178,13 +178,14 @@ class ResultBuilder:
             return culprit
         if not bad:
             return replace(culprit, constraint=name)
-        link = oracle.upstream.compare(name, good, bad)
         constraint = constraint_for(name, good, bad)
         is_oldest = self._request.run.suite_config.resolution is Resolution.OLDEST
+        is_floor = is_oldest and constraint.startswith(f"{name}>=")
+        link = oracle.upstream.compare(name, *((bad, good) if is_floor else (good, bad)))
         culprit = replace(
             culprit,
             constraint=constraint,
-            is_floor=is_oldest and constraint.startswith(f"{name}>="),
+            is_floor=is_floor,
             compare=link.url,
             compare_is_guess=link.is_guess,
         )

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from harness import uv
+from harness.base.errors import MachineError
 from harness.envs import packages
 from harness.envs.bytecode import forget_bytecode
 from harness.envs.dependencies import DependencyGraph
@@ -112,7 +113,11 @@ class Overlay:
             self._create()
             held = {}
         if leaving := [name for name, pin in held.items() if pins.get(name) != pin]:
-            uv.uninstall(python, leaving)
+            try:
+                uv.uninstall(python, leaving)
+            except MachineError:  # uv installs some old releases that it can't remove.
+                self._create()
+                held = {}
             forget_bytecode(self._site)
         if coming := [pin for name, pin in pins.items() if held.get(name) != pin]:
             lock_id = self.base.lock_id

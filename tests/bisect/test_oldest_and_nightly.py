@@ -102,6 +102,7 @@ def test_bisecting_an_oldest_suite_gives_the_floor_to_declare_and_a_bump_leaves_
     output, found = call(project, "bisect", "--suite", "oldest")
     assert steps(found) == [("alpha", "1.3", "1.1")]
     assert "alpha below 1.3 broke 1 test. Declare alpha>=1.3." in output
+    assert 'alpha: "<1.3"' in found["culprits"][0]["ledger_entry"]
 
     before = project.read(f"lockfiles/py{PYTHON}/oldest.txt")
     publish(index, "beta", ["3.0"])

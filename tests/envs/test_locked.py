@@ -238,3 +238,15 @@ def test_a_warm_run_sees_a_new_requirement_in_any_file(project, locked, file):
     project.write(file, project.read(file) + ("new" if "txt" in file else "dependencies = ['new']"))
     with pytest.raises(InputError, match="now asks for new"), locked.open():
         pass
+
+
+@pytest.mark.slow
+def test_a_release_that_uv_cannot_remove_is_replaced_all_the_same(project, index, locked):
+    stray = {"old.py": "value = 1", "old.egg-info/PKG-INFO": "Name: old\nVersion: 1.0\n"}
+    index.publish("old", "1.0", stray)
+    project.configure(requires=["old"])
+    locked.lock()
+    assert locked.show("old.value") == "1"
+    index.publish("old", "2.0", {"old.py": "value = 2"})
+    locked.lock("--upgrade")
+    assert locked.show("old.value") == "2"

@@ -75,7 +75,7 @@ def test_a_case_is_red_exactly_when_its_verdict_is():
         failed("i", raises="SIGSEGV", outcome=Outcome.CRASHED),
     ]
     (suite,) = JUnitXml.fromstring(render(make_run(*tests)))
-    red = [case.is_failure or case.is_error for case in suite]
+    red = [not case.is_passed and not case.is_skipped for case in suite]
     assert red == [not test.verdict.is_green for test in tests]
     stated = suite.tests, suite.failures, suite.errors, suite.skipped
     suite.update_statistics()

@@ -113,9 +113,12 @@ class Builder:
         The old ones must go first, since uv checks no hash of a release that is installed already.
         """
         if leaving := self._pins_to_remove(stamp):
-            uv.uninstall(self.venv.python, leaving)
             left = {name: digest for name, digest in stamp.pins.items() if name not in leaving}
-            stamp = self._save(replace(stamp, pins=left))
+            try:
+                uv.uninstall(self.venv.python, leaving)
+                stamp = self._save(replace(stamp, pins=left))
+            except MachineError:  # uv installs some old releases that it can't remove.
+                stamp = self._save(self._create())
         if coming := [pin for pin in self.venv.lock.pins.values() if pin.name not in stamp.pins]:
             total, name = len(self.venv.pins), self.venv.folder.name
             self.say(f"installing {len(coming)} of {total} pins into {name}")

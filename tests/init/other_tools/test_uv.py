@@ -20,7 +20,8 @@ def test_sources_become_requirements_and_indexes(drafted):
         sources.near = {path = "../near"}
     """
     draft = drafted(PROJECT + uv)
-    assert draft.suite["requires"] == ["a @ git+https://host.invalid/a@v1"]
+    [requirement] = draft.suite["requires"]
+    assert requirement.replace(" ", "") == "a@git+https://host.invalid/a@v1"
     assert draft.suite["indexes"] == ["https://host.invalid/simple"]
     assert not unnamed(draft, "../near", "the source of c was left out", "not b alone")
 
