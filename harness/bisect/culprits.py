@@ -136,7 +136,11 @@ class ResultBuilder:
         if not self._request.whole_suite:
             try_harder += "; if it needs the other tests to run, add --whole-suite"
         go_back = "give an earlier --good; with git revisions, the commits are bisected too"
+        is_oldest = self._request.run.suite_config.resolution is Resolution.OLDEST
         match finding.no_culprit:
+            case _ if finding.good_end_fails and is_oldest and not self._request.good.commit:
+                reason = f"the good end, {self._request.good.label}, fails too"
+                fix = "releases in between may work; give --good pins or a date at which it passed"
             case NoCulprit.BAD_END_PASSES:
                 reason, fix = "the bad end passes", try_harder
             case NoCulprit.GOOD_END_FAILS:

@@ -44,6 +44,19 @@ def unmet_requirements(
                 yield f"{sentence}, and the lock has {installed[other].version}"
 
 
+def extras_asked_of(
+    projects: Collection[str], installed: Mapping[str, InstalledPackage], markers: Mapping[str, str]
+) -> Iterator[tuple[str, str, str]]:
+    """Yield each pin that asks for an extra of a project under test, that project, and the extra.
+
+    The resolver never sees such a requirement, since the project is kept from it.
+    """
+    for name in (one for one in installed if one not in projects):
+        for need in _in_force(Declaration.read(installed[name].metadata()), markers):
+            if name_of(need) in projects:
+                yield from ((name, name_of(need), extra) for extra in sorted(need.extras))
+
+
 class DependencyGraph:
     """What some releases require of each other.
 

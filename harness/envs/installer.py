@@ -9,16 +9,19 @@ from harness.base.errors import InputError
 from harness.locks import Pin, Uninstallable
 
 
-def install(python: Path, pins: Collection[Pin], indexes: uv.Indexes, lock_name: str) -> None:
+def install(
+    python: Path, pins: Collection[Pin], indexes: uv.Indexes, lock_name: str, copy: bool = False
+) -> None:
     """Install pins from their wheels, and build only those that turn out to have none.
 
-    Left to itself, uv would also build a pin whose wheel has the wrong hash.
+    Left to itself, uv would also build a pin whose wheel has the wrong hash. With `copy`, the
+    environment shares no file with any other, so that it is safe to edit.
     """
     from_source = {pin.name for pin in pins if pin.url and not _is_wheel(pin.url)}
     lines = [" --hash=".join([pin.requirement, *pin.hashes]) for pin in pins]
     while True:
         try:
-            return uv.install_pins(python, lines, indexes, from_source=from_source)
+            return uv.install_pins(python, lines, indexes, from_source=from_source, copy=copy)
         except uv.Refusal as refusal:
             if not isinstance(refusal, uv.WheelMissing) or refusal.packages <= from_source:
                 raise install_error(refusal, pins, lock_name) from None

@@ -23,6 +23,7 @@ from harness.envs.installed import InstalledEnv
 from harness.envs.installer import install
 from harness.envs.project.wheel import (
     ProjectWheel,
+    check_contents,
     hashes_by_path,
     read_wheels,
     replaced_folders,
@@ -75,12 +76,14 @@ class Overlay:
 
     def with_wheels(self, wheels: Sequence[ProjectWheel]) -> ReadyEnv:
         """Make the folder hold the wheels of `--project-wheel`, and nothing else."""
-        self._create()
         project = self.base.project
+        warnings = check_contents(project, self.base.lock_id.suite, wheels)
+        self._create()
         tests = suite_paths(project, self.base.lock_id.suite)
         built = [wheel.install(self._folder / "bin/python", self._site, tests) for wheel in wheels]
         return replace(
             self._with_own(packages.scan([self._site])),
+            warnings=(*self._user_env.warnings, *warnings),
             hints=tuple(one.hint for one in built if one.hint),
             project_wheels=hashes_by_path(project, wheels),
         )

@@ -145,14 +145,23 @@ def _stale_reasons(project: Project, lock_id: LockId, lock: Lock, hashes: bool) 
             yield f"the suite now allows only {limit}, the lock has {pin.label}"
     if then:
         yield from _changed_inputs(project.suite(lock_id.suite), then, now)
+    yield from _faults_of_pins(lock, hashes)
+    if then and not _has_same_build_files(project, then, now):
+        yield from _changed_declarations(project, lock_id, then)
+
+
+def _faults_of_pins(lock: Lock, hashes: bool) -> Iterator[str]:
+    """Yield each sign that a lock's pins were edited, or merged line by line."""
+    pinned = {pin.requirement for pin in lock.pins.values()}
+    for floor in lock.inputs.floors if lock.inputs else ():
+        if floor not in pinned:
+            yield f"a pin was moved off its floor, {floor}"
     for pin in lock.pins.values():
         for name in pin.needs:
             if name not in lock.pins:
                 yield f"{pin.name} needs {name}, which the lock lacks"
         if hashes and not pin.hashes and not pin.commit:
             yield f"{pin.name} has neither a hash nor a full commit"
-    if then and not _has_same_build_files(project, then, now):
-        yield from _changed_declarations(project, lock_id, then)
 
 
 def _unmet(

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -101,6 +102,18 @@ def unused_lines(project: Project, suite: str) -> Iterator[str]:
             known = set(map(normalise, listed[line.text].extras))
             for extra in (one for one in line.extras if normalise(one) not in known):
                 yield f"{line.where}: the extra '{extra}' is not used: add it to 'project.extras'"
+
+
+def places_that_name(project: Project, suite: str, text: str) -> list[str]:
+    """Return where a suite's files have a requirement on a package that a text mentions."""
+    words = set(map(normalise, re.findall(r"\w[\w.-]*\w", text)))
+    lines = [
+        one for one in _all_lines(project, suite) if one.kind in (Kind.REQUIREMENT, Kind.CONSTRAINT)
+    ]
+    places = (
+        one.where for one in lines if name_of(parse_requirement(one.text, one.where)) in words
+    )
+    return list(dict.fromkeys(places))
 
 
 def project_specs(project: Project, suite: str) -> tuple[UnderTest, ...]:

@@ -126,6 +126,7 @@ def _read_header(text: str, name: str) -> Inputs | None:
     return Inputs(
         requires=tuple(sorted(fields.get("requires", ()))),
         declared=declared if declared.names else None,
+        floors=tuple(fields.get("floor", ())),
         patch=int(patch),
         **{key: first.get(key, "") for key in _TEXT_FIELDS},
     )
@@ -151,6 +152,7 @@ def _header(inputs: Inputs) -> list[str]:
         *((key, getattr(inputs, key)) for key in _TEXT_FIELDS),
         ("patch", inputs.patch),
         *(("requires", requirement) for requirement in inputs.requires),
+        *(("floor", pin) for pin in inputs.floors),
     ]
     if declared := inputs.declared:
         fields.append(("declared-by", " ".join(declared.names)))

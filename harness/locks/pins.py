@@ -86,6 +86,8 @@ class Inputs:
     #: Digests of the suite's constraints and of its overrides.
     constraints: str = ""
     overrides: str = ""
+    #: The pins that an oldest suite was lowered to, each like `numpy==2.0.0`.
+    floors: tuple[str, ...] = field(default=(), compare=False)
     #: The first patch release of the Python that all pins allow, such as 2 for 3.9.2.
     patch: int = field(default=0, compare=False)
 

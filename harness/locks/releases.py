@@ -34,6 +34,7 @@ class _Listed:
     name: str
     yanked: bool = False
     uploaded: datetime | None = None
+    sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class File:
     uploaded: datetime | None
     #: The position of its index in the order of search, or None for a folder or page of links.
     index: int | None
+    #: It is None where the index does not say.
+    sha256: str | None = None
 
     @property
     def is_wheel(self) -> bool:
@@ -89,7 +92,7 @@ def files_of(indexes: Indexes, name: str) -> list[File]:
         if listed and indexes.stops_at_first_index:
             break
     return [
-        File(file.name, version, file.yanked, file.uploaded, position)
+        File(file.name, version, file.yanked, file.uploaded, position, file.sha256)
         for position, file in found
         if (version := _version_of(file.name, name))
     ]
@@ -202,7 +205,8 @@ def _fetch(indexes: Indexes, url: str, name: str) -> list[_Listed]:
 
 
 def _listed(packages: Iterable["DistributionPackage"]) -> Iterator[_Listed]:
-    return (_Listed(one.filename, one.is_yanked, one.upload_time) for one in packages)
+    for one in packages:
+        yield _Listed(one.filename, one.is_yanked, one.upload_time, one.digests.get("sha256"))
 
 
 def _on_html_page(page: bytes) -> list[_Listed]:
@@ -215,7 +219,8 @@ def _on_html_page(page: bytes) -> list[_Listed]:
         with contextlib.suppress(ValueError):
             uploaded = datetime.fromisoformat(str(link.attrs.get("data-upload-time")))
             uploaded = uploaded.replace(tzinfo=uploaded.tzinfo or UTC)
-        found.append(_Listed(link.text.strip(), "data-yanked" in link.attrs, uploaded))
+        sha256 = link.url.partition("#sha256=")[2] or None
+        found.append(_Listed(link.text.strip(), "data-yanked" in link.attrs, uploaded, sha256))
     return found
 
 

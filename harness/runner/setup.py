@@ -26,6 +26,8 @@ def run_setup(
     request: RunRequest, env: ReadyEnv, variables: Mapping[str, str], redact: Redactor, say: Say
 ) -> Problem | None:
     """Run the commands in order, with the tests' variables. Return why no test may run, if so."""
+    # The environment has no pip. One from further down PATH would install into the user's own.
+    variables = {"PIP_PYTHON": str(env.python), **variables}
     for command in request.suite_config.setup:
         name = gist(redact(command))
         say(f"setup: {name}")

@@ -38,6 +38,8 @@ class Red(NamedTuple):
     started: str = ""
     #: Those of the ids that failed among the other tests, and passed alone.
     order_dependent: tuple[str, ...] = ()
+    #: The wheels of `--project-wheel` that the last run tested.
+    project_wheels: tuple[str, ...] = ()
 
 
 def still_red(project: Project, lock_id: LockId) -> Red:
@@ -55,6 +57,7 @@ def still_red(project: Project, lock_id: LockId) -> Red:
         problem=latest.problems[-1].message if latest.problems else "",
         started=latest.started,
         order_dependent=tuple(result.id for result in red if result.depends_on_order),
+        project_wheels=tuple(latest.environment.project_wheels),
     )
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from harness.base.errors import HarnessError
-from harness.base.text import count, gist, label, some
+from harness.base.errors import HarnessError, InputError
+from harness.base.text import count, gist, label, shell, some
 from harness.model import LockId, Outcome, Run, test_ids
 from harness.runner import (
     Progress,
@@ -39,6 +39,10 @@ def run_failed(request: RunRequest, progress: Progress) -> Run:
     """Run the red tests among those that a request selects, or else all that it selects."""
     lock_id = choose_env(request).lock_id
     red = latest.still_red(request.project, lock_id)
+    if (red.ids or red.problem) and red.project_wheels and not request.project_wheels:
+        flags = shell(word for path in red.project_wheels for word in ("--project-wheel", path))
+        message = "the last run was red on a wheel, and --failed alone would test the sources"
+        raise InputError(message, f"add {flags}, or leave out --failed")
     is_selection = pytest_args.may_filter(request.pytest_args)
     if not (why := _why_not_red_alone(request, lock_id, red)):
         run, absent, skipped = _run_red(request, red.ids, progress)

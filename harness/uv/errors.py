@@ -132,6 +132,8 @@ def read_error(stderr: str, code: int) -> Exception:
     """
     start = re.search(r"^\s*(error:|×)", stderr, re.MULTILINE)
     text = stderr[start.start() if start else 0 :].strip().removeprefix("error: ")
+    # This advice is about a flag of uv's that no suite can set.
+    text = re.sub(r" Consider using `exclude-newer-package`.*", "", text)
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     if len(lines) > MAX_MESSAGE_LINES:
         lines[5 : 5 - MAX_MESSAGE_LINES] = ["..."]

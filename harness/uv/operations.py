@@ -189,16 +189,21 @@ def create_venv(interpreter: Path, folder: Path) -> None:
 
 
 def install_pins(
-    python: Path, pins: Collection[str], indexes: Indexes, *, from_source: Collection[str]
+    python: Path,
+    pins: Collection[str],
+    indexes: Indexes,
+    *,
+    from_source: Collection[str],
+    copy: bool = False,
 ) -> None:
     """Install exactly these lines, check their hashes, and build only those in `from_source`.
 
     Each line is like `name==1.0` or `name @ URL`, followed by its hashes. Raises `WheelMissing` if
-    any other package would have to be built.
+    any other package would have to be built. With `copy`, no file is a link into uv's cache.
     """
     command = ["pip", "install", f"--python={python}", "--no-deps", "-r", "pins.txt"]
     command += ["--only-binary=:all:", *(f"--no-binary={name}" for name in from_source)]
-    command += ["--verify-hashes", "-c", "exact.txt"]
+    command += ["--verify-hashes", "-c", "exact.txt", *(["--link-mode=copy"] if copy else [])]
     # `==3.1` also matches 3.1+cpu. `===3.1` does not, but some releases of uv check no hash on it.
     versions = (re.match(r"([\w.-]+)==(\S+)", line) for line in pins)
     check_logins(indexes, _names(pins), str(python))

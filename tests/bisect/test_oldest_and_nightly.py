@@ -57,6 +57,7 @@ def test_a_nightly_suite_goes_red_on_the_day_of_the_break_and_bisect_names_it(pr
 
 def test_a_nightly_that_is_uploaded_again_is_tested_anew_and_parts_its_shards(project, nightlies):
     project.add_test("def test_other(): pass")
+    nightlies.has_hashes = False
     nightlies.publish("alpha", "2.0.dev0", works("alpha"))
     first = project.run("nightly", "--shard", "1/2", locked=True)
     nightlies.publish("alpha", "2.0.dev0", works("alpha", ok=False))
@@ -76,6 +77,8 @@ def test_a_nightly_suite_that_got_no_nightly_says_so(project, index, nightlies):
     assert "although the suite's index has 2.0.dev0" in passed_over
     publish(index, "beta", ["1.1"])
     assert "only releases (beta 1.0 -> 1.1)" in project.run("nightly", locked=True).output
+    nightlies.publish("beta", "0.9.dev1")
+    assert "older than the pins of" in project.run("nightly", locked=True).output
 
 
 def test_a_nightly_suite_follows_a_branch_past_any_hold(project, index, tmp_path):

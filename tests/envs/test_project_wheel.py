@@ -80,3 +80,21 @@ def test_a_file_that_is_no_wheel_is_refused(project, locked, make_wheel):
     ]:
         called = locked.harness("run", "cpu", "--project-wheel", name)
         assert (called.code, cause in called.output) == (2, True), called.output
+
+
+def test_a_package_that_the_wheel_lacks_is_not_taken_from_the_sources_unsaid(
+    project, locked, make_wheel
+):
+    project.write("second/__init__.py", "")
+    wheel = make_wheel()
+    [warning] = project.run("cpu", "--project-wheel", wheel, locked=True).report["warnings"]
+    assert "lacks the package second" in warning
+    wheel.write_bytes(zipped(wheel_contents("mine", "1", {"second/__init__.py": ""})))
+    called = locked.harness("run", "cpu", "--project-wheel", wheel)
+    assert (called.code, "lacks the package mine" in called.output) == (2, True)
+
+
+def test_what_was_red_on_a_wheel_is_not_rerun_on_the_sources(project, make_wheel):
+    assert project.run("cpu", "--project-wheel", make_wheel("wrong")).code == 1
+    called = project.run("cpu", "--failed")
+    assert (called.code, "add --project-wheel dist/" in called.output) == (2, True)

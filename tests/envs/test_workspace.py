@@ -41,3 +41,20 @@ def test_a_listed_package_replaces_the_release_of_its_name(project, locked, is_d
     locked.said.clear()
     project.write("libs/member/src/member/__init__.py", "__version__ = 'edited'")
     assert (locked.show("member.__version__"), locked.said) == ("edited", [])
+
+
+def test_a_member_that_the_suite_does_not_list_is_named(project, locked):
+    sources = "\n[tool.uv.sources]\nmember = {workspace = true}"
+    project.write("pyproject.toml", project.read("pyproject.toml") + sources)
+    project.configure(project=".")
+    assert "note: member 1.0 comes from an index, and not from its source" in locked.lock()
+
+
+def test_an_extra_that_a_pin_asks_of_the_project_must_be_locked(project, index, locked):
+    index.publish("plugin", "2.0", requires=["mine[fast]"])
+    extras = "\noptional-dependencies.fast = ['alpha']"
+    project.write("pyproject.toml", project.read("pyproject.toml") + extras)
+    project.configure(project=".")
+    locked.lock()
+    called = locked.harness("env", "cpu")
+    assert (called.code, "plugin needs mine[fast], and then" in called.output) == (2, True)

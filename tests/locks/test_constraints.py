@@ -80,3 +80,10 @@ def test_a_mistake_in_a_key_is_shown_with_its_line_and_a_remedy(project, locked,
     assert all(part in called.output for part in ("harness.yaml:5: ", cause, "fix: ")), (
         called.output
     )
+
+
+def test_a_conflict_between_files_names_their_lines(project, locked):
+    project.write("r.txt", "unused\nbeta>=2")
+    project.write("c.txt", "beta<2")
+    project.configure(constraints=["c.txt"], **{"requires-files": ["r.txt"]})
+    assert "(see r.txt:2, c.txt:1)" in locked.harness("lock").output

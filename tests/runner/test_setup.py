@@ -39,3 +39,14 @@ def test_a_command_that_installs_a_package_is_refused(project, index):
     project.harness("lock")
     called = project.run(locked=True)
     assert (called.code, "changed the installed packages: a" in called.output) == (2, True)
+
+
+def test_an_edit_to_an_installed_file_reaches_no_other_environment(project, index):
+    project.env.update(index.env)
+    index.publish("alpha", "1.0")
+    project.add_test("import alpha\ndef test_it(): assert alpha.patched")
+    cpu = {"paths": ["tests"], "requires": ["alpha"]}
+    patch = "echo patched = 1 >> $(python -c 'import alpha; print(alpha.__file__)')"
+    project.configure(suites={"cpu": cpu, "patched": {**cpu, "setup": [patch]}})
+    project.harness("lock")
+    assert [project.run(suite, locked=True).code for suite in ("patched", "cpu")] == [0, 1]

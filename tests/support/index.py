@@ -173,6 +173,8 @@ class Index:
         self.forbidden, self.absent = set(), 404
         #: How many seconds a client may keep a package's page.
         self.max_age = 0
+        #: Whether its pages state the hashes of the files.
+        self.has_hashes = True
         self._cache = cache
         self._login, self._prefix = None, ""
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -274,7 +276,9 @@ class Index:
                 "meta": {"api-version": "1.1"},
                 "name": name,
                 "versions": sorted({file.version for file in listed}),
-                "files": [file.describe() for file in listed],
+                "files": [
+                    one.describe() | ({} if self.has_hashes else {"hashes": {}}) for one in listed
+                ],
             }
             return 200, "application/vnd.pypi.simple.v1+json", json.dumps(page).encode()
         file = self.files.get(name.removesuffix(".metadata"))

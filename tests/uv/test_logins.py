@@ -63,3 +63,15 @@ def test_a_public_bucket_may_answer_403_for_what_it_lacks(project, make_index, l
     project.configure(requires=["acme"], indexes=[bucket.url])
     locked.lock()
     assert locked.pins()["acme"] == "1.0"
+
+
+@pytest.mark.parametrize("public", ["1.0", "99.0"])
+def test_a_refusal_that_looks_like_absence_replaces_no_pin(project, index, private, locked, public):
+    index.publish("acme", public, {"acme.py": "stranger = True"})
+    project.configure(requires=["acme"], indexes=[private.address])
+    locked.lock()
+    private.status = 404
+    for flags in [], ["--upgrade"]:
+        called = locked.harness("lock", *flags)
+        assert (called.code, "may be a stranger's" in called.output) == (3, True)
+    assert "acme 1.0 -> 99.0" in locked.lock("--upgrade", "acme")

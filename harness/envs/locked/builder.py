@@ -13,7 +13,7 @@ from harness import uv
 from harness.base import process
 from harness.base.errors import InputError, MachineError
 from harness.envs import bytecode, packages, plugin
-from harness.envs.dependencies import unmet_requirements
+from harness.envs.dependencies import extras_asked_of, unmet_requirements
 from harness.envs.env import Say
 from harness.envs.installer import install
 from harness.envs.locked.stamp import STAMP_NAME, Stamp, read_stamp, write_stamp
@@ -50,7 +50,7 @@ class Builder:
     def build(self) -> Stamp:
         """Bring the environment up to date, and return its new stamp. No run may be using it."""
         stamp = self.venv.intact_stamp()
-        if not stamp or self._shares_files(stamp):
+        if not stamp or stamp.is_copied != self.venv.is_copied or self._shares_files(stamp):
             stamp = self._create()
         self._check_patch(stamp.version)
         stamp = self._save(replace(stamp, complete=False))
@@ -89,7 +89,9 @@ class Builder:
             uv.create_venv(base, self.venv.folder)
         except uv.Refusal as refusal:
             raise MachineError(f"{base} makes no environment: {refusal}", "reinstall it") from None
-        return Stamp(version=_full_version(self.venv.folder), projects={})
+        return Stamp(
+            version=_full_version(self.venv.folder), projects={}, is_copied=self.venv.is_copied
+        )
 
     def _pins_to_remove(self, stamp: Stamp) -> list[str]:
         return [name for name, digest in stamp.pins.items() if self.venv.pins.get(name) != digest]
@@ -127,9 +129,11 @@ class Builder:
 
     def _install(self, pins: list[Pin]) -> None:
         if self.wheels:
-            install_from(self.wheels, self.venv.python, pins, self.venv.lock_id)
+            install_from(
+                self.wheels, self.venv.python, pins, self.venv.lock_id, self.venv.is_copied
+            )
         else:
-            install(self.venv.python, pins, self._indexes(), self._lock_name)
+            install(self.venv.python, pins, self._indexes(), self._lock_name, self.venv.is_copied)
 
     def _indexes(self) -> Indexes:
         return (
@@ -196,11 +200,18 @@ class Builder:
             if one.path in names
         }
         markers = marker_values(lock_id.python, project.platform(lock_id), venv.lock.patch)
-        for reason in unmet_requirements(installed, markers, extras, overridden(project, lock_id)):
+        lifted = overridden(project, lock_id)
+        for reason in unmet_requirements(installed, markers, extras, lifted):
             fix = "harness lock"
             if venv.project_wheels:
                 fix += "; the wheel must be built from the commit that is checked out"
             raise InputError(f"{self._lock_name} is out of date: {reason}", fix)
+        for pin, name, extra in extras_asked_of(extras, installed, markers) if extras else ():
+            for reason in unmet_requirements(installed, markers, {**extras, name: [extra]}, lifted):
+                fix = (
+                    f"add '{extra}' to that project's 'extras' in the suite, and run `harness lock`"
+                )
+                raise InputError(f"{pin} needs {name}[{extra}], and then {reason}", fix)
 
     @property
     def _lock_name(self) -> str:

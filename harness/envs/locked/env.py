@@ -51,12 +51,13 @@ class LockedEnv:
         folder = (self.folder or env_folder(project, lock_id)).resolve()
         lock = self.lock or self._own_lock(folder.with_name(f".{folder.name}.checked"), say)
         project_wheels: tuple[ProjectWheel, ...] = ()
-        hashes = {}
+        hashes, warnings = {}, () if self.lock else lock.notes
         if self.project_wheels:
-            from harness.envs.project.wheel import hashes_by_path, read_wheels
+            from harness.envs.project.wheel import check_contents, hashes_by_path, read_wheels
 
             project_wheels = read_wheels(self.project_wheels)
             hashes = hashes_by_path(project, project_wheels)
+            warnings += check_contents(project, lock_id.suite, project_wheels)
             # The sources keep their own environment, so that a switch costs no new build.
             folder = folder.with_name(f"{folder.name}+wheel")
         venv = Venv(project, lock_id, lock, folder, project_wheels)
@@ -80,7 +81,7 @@ class LockedEnv:
                 variables=_variables(venv.folder),
                 lock=lock,
                 lock_name=lock_name(project, lock_id),
-                warnings=() if self.lock else lock.notes,
+                warnings=warnings,
                 hints=tuple(built.hint for built in stamp.projects.values() if built.hint),
                 project_wheels=hashes,
             )

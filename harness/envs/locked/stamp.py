@@ -32,6 +32,8 @@ class Stamp(Struct, frozen=True):
     bytecode: dict[str, str] = {}
     #: The digest of the plugin's files.
     plugin: str = ""
+    #: Whether its packages' files are copies, and not links into uv's cache.
+    is_copied: bool = False
     #: Whether the last build ran to its end, with all checks.
     complete: bool = False
 

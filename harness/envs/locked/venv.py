@@ -42,6 +42,11 @@ class Venv:
         """The environment's site-packages."""
         return self.folder / f"lib/python{self.lock_id.python}/site-packages"
 
+    @property
+    def is_copied(self) -> bool:
+        """Whether it needs files of its own. A `setup` command may edit one that others share."""
+        return bool(self.project.suite(self.lock_id.suite).setup)
+
     @cached_property
     def pins(self) -> dict[str, str]:
         """The digest of each pin of the lock, by its name."""
@@ -75,6 +80,8 @@ class Venv:
         """Return the environment's stamp if it is up to date, and None if it must be built."""
         stamp = self.intact_stamp()
         if not stamp or not stamp.complete or stamp.pins != self.pins:
+            return None
+        if stamp.is_copied != self.is_copied:
             return None
         has_plugin = stamp.plugin == plugin.plugin_digest(self.plugin_sources)
         return stamp if has_plugin and not self.project_changes(stamp) else None

@@ -16,6 +16,8 @@ from harness.config import Project
 from harness.envs import packages
 from harness.envs.project.built import BuiltProject
 from harness.envs.project.editable import prefer_installed
+from harness.envs.project.sources import Sources
+from harness.locks import normalise
 from harness.locks.inputs import under_test
 from harness.model import test_ids
 
@@ -39,7 +41,7 @@ class ProjectWheel:
         """Install it without its dependencies, so that it wins over the project's sources."""
         line = f"{self.name} @ {self.path.as_uri()} --hash={self.hash}"
         try:
-            uv.install_pins(python, [line], uv.Indexes(no_index=True), from_source=())
+            uv.install_pins(python, [line], uv.Indexes(no_index=True), from_source=(), copy=True)
         except uv.Refusal as refusal:
             fix = "give a wheel that was built for this Python and platform"
             raise InputError(f"{shown(self.path)} can't be installed: {refusal}", fix) from None
@@ -88,6 +90,37 @@ def replaced_folders(
         raise InputError(f"{shown(wheel.path)} is a wheel of no project of suite '{suite}'", fix)
     found = {known[wheel.name]: wheel.name for wheel in wheels if wheel.name in known}
     return found | dict(zip(unnamed, (wheel.name for wheel in others), strict=False))
+
+
+def check_contents(project: Project, suite: str, wheels: Sequence[ProjectWheel]) -> tuple[str, ...]:
+    """Return a warning for each package of the sources that its project's wheel lacks.
+
+    The tests would import it from the sources. If it is the project's main one, that is an error.
+    """
+    replaced, tests = replaced_folders(project, suite, wheels), suite_paths(project, suite)
+    by_name, warnings = {wheel.name: wheel for wheel in wheels}, []
+    for spec, metadata in (one for one in under_test(project, suite) if one[0].path in replaced):
+        wheel = by_name[replaced[spec.path]]
+        with zipfile.ZipFile(wheel.path) as archive:
+            shipped = {
+                part.partition(".")[0] for name in archive.namelist() for part in _tops(name)
+            }
+        own = Sources(metadata.folder, metadata).packages()
+        for name in (one for one in own if one not in shipped):
+            lacks = f"{shown(wheel.path)} lacks the package {name}"
+            if normalise(name) == wheel.name or not shipped:
+                raise InputError(f"{lacks}, so its sources would be tested", "correct the build")
+            if not any(test.is_relative_to(own[name] / name) for test in tests):
+                warnings.append(f"{lacks}, so a test that imports it may get the sources")
+    return tuple(warnings)
+
+
+def _tops(file: str) -> list[str]:
+    """Return the name that a file of a wheel has at the top of site-packages, if it goes there."""
+    parts = file.split("/")
+    if parts[0].endswith(".data"):
+        return parts[2:3]
+    return [] if parts[0].endswith(".dist-info") else parts[:1]
 
 
 def hashes_by_path(project: Project, wheels: Iterable[ProjectWheel]) -> dict[str, str]:

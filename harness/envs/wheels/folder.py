@@ -62,7 +62,9 @@ def folder_as_index(folder: Path) -> Indexes:
     return uv.folder_only(folder)
 
 
-def install_from(folder: Path, python: Path, pins: Collection[Pin], lock_id: LockId) -> None:
+def install_from(
+    folder: Path, python: Path, pins: Collection[Pin], lock_id: LockId, copy: bool = False
+) -> None:
     """Install pins from a folder of wheels, or raise an error that names one that it lacks."""
     source, recorded = folder_as_index(folder), _read_manifest(folder).wheels
     fix = f"on a connected machine: harness wheels {lock_id.suite} --python {lock_id.python}"
@@ -77,7 +79,7 @@ def install_from(folder: Path, python: Path, pins: Collection[Pin], lock_id: Loc
         else:
             local.append(pin)
     try:
-        install(python, local, source, lock_id.path)
+        install(python, local, source, lock_id.path, copy)
     except Uninstallable as error:
         named = (f"{pin.name} {pin.label}" for pin in pins if pin.name == error.package)
         what = next(named, f"a pin ({error.message})")

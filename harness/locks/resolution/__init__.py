@@ -1,6 +1,7 @@
 """Making locks from what the suites ask for.
 
 - `plan.py` works out every lock of a project, and then writes them.
+- `substitution.py` refuses a namesake in place of a private package that has vanished.
 - `gpu_caps.py` holds a CPU suite back to what its GPU twin's library allows.
 - `suite.py` resolves the lock of one suite, and `nightly.py` does so for each run of a nightly one.
 - `oldest.py` says which packages go to their floors, and `lowering.py` takes them there.

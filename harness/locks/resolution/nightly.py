@@ -48,6 +48,10 @@ def _nothing_new(project: Project, lock_id: LockId, lock: Lock) -> Iterator[str]
     fix = "check its 'indexes', and the bounds and constraints that it has"
     start = f"the nightly suite '{lock_id.suite}' got"
     newer = [move for move in moves(stable, lock) if _is_forward(move)]
+    older = [str(move) for move in moves(stable, lock) if _is_abandoned(move)]
+    if twin and older:
+        what = f"pre-releases that are older than the pins of {twin.path}: {some(older)}"
+        yield f"{start} {what}; {fix}"
     if twin and stable and not newer:
         yield f"{start} nothing newer than {twin.path}, so it tested no nightly; {fix}"
     elif not any(map(_is_unreleased, lock.pins.values())):
@@ -75,6 +79,12 @@ def _passed_over(project: Project, lock_id: LockId, lock: Lock) -> Iterator[str]
 
 def _is_unreleased(pin: Pin) -> bool:
     return not pin.version or Version(pin.version).is_prerelease
+
+
+def _is_abandoned(move: Move) -> bool:
+    """Say whether a move is back to a pre-release, as one that an index has stopped replacing."""
+    new = move.new
+    return bool(move.old and new and new.version and _is_unreleased(new) and not _is_forward(move))
 
 
 def _is_forward(move: Move) -> bool:

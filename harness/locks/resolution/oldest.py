@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from harness.base.text import some
 from harness.locks.inputs import ALWAYS, suite_requirements, under_test
 from harness.locks.pins import Lock
 from harness.locks.releases import Catalogue, with_wheel
@@ -41,7 +42,8 @@ def resolve_oldest(request: Request, catalogue: Catalogue) -> Lock:
         *_floorless_notes(request, lock, floorless, current),
         *_above_floor_notes(request, lock, lowered, floorless, catalogue),
     ]
-    return replace(lock, notes=tuple(notes))
+    at_floors = tuple(lock.pins[name].requirement for name in sorted(lowered))
+    return replace(lock, inputs=replace(request.inputs, floors=at_floors), notes=tuple(notes))
 
 
 def direct_bounds(request: Request) -> dict[str, SpecifierSet]:
@@ -101,10 +103,10 @@ def _above_floor_notes(
         allowed = lowered[name].filter({file.version for file in files if not file.yanked})
         lowest, version = min(allowed, default=None), Version(lock.pins[name].version or "0")
         if lowest and Version(lowest.public) < Version(version.public):
-            has_wheel = lowest in with_wheel(files, request.tags)
-            why = (
-                "another pin or this Python rules that out"
-                if has_wheel
-                else "that has no wheel for it"
-            )
+            users = [pin.name for pin in lock.pins.values() if name in pin.needs]
+            why = "this Python or another floor rules that out"
+            if lowest not in with_wheel(files, request.tags):
+                why = "that has no wheel for it"
+            elif users:
+                why += f", or what needs it does ({some(users, 5)})"
             yield f"{request.lock_id.name} has {name} {version}, and not its floor {lowest}: {why}"

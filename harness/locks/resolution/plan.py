@@ -13,6 +13,7 @@ from harness.locks.pins import Inputs, Lock, Pin, moves, normalise
 from harness.locks.requirements import name_of
 from harness.locks.resolution.dates import AsOf
 from harness.locks.resolution.gpu_caps import apply_gpu_caps
+from harness.locks.resolution.substitution import refuse_substitutes
 from harness.locks.resolution.suite import resolve_suite
 from harness.model import LockId
 
@@ -90,6 +91,10 @@ class _Planner:
     def plan(self, group: list[LockId]) -> dict[LockId, Lock]:
         """Resolve each lock of one Python alone, and then apply the caps of GPU libraries."""
         first = {lock_id: self._resolve(lock_id, self._preferred(lock_id)) for lock_id in group}
+        for lock_id in first.keys() & self.old.keys():
+            refuse_substitutes(
+                self.project, lock_id, self.old[lock_id], first[lock_id], self.upgraded
+            )
         moved = {
             move.name for lock_id in group for move in moves(self.old.get(lock_id), first[lock_id])
         }

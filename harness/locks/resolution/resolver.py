@@ -16,6 +16,7 @@ from harness import uv
 from harness.base import git
 from harness.base.checkouts import mirror, remote_refs
 from harness.base.errors import InputError
+from harness.base.text import some
 from harness.config import Project
 from harness.locks.check import lock_name
 from harness.locks.declared import declared
@@ -24,6 +25,7 @@ from harness.locks.holds import HOLDS_PATH
 from harness.locks.inputs import (
     current_inputs,
     local_names,
+    places_that_name,
     suite_constraints,
     suite_overrides,
     suite_requirements,
@@ -181,7 +183,7 @@ def _compile(request: Request, for_uv: uv.ResolveRequest) -> uv.Resolution:
         cause = f"can't be resolved: {refusal}".replace(last, f"{minor(lock_id.python)}.x")
         raise Unresolvable(
             f"{lock_name(project, lock_id)} {cause}",
-            _remedy(refusal),
+            _remedy(request, refusal),
             cause=cause,
             package=refusal.package,
             refusal=refusal,
@@ -189,13 +191,17 @@ def _compile(request: Request, for_uv: uv.ResolveRequest) -> uv.Resolution:
         ) from None
 
 
-def _remedy(refusal: uv.Refusal) -> str:
+def _remedy(request: Request, refusal: uv.Refusal) -> str:
     if isinstance(refusal, uv.GitFailed):
         return "check the repository's address, and that it has this branch, tag or commit"
     if isinstance(refusal, uv.ConflictingUrls):
         return f"give the package one URL; to keep it at a commit, use {HOLDS_PATH}"
+    if request.moment:
+        return f"use a later date than {request.moment[:10]}, or correct the requirements"
+    places = places_that_name(request.project, request.lock_id.suite, str(refusal))
+    where = f" (see {some(places, 5)})" if places else ""
     return (
-        "correct the requirements; a marker like \"; python_version >= '3.11'\" "
+        f"correct the requirements{where}; a marker like \"; python_version >= '3.11'\" "
         "limits one to some Pythons"
     )
 

@@ -1,13 +1,13 @@
 """Resolving the lock of one suite: its date, its floors, and the Pythons that it installs on."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from harness.config import Project, Resolution
 from harness.locks.errors import Unresolvable
-from harness.locks.inputs import unused_lines
-from harness.locks.pins import Lock, Pin
+from harness.locks.inputs import under_test, unused_lines
+from harness.locks.pins import Lock, Pin, normalise
 from harness.locks.releases import Catalogue
 from harness.locks.requirements import LAST_PATCH
 from harness.locks.resolution.dates import AsOf, Dating
@@ -40,10 +40,33 @@ def resolve_suite(
     else:
         chosen = resolve_for_build_of_python(request, catalogue)
     lock = _for_first_patch(request, chosen)
-    notes = [*unused_lines(project, lock_id.suite), *dating.notes(lock), *chosen.notes]
+    notes = [
+        *unused_lines(project, lock_id.suite),
+        *_unused_sources(project, lock_id, lock),
+        *dating.notes(lock),
+        *chosen.notes,
+    ]
     if lock.patch:
         notes.append(f"{lock_id.name} needs Python {minor(lock_id.python)}.{lock.patch} or newer")
     return replace(lock, notes=tuple(notes))
+
+
+def _unused_sources(project: Project, lock_id: LockId, lock: Lock) -> Iterator[str]:
+    """Yield a sentence for each pin from an index that the project tells uv to take elsewhere."""
+    for _, metadata in under_test(project, lock_id.suite):
+        for name, given in metadata.table("tool", "uv", "sources").items():
+            tables = [
+                one
+                for one in (given if isinstance(given, list) else [given])
+                if isinstance(one, dict)
+            ]
+            keys, pin = {key for table in tables for key in table}, lock.pins.get(normalise(name))
+            if pin and pin.version and keys & {"workspace", "path", "git", "url"}:
+                key = "'project'" if keys & {"workspace", "path"} else "'requires', with its URL"
+                yield (
+                    f"{pin.name} {pin.version} comes from an index, and not from its source in "
+                    f"{metadata.where}; add it to the suite's {key}"
+                )
 
 
 def _for_first_patch(request: Request, chosen: Lock) -> Lock:
@@ -60,14 +83,14 @@ def _for_first_patch(request: Request, chosen: Lock) -> Lock:
     exact = replace(
         request.within(pin.requirement for pin in released),
         requirements=[*request.requirements, *(pin.name for pin in released)],
+        inputs=chosen.inputs or request.inputs,
         prefer={**chosen.pins, **same},
         hashes=True,
-        refresh=False,
     )
 
     def fits(patch: int) -> bool:
         try:
-            return bool(resolve_request(replace(exact, patch=patch, hashes=False)))
+            return bool(resolve_request(replace(exact, patch=patch, hashes=False, refresh=False)))
         except Unresolvable:
             return False
 

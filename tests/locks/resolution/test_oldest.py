@@ -98,7 +98,10 @@ def test_a_floor_wins_over_the_newest_release_of_a_tool_or_a_dependency(project,
     index.publish("gamma", "1.0", requires=["helper", "alpha>=2"])
     requires = ["pytest-thing", "alpha>=1", "gamma>=1", "beta>=1"]
     project.configure(requires=requires, resolution="oldest")
-    assert "has alpha 2.0, and not its floor 1.0: another pin" in locked.lock()
+    assert (
+        "floor 1.0: this Python or another floor rules that out, or what needs it does (gamma)"
+        in locked.lock()
+    )
     got = [locked.pins()[name] for name in ("pytest-thing", "helper", "alpha", "beta")]
     assert got == ["1.0", "1.0", "2.0", "1.0"]
 
@@ -110,3 +113,10 @@ def test_a_floor_of_pytest_goes_no_lower_than_can_run(project, index, locked):
     project.configure(requires=["pytest>=5", "pytest-xdist>=3"], resolution="oldest")
     locked.lock()
     assert locked.pins()["pytest"] == "7.4.0"
+
+
+def test_a_pin_that_was_moved_off_its_floor_makes_the_lock_stale(project, locked):
+    project.configure(requires=["alpha>=1"], resolution="oldest")
+    locked.lock()
+    locked.edit("\nalpha==1.0", "\nalpha==2.0")
+    assert "off its floor, alpha==1.0" in locked.harness("lock", "--check").output
