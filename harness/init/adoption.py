@@ -23,7 +23,7 @@ from harness.init.other_tools.lock_files import find_lock_file
 from harness.init.other_tools.translate import optional_text
 from harness.init.other_tools.uv import Workspace
 from harness.init.paths import FIRST_FOLDER, is_test_file
-from harness.locks import Lock, Pin, parse_lock
+from harness.locks import Lock, Pin, current_lock, parse_lock
 from harness.locks.pyproject import Metadata, read_metadata
 from harness.model import LockId
 
@@ -138,11 +138,22 @@ def _with_own_config(project: Project, locker: Locker) -> tuple[Adoption, dict[L
     missing = [one for one in project.lock_files() if not adoption.has(one.path)]
     if len(missing) < len(project.lock_files()):
         locker = replace(locker, as_of=None)  # A new lock keeps to the pins of the others.
+        _check_old_locks(adoption)
     try:
         return adoption, locker.plan(project, missing)
     except InputError as error:
         adoption.failure = explain(error, project, adoption.text(CONFIG_NAME), locker)
         return adoption, {}
+
+
+def _check_old_locks(adoption: Adoption) -> None:
+    """Name the first lock on disk that no run would accept, since `init` changes no file."""
+    try:
+        for lock_id in adoption.project.lock_files():
+            if adoption.has(lock_id.path):
+                current_lock(adoption.project, lock_id)
+    except InputError as error:
+        adoption.notes.append(f"{error.message}; run `harness lock`")
 
 
 def _with_new_config(sources: Sources, locker: Locker) -> tuple[Adoption, dict[LockId, Lock]]:

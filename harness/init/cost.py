@@ -44,10 +44,10 @@ def reason_to_wait(request: RunRequest) -> str:
 
 def _download_size(project: Project, lock_id: LockId, build_requires: list[str]) -> int | None:
     """Return the bytes of a lock's files and the build's, or None if the index does not tell."""
-    platform, indexes = platform_of(project, lock_id), uv.suite_indexes(project, lock_id)
-    pins = [
-        exact_line(pin) for pin in current_lock(project, lock_id).pins.values() if not pin.commit
-    ]
+    lock = current_lock(project, lock_id)
+    platform = platform_of(project, lock_id, lock.patch)
+    indexes = uv.suite_indexes(project, lock_id)
+    pins = [exact_line(pin) for pin in lock.pins.values() if not pin.commit]
     try:
         found = list(uv.list_files(pins, platform, indexes, with_dependencies=False).values())
         if build_requires:

@@ -209,3 +209,16 @@ def test_each_option_of_a_requirements_file_is_taken_or_told_once(project, make_
     output, _ = init(locked)
     assert {"private", "alpha"} <= locked.pins().keys()
     assert re.findall(r"note: requirements-test\.txt:(\d)", output) == ["2", "3", "4"]
+
+
+@pytest.mark.slow
+def test_a_lock_that_is_out_of_date_is_named_and_kept(project, locked):
+    project.write("pyproject.toml", UNBUILT)
+    init(locked)
+    before = locked.path().read_text()
+    project.write("pyproject.toml", UNBUILT + "dependencies = ['alpha']")
+    output, _ = init(locked)
+    assert "cpu.txt is out of date" in output
+    assert "run `harness lock`" in output
+    assert "everything is in place" not in output
+    assert locked.path().read_text() == before

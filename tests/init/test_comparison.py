@@ -1,10 +1,12 @@
 import re
+import sys
 
 import pytest
 
 from harness.init import cost
 from tests.init.adopting import PYPROJECT, UNBUILT, init
 from tests.support.index import File
+from tests.support.project import PYTHON
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bare")]
 
@@ -74,6 +76,13 @@ def test_large_packages_are_not_installed_unasked(project, index, locked, monkey
     if is_listed:
         assert not [path for path in index.requests if path.endswith(".whl")]
         assert f"{SAME}1 test\n" in init(locked, compare=True)[0]
+
+
+@pytest.mark.parametrize(("ahead", "told"), [(0, SAME), (1, "or newer, and this machine has")])
+def test_a_pin_may_exclude_the_first_patch_releases(project, index, locked, ahead, told):
+    index.publish("picky", "1.0", python=f">={PYTHON}.{sys.version_info.micro + ahead}")
+    write(project, {"pyproject.toml": UNBUILT + "dependencies = ['picky']"})
+    assert told in init(locked, compare=None)[0]
 
 
 def test_a_project_is_not_compiled_unasked(project, locked):

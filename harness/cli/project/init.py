@@ -32,7 +32,8 @@ def command(compare: bool | None) -> None:
     for name in adoption.files:
         click.echo(f"wrote {name}")
     if not adoption.files and not adoption.failure:
-        click.echo("everything is in place; nothing was changed")
+        state = "no file is missing" if adoption.notes else "everything is in place"
+        click.echo(f"{state}; nothing was changed")
     for note in adoption.notes:
         _say(f"note: {note}")
     if adoption.failure:

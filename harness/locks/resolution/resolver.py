@@ -160,7 +160,7 @@ def resolve_request(request: Request) -> Lock:
     return make_lock(kept, replace(request.inputs, patch=request.patch))
 
 
-def platform_of(project: Project, lock_id: LockId, patch: int = 0) -> uv.Platform:
+def platform_of(project: Project, lock_id: LockId, patch: int) -> uv.Platform:
     """Return what a lock is resolved for. Its Python need not be on this machine."""
     interpreter = locate_python(lock_id.python) or Path(sys.executable).resolve()
     return uv.Platform(lock_id.python, project.platform(lock_id), interpreter, patch)
