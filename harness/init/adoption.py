@@ -135,10 +135,11 @@ def _locker(metadata: Metadata) -> Locker:
 def _with_own_config(project: Project, locker: Locker) -> tuple[Adoption, dict[LockId, Lock]]:
     """Start the plan of a project that has a config, and resolve the locks that it lacks."""
     adoption = Adoption(project)
-    missing = [one for one in project.lock_files() if not adoption.has(one.path)]
-    if len(missing) < len(project.lock_files()):
+    old = [one for one in project.lock_files() if adoption.has(one.path)]
+    missing = [one for one in project.lock_files() if one not in old]
+    if old:
         locker = replace(locker, as_of=None)  # A new lock keeps to the pins of the others.
-        _check_old_locks(adoption)
+        _check_old_locks(adoption, old)
     try:
         return adoption, locker.plan(project, missing)
     except InputError as error:
@@ -146,12 +147,11 @@ def _with_own_config(project: Project, locker: Locker) -> tuple[Adoption, dict[L
         return adoption, {}
 
 
-def _check_old_locks(adoption: Adoption) -> None:
+def _check_old_locks(adoption: Adoption, old: list[LockId]) -> None:
     """Name the first lock on disk that no run would accept, since `init` changes no file."""
     try:
-        for lock_id in adoption.project.lock_files():
-            if adoption.has(lock_id.path):
-                current_lock(adoption.project, lock_id)
+        for lock_id in old:
+            current_lock(adoption.project, lock_id)
     except InputError as error:
         adoption.notes.append(f"{error.message}; run `harness lock`")
 

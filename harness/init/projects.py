@@ -120,8 +120,7 @@ def _with_required(
 
 def _source_names(metadata: Metadata) -> list[str]:
     """Return the packages that have a source, if only a build can tell which ones are required."""
-    given = metadata.table("tool", "uv", "sources") if metadata.dependencies is None else {}
-    return list(map(normalise, given))
+    return list(metadata.uv_sources) if metadata.dependencies is None else []
 
 
 def _requirements(

@@ -45,6 +45,12 @@ class Metadata:
         given = self.table("build-system").get("requires", ["setuptools"])
         return _strings(given, f"{self.where}: build-system.requires")
 
+    @property
+    def uv_sources(self) -> dict[str, list[Mapping[str, Any]]]:
+        """The sources that `[tool.uv.sources]` gives each package, by its normalised name."""
+        given = self.table("tool", "uv", "sources")
+        return {normalise(name): tables_in(value) for name, value in given.items()}
+
     def extra(self, name: str) -> tuple[str, ...]:
         """Return the requirements of an extra, which must exist."""
         if normalise(name) not in self.extras:
@@ -119,6 +125,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path)) if path.exists() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{shown(path)}: not valid TOML: {error}", "correct it") from None
+
+
+def tables_in(value: object) -> list[Mapping[str, Any]]:
+    """Return the tables of a setting that may be a list of them, a single one or absent."""
+    if isinstance(value, list):
+        return [one for one in value if isinstance(one, Mapping)]
+    return [value] if value and isinstance(value, Mapping) else []
 
 
 def _strings(value: object, what: str) -> tuple[str, ...]:

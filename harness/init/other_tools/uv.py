@@ -26,7 +26,7 @@ from harness.init.other_tools.translate import (
     note,
 )
 from harness.locks import normalise
-from harness.locks.pyproject import Metadata, read_metadata, read_toml
+from harness.locks.pyproject import Metadata, read_metadata, read_toml, tables_in
 from harness.locks.requirements import marker_values
 
 _BOUNDS = {"constraint-dependencies": "constraints", "override-dependencies": "overrides"}
@@ -80,7 +80,7 @@ class Workspace:
                 if key in _BOUNDS:
                     parts.append(from_bounds(_BOUNDS[key], as_list(value), where))
                 elif key == "index":
-                    shared = (one for one in _tables_in(value) if not one.get("explicit"))
+                    shared = (one for one in tables_in(value) if not one.get("explicit"))
                     parts += [_from_index(index, where) for index in shared]
                 elif key not in (*_OF_THE_PROJECT, "pip") and value:
                     values = [str(one) for one in as_list(value)]
@@ -146,16 +146,16 @@ class Workspace:
     ) -> dict[str, tuple[Metadata, list[Mapping[str, Any]]]]:
         """Return the sources of each package, with the project that gives them. Its own win."""
         return {
-            normalise(name): (owner, _tables_in(given))
+            name: (owner, sources)
             for owner in (self.top, metadata)
-            for name, given in owner.table("tool", "uv", "sources").items()
+            for name, sources in owner.uv_sources.items()
         }
 
     def _from_source(self, name: str, source: Mapping[str, Any], owner: Metadata) -> SuiteSettings:
         where, marker = "[tool.uv.sources]", str(source.get("marker", ""))
         if "index" in source:
             tables = [owner.table("tool", "uv"), *(table for _, table in self._tables())]
-            indexes = [index for table in tables for index in _tables_in(table.get("index"))]
+            indexes = [index for table in tables for index in tables_in(table.get("index"))]
             if index := next((one for one in indexes if one.get("name") == source["index"]), None):
                 scope = f"the index {source['index']} now serves any package, and not {name} alone"
                 taken = _from_index(index, where)
@@ -207,7 +207,3 @@ def _is_for(source: Mapping[str, Any], chosen: SuiteSettings) -> bool:
         return not text or any(Marker(text).evaluate(marker_values(f"3.{m}")) for m in minors)
     except (ValueError, KeyError):
         return False
-
-
-def _tables_in(value: object) -> list[Mapping[str, Any]]:
-    return [one for one in as_list(value) if isinstance(one, Mapping)]

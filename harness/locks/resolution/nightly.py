@@ -47,8 +47,9 @@ def _nothing_new(project: Project, lock_id: LockId, lock: Lock) -> Iterator[str]
     stable = stored_lock(project, twin) if twin else None
     fix = "check its 'indexes', and the bounds and constraints that it has"
     start = f"the nightly suite '{lock_id.suite}' got"
-    newer = [move for move in moves(stable, lock) if _is_forward(move)]
-    older = [str(move) for move in moves(stable, lock) if _is_abandoned(move)]
+    moved = moves(stable, lock)
+    newer = [move for move in moved if _is_forward(move)]
+    older = [str(move) for move in moved if _is_abandoned(move)]
     if twin and older:
         what = f"pre-releases that are older than the pins of {twin.path}: {some(older)}"
         yield f"{start} {what}; {fix}"

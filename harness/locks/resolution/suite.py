@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness.config import Project, Resolution
 from harness.locks.errors import Unresolvable
 from harness.locks.inputs import under_test, unused_lines
-from harness.locks.pins import Lock, Pin, normalise
+from harness.locks.pins import Lock, Pin
 from harness.locks.releases import Catalogue
 from harness.locks.requirements import LAST_PATCH
 from harness.locks.resolution.dates import AsOf, Dating
@@ -54,13 +54,8 @@ def resolve_suite(
 def _unused_sources(project: Project, lock_id: LockId, lock: Lock) -> Iterator[str]:
     """Yield a sentence for each pin from an index that the project tells uv to take elsewhere."""
     for _, metadata in under_test(project, lock_id.suite):
-        for name, given in metadata.table("tool", "uv", "sources").items():
-            tables = [
-                one
-                for one in (given if isinstance(given, list) else [given])
-                if isinstance(one, dict)
-            ]
-            keys, pin = {key for table in tables for key in table}, lock.pins.get(normalise(name))
+        for name, sources in metadata.uv_sources.items():
+            keys, pin = {key for source in sources for key in source}, lock.pins.get(name)
             if pin and pin.version and keys & {"workspace", "path", "git", "url"}:
                 key = "'project'" if keys & {"workspace", "path"} else "'requires', with its URL"
                 yield (
