@@ -1,0 +1,1 @@
+"""`harness why`: explain each cause of a red run, with proof."""
