@@ -73,6 +73,15 @@ class Failure(Struct, frozen=True, omit_defaults=True, gc=False):
     where: str = ""
     #: Whether pytest counted it as xfailed.
     xfail: bool = False
+    #: The statements of the test's own file that were running, one a line and the outermost first.
+    #: They have no layout or line numbers. One that its function repeats ends in `#2` or `#3`.
+    #: It is empty if this is unknown, as after a crash or a timeout.
+    statement: str = ""
+    #: The innermost line of the project's own code that was running, as `path:line` from its root.
+    place: str = ""
+    #: Whether the exception is a warning about what the line at `place` does, and not about a call
+    #: inside a dependency.
+    warned_at_place: bool = False
 
 
 class Listed(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -228,6 +237,8 @@ class Problem(Struct, frozen=True):
     details: str = ""
     #: The signal that killed one of pytest's processes, like `SIGSEGV`, if that is the problem.
     signal: str = ""
+    #: The GPU library that failed the first check, if that is the problem. Other pins may cure it.
+    library: str = ""
 
     @classmethod
     def of(cls, error: HarnessError) -> "Problem":

@@ -17,6 +17,7 @@ the testing API and the marks.
 - `recorder.py` reports the start and the end of each test and shared fixture.
 - `result_builder.py` folds pytest's reports on one test into one result.
 - `failures.py` describes an exception as a failure.
+- `places.py` finds the statement of the test and the line of the project that an exception is at.
 - `shared_fixtures.py` finds the shared fixture behind an error in teardown.
 - `xdist_controller.py` reports the workers' exit statuses, and errors in xdist's controller.
 - `ids.py` makes and splits test ids.
@@ -39,7 +40,7 @@ from typing import Any
 
 import pytest
 
-from . import marks, testing
+from . import marks, places, testing
 from .channel import Channel
 from .collection import CollectorReporter, Selector, report_conftest_failure
 from .internals import InternalsCheck
@@ -70,6 +71,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         yield
         return
     channel = Channel(options.harness_plan)
+    places.set_root(early_config.rootpath)
     has_xdist = hasattr(options, "numprocesses")
     prepare_process(channel, has_xdist)
     if has_xdist and channel.plan.workers is not None:

@@ -121,7 +121,7 @@ class CollectorReporter:
             self.channel.send("non-test-result", result=result)
         elif not (report := outcome.get_result()).passed:
             report.harness_recorded = report.outcome
-            self.channel.send("non-test-result", result=_result_of(name, report))
+            self.channel.send("non-test-result", result=_result_of(collector, name, report))
 
 
 def report_conftest_failure(channel: Channel, config: pytest.Config, error: Any) -> None:
@@ -133,14 +133,14 @@ def report_conftest_failure(channel: Channel, config: pytest.Config, error: Any)
         )
 
 
-def _result_of(name: str, report: Any) -> dict[str, Any]:
+def _result_of(collector: pytest.Collector, name: str, report: Any) -> dict[str, Any]:
     """Return the result of a collector that failed or was skipped."""
     if report.skipped:
         return {"id": name, "outcome": "skipped", "reason": skip_reason(report)}
     excinfo = getattr(getattr(report, "call", None), "excinfo", None)
     if excinfo is None:
         return _error_result(name, describe_report(report))
-    failure = describe_exception(excinfo.value, "collect", report.longreprtext)
+    failure = describe_exception(excinfo.value, "collect", report.longreprtext, collector)
     return {**_error_result(name, failure), "output": output_of(report)}
 
 

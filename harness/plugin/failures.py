@@ -8,6 +8,8 @@ from typing import Any
 
 import pytest
 
+from .places import locate
+
 MESSAGE_CHARS = 4_000
 DETAILS_CHARS = 16_000
 OUTPUT_CHARS = 8_000
@@ -27,13 +29,17 @@ class FixtureDied(Exception):
         self.failure = failure
 
 
-def describe_exception(error: BaseException, phase: str, details: str = "") -> dict[str, Any]:
+def describe_exception(
+    error: BaseException, phase: str, details: str = "", node: object = None
+) -> dict[str, Any]:
     """Return the failure for an exception. `details` defaults to its traceback.
 
-    The outcome is `failed` only for an assertion in the test's own body.
+    The outcome is `failed` only for an assertion in the test's own body. `node` is the test or the
+    collector that raised, if there is one.
     """
     if isinstance(error, FixtureDied):
         return error.failure
+    example = _doctest_example(error)
     error = _unwrap(error)
     message = _message(error)
     if isinstance(error, pytest.fail.Exception) and re.match(r"Timeout \(?>", message):
@@ -45,6 +51,8 @@ def describe_exception(error: BaseException, phase: str, details: str = "") -> d
     )
     if details.startswith(("def ", "async def ", "@")):
         details = f"    {details}"  # pytest strips the indentation of the first line.
+    found = locate(error, node)
+    statement = "" if outcome == "timeout" else example or found.get("statement", "")
     return {
         "outcome": outcome,
         "raises": type(error).__name__,
@@ -52,6 +60,9 @@ def describe_exception(error: BaseException, phase: str, details: str = "") -> d
         "message": clip(message, MESSAGE_CHARS),
         "details": clip(details, DETAILS_CHARS),
         "phase": phase,
+        "statement": clip(statement, MESSAGE_CHARS),
+        "place": clip(found.get("place", ""), MESSAGE_CHARS),
+        "warned_at_place": found.get("warned_at_place", False),
     }
 
 
@@ -110,6 +121,16 @@ def _unwrap(error: BaseException) -> BaseException:
     if name == "MultipleDoctestFailures" and hasattr(error, "failures"):
         return _unwrap(error.failures[0])
     return error
+
+
+def _doctest_example(error: Any) -> str:
+    """Return the source of the example that a doctest failed at, or "" for any other error."""
+    name = type(error).__name__
+    if name == "MultipleDoctestFailures" and hasattr(error, "failures"):
+        return _doctest_example(error.failures[0])
+    if name in ("DocTestFailure", "UnexpectedException") and hasattr(error, "example"):
+        return " ".join(error.example.source.split())
+    return ""
 
 
 def _is_assertion(error: BaseException) -> bool:

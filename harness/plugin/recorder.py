@@ -152,14 +152,14 @@ class Recorder:
         if report.sections:
             _trim_output(item, report)
         if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
-            details = report.longreprtext if report.failed else "-"
-            report.harness_failure = describe_exception(call.excinfo.value, call.when, details)
+            error, details = call.excinfo.value, report.longreprtext if report.failed else "-"
+            report.harness_failure = describe_exception(error, call.when, details, item)
             # An xfail mark is about its own test, and does not cover a shared fixture.
             if call.when == "teardown" and not call.excinfo.errisinstance(pytest.xfail.Exception):
-                self._charge_shared_fixtures(report, call.excinfo.value)
+                self._charge_shared_fixtures(report, error)
             elif call.when == "setup" and not report.failed:
                 # A shared fixture is torn down here when this test needs its next parameter.
-                self._send_fixture_results(split_teardown_errors(call.excinfo.value, "")[0])
+                self._send_fixture_results(split_teardown_errors(error, "")[0])
         if call.when == "call" or not report.passed:
             self._check_gpu()
             self._stop_if_due(item.session)

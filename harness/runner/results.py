@@ -28,6 +28,8 @@ class ResultTracker:
         self.warnings: list[str] = []
         #: The run stops at this many regressions and fixed tests; 0 for never.
         self.maxfail = 0
+        #: The id to report for each test that the request knows under another than pytest's.
+        self.aliases: dict[str, str] = {}
         self._judge, self._progress, self._redact = judge, progress, redact
         self._red: set[str] = set()
         self._failures = 0
@@ -130,7 +132,7 @@ class ResultTracker:
         return tuple(map(self._with_masked_id, results))
 
     def _with_masked_id(self, result: Result) -> Result:
-        safe = self.public_id(result.id)
+        safe = self.aliases.get(result.id) or self.public_id(result.id)
         return result if safe == result.id else replace(result, id=safe)
 
     def _masked(self, result: Result) -> Result:
@@ -139,8 +141,14 @@ class ResultTracker:
         redact = self._redact
 
         def masked(failure: Failure) -> Failure:
-            message, details = redact(failure.message), redact(failure.details)[start:]
-            return replace(failure, message=message, details=details, where=redact(failure.where))
+            return replace(
+                failure,
+                message=redact(failure.message),
+                details=redact(failure.details)[start:],
+                where=redact(failure.where),
+                statement=redact(failure.statement),
+                place=redact(failure.place),
+            )
 
         return replace(
             result,
