@@ -113,7 +113,9 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
             message = f"{given} has no pixi environment for suite '{lock_id.suite}' on this machine"
             raise InputError(message, "choose a later revision")
         path = committed_id(project, lock_id).path
-        raise InputError(f"{given} has no {path}", "choose a later revision, or a date")
+        if not (lock := stored_lock(project, committed_id(project, lock_id))):
+            raise InputError(f"{given} has no {path}", "run `harness lock`, or give a date")
+        lock = replace(lock, notes=(f"{given} has no {path}, so it gets the present one",))
     return _checked(End(given, lock, commit))
 
 
@@ -233,7 +235,7 @@ def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
     kinds = "a git revision" if path == PIXI_LOCK else "a lockfile, a git revision or a date"
     raise InputError(
         f"no commit has a {path} that differs from the bad end, so there is no good end",
-        f"name one with --good: {kinds}",
+        f"name one with --good: {kinds}; or run `harness why`, which looks for any cause",
     )
 
 
