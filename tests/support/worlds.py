@@ -93,8 +93,8 @@ class World:
             names, key=lambda name: (self.follows.get(name, [name])[0], name in self.follows)
         )
 
-    def may_be_flaky(self, test):
-        return self.chance_shows
+    def suspect(self, test, boundary):
+        pass
 
     def observe(self, test, pins, attempt):
         at = {name: int(release) for name, release in pins.items()}

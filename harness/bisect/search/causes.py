@@ -19,6 +19,8 @@ FEWEST_RUNS, MOST_RUNS, DEFAULT_RUNS = 2, 8, 6
 #: How often a rare failure is searched for. A confirmation that fails corrects one answer, so the
 #: next search takes another way.
 MAX_SEARCHES = 4
+#: How often the bad end is run before it is said to pass.
+BAD_END_RUNS = 14
 
 
 class NoCulprit(Enum):
@@ -36,6 +38,16 @@ class NoCulprit(Enum):
 Cause = tuple[Boundary, ...]
 
 
+@dataclass(frozen=True)
+class Rates:
+    """How often a flaky test failed on each side of its culprit, or else at each end."""
+
+    good_failures: int
+    good_runs: int
+    bad_failures: int
+    bad_runs: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """What the search found for some tests that behave alike: their causes, or why it has none."""
@@ -49,6 +61,8 @@ class Finding:
     #: The bad end with the culprits held back, and whether the tests then fail in another way.
     held: Pins | None = None
     fails_when_held: bool = False
+    #: How often the tests failed, if they fail by chance. It is None for steady tests.
+    rates: Rates | None = None
 
     @property
     def good_end_fails(self) -> bool:
@@ -62,7 +76,7 @@ def search(oracle: Oracle, ends: Sides, tests: Sequence[str], repeat: int = 1) -
     Pins count as good only if `repeat` runs pass. Steady tests are searched first, because they
     take fewer trials to confirm and their findings may cover the others.
     """
-    left = sorted(tests, key=oracle.may_be_flaky)
+    left = list(tests)
     while left:
         evidence = Evidence(oracle, left[0], repeat)
         finding = _explain(evidence, ends)
@@ -156,6 +170,7 @@ def _confirm(evidence: Evidence, ends: Sides, causes: Sequence[Cause]) -> None:
         fewest -= 1  # The last good release has passed twice: at the good end, and on this side.
     runs = min(spare, MOST_RUNS) if len(boundaries) == 1 and spare >= fewest else DEFAULT_RUNS
     for boundary in boundaries:
+        evidence.oracle.suspect(evidence.test, boundary)
         evidence.confirm(boundary.sides.good, boundary.sides.bad, runs)
 
 

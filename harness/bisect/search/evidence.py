@@ -57,11 +57,10 @@ class Evidence:
         if self.repeat > 1:
             self._confirm_rare_failure(good, bad)
             return
-        if not self.oracle.may_be_flaky(self.test):
-            self._alternate(good, bad, runs)
-            # If the same pins give different messages, something in the test varies.
-            if len({run.message for run in self._runs[key_of(bad)]}) == 1:
-                return
+        self._alternate(good, bad, runs)
+        # If the same pins give different messages, something in the test varies.
+        if len({run.message for run in self._runs[key_of(bad)]}) == 1:
+            return
         self._alternate(good, bad, 2 * ROUNDS)
 
     def also_explains(self, test: str) -> bool:
@@ -70,7 +69,7 @@ class Evidence:
         If that test may be flaky and this one is not, a few runs in agreement are not enough.
         """
         oracle = self.oracle
-        is_doubtful = oracle.may_be_flaky(test) and not oracle.may_be_flaky(self.test)
+        is_doubtful = False
         for key, runs in self._runs.items():
             pins = dict(key)
             theirs = [oracle.observe(test, pins, attempt) for attempt in range(len(runs))]

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from harness.bisect.search.pins import Pins
+
+if TYPE_CHECKING:
+    from harness.bisect.search.releases import Boundary
 
 
 class Answer(Enum):
@@ -61,5 +64,5 @@ class Oracle(Protocol):
         One run serves every test, and asking about it again must not repeat it.
         """
 
-    def may_be_flaky(self, test: str) -> bool:
-        """Say whether there is reason to think that the test's result varies from run to run."""
+    def suspect(self, test: str, boundary: "Boundary") -> None:
+        """Take note of a boundary that is about to be confirmed. A later one may replace it."""

@@ -27,6 +27,8 @@ class Boundary:
     other_failure: Pins | None = None
     #: The same boundary among the commits of the release or of a merge, if it was followed there.
     in_commits: "Boundary | None" = None
+    #: The other packages that differ between the two sides, and that no trial could clear.
+    inseparable: tuple[str, ...] = ()
 
     @property
     def last_good(self) -> str | None:
