@@ -1,4 +1,4 @@
-"""The bot that obeys `bors try` and `bors r+`: try builds, bisects and the merge queue.
+"""The bot that obeys `bors try` and `bors r+`: try builds, searches and the merge queue.
 
 - `poll.py` is one poll as a list of steps, and the loop around it. Start reading there.
 - `context.py` is what the steps of a poll share: the forge, the settings and the changing state.
@@ -6,10 +6,11 @@
 - `requests.py` reads what has happened on requests: comments, pushes and closings.
 - `parser.py` turns a comment into commands.
 - `commands.py` says what each command does, and who may give it.
-- `trybuild.py` starts and ends the builds of one request, which are tries and bisects.
+- `trybuild.py` starts and ends the builds of one request: those of `try`, `bisect` and `why`.
 - `merge_queue.py` batches approved requests, splits a red batch, and lands a green one.
 - `builds.py` is what all builds share: the merge commit, its branch, and following its pipeline.
 - `messages.py` words the short replies, and `results.py` the comments that end a build.
+- `answers.py` words what `harness why` has found in a job.
 - `propose.py` opens or updates the request of the scheduled bump. It is no part of a poll.
 
 To add a command, give it a value and a word in `parser.py`; then, in `commands.py`, a function, a

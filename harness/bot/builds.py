@@ -36,12 +36,19 @@ def add(
     message: str,
     required: tuple[str, ...],
     scope: Scope,
+    *,
+    base: str = "",
+    report: str = "",
 ) -> Build:
-    """Record a new build on the target's tip, of a commit with the files of `merged`."""
+    """Record a new build of a commit with the files of `merged`.
+
+    It is on the target's tip, unless `base` names an earlier commit. `report` is as in `Build`.
+    """
     number = ctx.state.builds_made + 1
     ctx.update_state(builds_made=number)
-    build = Build(number, kind, tuple(members), ctx.tip, "", message, ctx.now, required, scope)
-    return ctx.put_build(_with_commit(ctx, build, merged))
+    base = base or ctx.tip
+    build = Build(number, kind, tuple(members), base, "", message, ctx.now, required, scope)
+    return ctx.put_build(_with_commit(ctx, replace(build, report=report), merged))
 
 
 def _with_commit(ctx: Context, build: Build, merged: str) -> Build:
@@ -50,6 +57,8 @@ def _with_commit(ctx: Context, build: Build, merged: str) -> Build:
     A whole batch gets one commit, so that the target's first parents are all tested ones.
     """
     parents = list(dict.fromkeys([build.base, *(member.sha for member in build.members)]))
+    if build.report:
+        parents.append(build.report)
     return replace(build, sha=ctx.repo.commit(merged, parents, build.message, build.started))
 
 
@@ -123,6 +132,8 @@ def _make_again(ctx: Context, build: Build) -> Build | None:
         if (commit := merge_member(ctx, merged, member).commit) is None:
             return None
         merged = commit
+    if build.report and not ctx.repo.fetch(build.report, f"refs/heads/{build.branch}"):
+        build = replace(build, report="")  # The job then runs the suite again.
     return _with_commit(ctx, replace(build, started=ctx.now), merged)
 
 
@@ -136,7 +147,7 @@ def _ask_for_rerun(ctx: Context, build: Build, judgement: Judgement) -> None:
 
 
 def as_failed(ctx: Context, build: Build, judgement: Judgement) -> Failed:
-    """Return what `retry` and `bisect` need to know of a build that did not pass."""
+    """Return what `retry`, `why` and `bisect` need to know of a build that did not pass."""
     locks = [lock_id.path for job in judgement.failed if (lock_id := names.lock_id_of(job.name))]
     rerun_after = judgement.newest_job if judgement.can_rerun else 0
     approval = ctx.record(build.requests[0]).approval if build.kind is Kind.STAGING else None

@@ -24,6 +24,7 @@ from harness.bot.parser import (
     Priority,
     Single,
     Try,
+    Why,
 )
 from harness.bot.state import Approval, Kind, Member, Record
 from harness.config.ci import Role
@@ -113,6 +114,8 @@ def _run(call: Invocation, command: Command) -> None:  # noqa: C901 (one case fo
             _try(call, command)
         case Bisect():
             _bisect(call, command)
+        case Why():
+            _why(call, command)
         case Plain.CANCEL_TRY:
             _cancel_try(call)
         case Plain.RETRY:
@@ -144,7 +147,8 @@ def _help(call: Invocation) -> None:
     triers, approvers = (f"{role.title()}s" for role in (settings.try_role, settings.approve_role))
     rows = [
         ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", triers),
-        ("try-", "Cancel the try and the bisect", f"{triers}, the author"),
+        ("try-", "Cancel the try, the why and the bisect", f"{triers}, the author"),
+        ("why [suite=S] [python=V] [cuda=N]", "Find the cause of a failure", triers),
         ("bisect [suite=S] [python=V] [cuda=N]", "Find the release behind a failure", triers),
         ("retry", "Run the failed jobs again", "As for the build"),
         ("r+ [COMMIT]", "Land this commit if its merge passes", approvers),
@@ -179,11 +183,16 @@ def _bisect(call: Invocation, command: Bisect) -> None:
     trybuild.start_bisect(call.ctx, call.reviewed_head(command.commit), command.selection)
 
 
+def _why(call: Invocation, command: Why) -> None:
+    call.require(call.ctx.settings.try_role)
+    trybuild.start_why(call.ctx, call.reviewed_head(command.commit), command.selection)
+
+
 def _cancel_try(call: Invocation) -> None:
     call.require(call.ctx.settings.try_role, or_author=True)
-    builds = call.ctx.builds_of(call.number, Kind.TRY, Kind.BISECT)
+    builds = call.ctx.builds_of(call.number, Kind.TRY, Kind.BISECT, Kind.WHY)
     call.ctx.drop_builds(builds)
-    kinds = [str(build.kind) for build in builds]
+    kinds = [build.kind.noun for build in builds]
     call.reply(messages.cancelled(kinds, "as asked") if builds else "No try is running.")
 
 

@@ -225,8 +225,11 @@ def split_or_reject(ctx: Context, build: Build, judgement: Judgement) -> None:
                 ctx.reply(number, messages.splitting(ctx.mention(*build.requests), url))
         return
     [number] = build.requests
-    ctx.update_record(number, approval=None, failed=builds.as_failed(ctx, build, judgement))
-    advice = f"It has left the queue; `{ctx.settings.trigger} retry` runs the failed jobs again."
+    failed, trigger = builds.as_failed(ctx, build, judgement), ctx.settings.trigger
+    ctx.update_record(number, approval=None, failed=failed)
+    advice = f"It has left the queue; `{trigger} retry` runs the failed jobs again."
+    if failed.locks:
+        advice += f" `{trigger} why` looks for the cause."
     ctx.reply(number, results.describe(ctx, build, judgement, "Build failed", advice))
 
 

@@ -98,12 +98,18 @@ def edited(forge: Traits, partly: bool) -> str:
     )
 
 
-def started(build: Build, target: str, url: str, replaces: bool) -> str:
-    """Say that a try or a bisect has begun, perhaps in place of another."""
-    verb = "Trying" if build.kind is Kind.TRY else "Bisecting"
+def started(build: Build, target: str, url: str, replaces: bool, red_job: Job | None) -> str:
+    """Say that the build of one request has begun, perhaps in place of another.
+
+    `red_job` is the job whose run a `why` explains.
+    """
+    verb = {Kind.TRY: "Trying", Kind.BISECT: "Bisecting", Kind.WHY: "Explaining"}[build.kind]
     what = f"{commit(build.members[0].sha)} merged into {code(target)}{scope_clause(build.scope)}"
     instead = " The earlier one is cancelled." if replaces else ""
-    return f"{verb} {what}: {link('pipeline', url)}.{instead}"
+    how = " It runs the suite first." if build.kind is Kind.WHY else ""
+    if red_job:
+        how = f" It starts from the run of {link(code(red_job.name), red_job.url)}."
+    return f"{verb} {what}: {link('pipeline', url)}.{how}{instead}"
 
 
 def approved(approval: Approval, target: str) -> str:

@@ -41,6 +41,14 @@ class Bisect:
 
 
 @dataclass(frozen=True)
+class Why:
+    """`why`, which takes the same options as `try`."""
+
+    selection: Selection = _ALL_JOBS
+    commit: str = ""
+
+
+@dataclass(frozen=True)
 class Approve:
     """`r+`, or `r=` with the names of the reviewers."""
 
@@ -88,10 +96,11 @@ class Mistake:
     fix: str
 
 
-Command = Try | Bisect | Approve | Priority | Single | Delegate | Plain | Mistake
+Command = Try | Bisect | Why | Approve | Priority | Single | Delegate | Plain | Mistake
 
 _PLAIN = tuple(command.value for command in Plain)
-_WORDS = ("try", "bisect", "r+", "r=", "p=", "single", "delegate+", "delegate=", *_PLAIN)
+_BUILDS: dict[str, type[Try | Bisect | Why]] = {"try": Try, "bisect": Bisect, "why": Why}
+_WORDS = (*_BUILDS, "r+", "r=", "p=", "single", "delegate+", "delegate=", *_PLAIN)
 _ALIASES = {
     "merge": "r+",
     "merge=": "r=",
@@ -219,10 +228,8 @@ def _take_command(words: list[str]) -> Command:
     word, value = _split_word(given)
     if word == "try" and _take(words, "cancel"):
         return Plain.CANCEL_TRY
-    if word == "try":
-        return Try(*_take_options(words))
-    if word == "bisect":
-        return Bisect(*_take_options(words))
+    if word in _BUILDS:
+        return _BUILDS[word](*_take_options(words))
     if word in ("r+", "r="):
         return Approve(_user_names(value, word) if word == "r=" else (), _take_commit(words))
     if word in ("delegate+", "delegate="):
@@ -248,7 +255,7 @@ def _take_commit(words: list[str]) -> str:
 
 
 def _take_options(words: list[str]) -> tuple[Selection, str]:
-    """Take the rest of the line as the options of `try` or `bisect`, and the commit among them."""
+    """Take the rest of the line as the options of a build, and the commit among them."""
     values: dict[str, str] = {}
     commit = _take_commit(words)
     while words:

@@ -115,6 +115,8 @@ def _conclude(ctx: Context, build: Build, judgement: Judgement) -> None:
     ctx.drop_builds([build])
     if build.kind is Kind.BISECT:
         trybuild.end_bisect(ctx, build, judgement)
+    elif build.kind is Kind.WHY:
+        trybuild.end_why(ctx, build, judgement)
     elif build.kind is Kind.TRY:
         trybuild.end_try(ctx, build, judgement)
     elif judgement.ending is Ending.FAILED:

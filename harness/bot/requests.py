@@ -130,7 +130,7 @@ def _cancel_stale(ctx: Context, number: int, request: Request | None) -> None:
         head = request.head
         cause = f"the request has moved on to {messages.commit(head or 'nothing')}"
     stale = [build for build in ctx.builds_of(number) if build.sha_of(number) != head]
-    cancelled = [str(build.kind) for build in stale if build.kind is not Kind.STAGING]
+    cancelled = [build.kind.noun for build in stale if build.kind is not Kind.STAGING]
     ctx.drop_builds(stale)
     if record.failed and record.failed.build.sha_of(number) != head:
         ctx.update_record(number, failed=None)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from harness.base.text import count, gist, some
 from harness.bisect import render_culprit
 from harness.bisect.result import BriefBisection
+from harness.bot import answers
 from harness.bot.context import Context
 from harness.bot.messages import bullets, commit, job_list, link, scope_clause
 from harness.bot.state import Build
@@ -43,6 +44,7 @@ def describe(ctx: Context, build: Build, judgement: Judgement, headline: str, ad
         _lost_tests(ctx, build, judgement),
     ]
     if judgement.ending is Ending.FAILED:
+        parts += answers.of_red_jobs(forge, judgement)
         parts += _red_reports(forge, build, judgement)
     elif judgement.ending is Ending.PASSED:
         parts += [_report_link(forge, folder) for folder in artifacts.merged_folders(judgement)]

@@ -23,6 +23,12 @@ class Kind(StrEnum):
     TRY = "try"
     STAGING = "staging"
     BISECT = "bisect"
+    WHY = "why"
+
+    @property
+    def noun(self) -> str:
+        """What a message calls such a build."""
+        return "search for the cause" if self is Kind.WHY else self.value
 
 
 class Member(Struct, frozen=True):
@@ -58,6 +64,8 @@ class Build(Struct, frozen=True, omit_defaults=True):
     retries: int = 0
     #: It passed, the forge refused the landing, and the members have been told.
     blocked: bool = False
+    #: For `why`: the commit that holds the report to explain. It is the merge's last parent.
+    report: str = ""
 
     @property
     def branch(self) -> str:
@@ -100,7 +108,7 @@ class Reply(Struct, frozen=True):
 
 
 class Failed(Struct, frozen=True, omit_defaults=True):
-    """The last build that did not pass, kept for `retry` and `bisect`."""
+    """The last build that did not pass, kept for `retry`, `why` and `bisect`."""
 
     build: Build
     #: The paths of the locks whose jobs failed.

@@ -1,19 +1,41 @@
-"""Tries and bisects: the builds that test one request's merge, and land nothing.
+"""The builds of `try`, `bisect` and `why`, which test one request's merge and land nothing.
 
 A request has at most one of each at a time. Those of different requests run side by side.
+
+A `why` runs in the lock's bisect job, so it needs no job or branch of its own in the project's CI.
+On some forges a job can't download the artifacts of another pipeline, so the bot sends the report
+to explain through git. `harness/ci/why.py` takes it out again.
 """
+
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from harness.base.errors import InputError
-from harness.bot import builds, messages, results
+from harness.bot import answers, builds, messages, results
 from harness.bot.context import Context
 from harness.bot.state import Build, Kind, Member
 from harness.ci import names, trailers
 from harness.ci.matrix import Selection
 from harness.ci.trailers import Scope
+from harness.forge import artifacts
 from harness.forge.pipelines import Ending, Judgement
+from harness.forge.values import Job
 from harness.model import LockId
+from harness.runs.store import REPORT
+
+#: A larger report is not sent through git, and the job runs the suite again instead.
+MAX_SENT_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class _RedRun:
+    """The run that a `why` explains."""
+
+    build: Build
+    job: Job
+    #: A commit on top of the build's merge, whose only file is the job's report.
+    report: str
 
 
 def start_try(ctx: Context, member: Member, selection: Selection) -> None:
@@ -23,12 +45,19 @@ def start_try(ctx: Context, member: Member, selection: Selection) -> None:
 
 
 def start_bisect(ctx: Context, member: Member, selection: Selection) -> None:
-    """Bisect one lock of a request's merge. The filter defaults to that of the failed build."""
-    lock_id = _lock_to_bisect(ctx, member, selection)
-    failed = ctx.record(member.request).failed
-    expression = selection.filter or (failed.build.scope.filter if failed else "")
-    scope = Scope((lock_id.path,), expression)
+    """Bisect one lock of a request's merge."""
+    lock_id, scope = _what_to_search(ctx, member, selection)
     _start(ctx, Kind.BISECT, member, scope, (names.bisect_job(lock_id),))
+
+
+def start_why(ctx: Context, member: Member, selection: Selection) -> None:
+    """Explain the failure of one lock: from its job's own run, or else from a new one."""
+    lock_id, scope = _what_to_search(ctx, member, selection)
+    required = (names.bisect_job(lock_id),)
+    if red := _red_run(ctx, member, lock_id, scope):
+        _add(ctx, Kind.WHY, member, red.build.sha, scope, required, red)
+    else:
+        _start(ctx, Kind.WHY, member, scope, required)
 
 
 def retry(ctx: Context, number: int, build: Build) -> None:
@@ -44,7 +73,7 @@ def retry(ctx: Context, number: int, build: Build) -> None:
 
 
 def end_try(ctx: Context, build: Build, judgement: Judgement) -> None:
-    """Report the result of a try, and remember one that did not pass for `retry` and `bisect`."""
+    """Report the result of a try, and remember one that did not pass for later commands."""
     [number], trigger = build.requests, ctx.settings.trigger
     if judgement.ending is Ending.PASSED:
         headline = "Try passed"
@@ -57,7 +86,10 @@ def end_try(ctx: Context, build: Build, judgement: Judgement) -> None:
         headline = "Try failed" if judgement.ending is Ending.FAILED else "Try gave no answer"
         advice = f"`{trigger} retry` runs the failed jobs again."
         if failed.locks:
-            advice += f" `{trigger} bisect` looks for the release or commit behind them."
+            advice += (
+                f" `{trigger} why` looks for the cause, and `{trigger} bisect` only for a release"
+                " or commit."
+            )
     ctx.reply(number, results.describe(ctx, build, judgement, headline, advice))
 
 
@@ -69,10 +101,23 @@ def end_bisect(ctx: Context, build: Build, judgement: Judgement) -> None:
     ctx.reply(build.requests[0], body)
 
 
+def end_why(ctx: Context, build: Build, judgement: Judgement) -> None:
+    """Report the answers of a `why`, or else what became of its job."""
+    body = answers.of_why_build(ctx.forge, judgement)
+    if not body and (bisection := results.describe_bisect(ctx.forge, judgement)):
+        body = f"{answers.too_old(ctx.settings.trigger)}\n\n{bisection}"
+    if not body:
+        [job] = build.required
+        has_job = any(other.name == job for other in judgement.jobs)
+        advice = "" if has_job else answers.needs_job(job)
+        body = results.describe(ctx, build, judgement, "No cause was found", advice)
+    ctx.reply(build.requests[0], body)
+
+
 def _start(
     ctx: Context, kind: Kind, member: Member, scope: Scope, required: tuple[str, ...]
 ) -> None:
-    """Add a build in place of the request's running one of that kind, or say why there is none."""
+    """Merge a request into the target's tip and build that, or say why it can't be done."""
     number = member.request
     merge = builds.merge_member(ctx, ctx.tip, member)
     if ctx.repo.contains(ctx.tip, member.sha):
@@ -80,16 +125,57 @@ def _start(
     elif merge.commit is None:
         ctx.reply(number, messages.conflict(ctx.target, merge.conflicts, was_approved=False))
     else:
-        replaced = ctx.builds_of(number, kind)
-        ctx.drop_builds(replaced)
-        subject = f"{kind.title()} {ctx.mention(number)} on {ctx.target}"
-        message = "\n".join([subject, "", *trailers.write(scope)])
-        build = builds.add(ctx, kind, [member], merge.commit, message, required, scope)
-        url = ctx.pipelines_url(build)
-        ctx.reply(number, messages.started(build, ctx.target, url, replaces=bool(replaced)))
+        _add(ctx, kind, member, merge.commit, scope, required)
 
 
-def _lock_to_bisect(ctx: Context, member: Member, selection: Selection) -> LockId:
+def _add(
+    ctx: Context,
+    kind: Kind,
+    member: Member,
+    merged: str,
+    scope: Scope,
+    required: tuple[str, ...],
+    red: _RedRun | None = None,
+) -> None:
+    """Add a build in place of the request's running one of that kind."""
+    number = member.request
+    replaced = ctx.builds_of(number, kind)
+    ctx.drop_builds(replaced)
+    subject = f"{kind.title()} {ctx.mention(number)} on {ctx.target}"
+    task = [trailers.WHY] if kind is Kind.WHY else []
+    message = "\n".join([subject, "", *trailers.write(scope), *task])
+    base, report, job = (red.build.base, red.report, red.job) if red else ("", "", None)
+    build = builds.add(
+        ctx, kind, [member], merged, message, required, scope, base=base, report=report
+    )
+    url = ctx.pipelines_url(build)
+    ctx.reply(number, messages.started(build, ctx.target, url, bool(replaced), job))
+
+
+def _red_run(ctx: Context, member: Member, lock_id: LockId, scope: Scope) -> _RedRun | None:
+    """Return the lock's run in the request's failed build, if that ran the tests asked for."""
+    failed = ctx.record(member.request).failed
+    if not failed or lock_id.path not in failed.locks:
+        return None
+    build = failed.build
+    if not build.pipeline or build.members != (member,) or build.scope.filter != scope.filter:
+        return None
+    found = artifacts.first_red_report(ctx.forge, build.pipeline, lock_id, MAX_SENT_BYTES)
+    if not found or not ctx.repo.fetch(build.sha, f"refs/heads/{build.branch}"):
+        return None
+    job, text = found
+    return _RedRun(build, job, ctx.repo.commit_file(build.sha, REPORT, text))
+
+
+def _what_to_search(ctx: Context, member: Member, selection: Selection) -> tuple[LockId, Scope]:
+    """Return the lock and the scope of a search. The filter defaults to the failed build's."""
+    lock_id = _lock_to_search(ctx, member, selection)
+    failed = ctx.record(member.request).failed
+    expression = selection.filter or (failed.build.scope.filter if failed else "")
+    return lock_id, Scope((lock_id.path,), expression)
+
+
+def _lock_to_search(ctx: Context, member: Member, selection: Selection) -> LockId:
     """Choose among the selected locks: one that failed, without a GPU if that will do, the last."""
     failed = ctx.record(member.request).failed
     selected = ctx.matrix.select(selection)

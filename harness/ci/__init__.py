@@ -5,8 +5,9 @@
 - `gitlab.py` renders a plan as GitLab's YAML, and keeps the project's files in step with it.
 - `names.py` spells the names of the jobs and the folders of their reports, and reads names back.
 - `branches.py` names the branches that the bot pushes and that the jobs' rules look for.
-- `trailers.py` carries the scope of a try in its commit message.
+- `trailers.py` carries the scope of a try, and the wish for `harness why`, in a commit's message.
 - `steps.py` is what `harness ci run`, `report` and `bisect` do inside a running job.
+- `why.py` runs `harness why` inside a job, within the job's time.
 
 The generated files depend on `harness.yaml` alone. A renderer decides nothing about the jobs: what
 should hold on every forge goes in the plan. Only a try or a bisect can be narrowed, never a build

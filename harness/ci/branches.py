@@ -9,6 +9,7 @@ BUMP = "bors/bump"
 #: The prefixes of the branches that are pushed for builds.
 TRY = "bors/try/"
 STAGING = "bors/staging/"
+#: `bors why` shares these branches, and their jobs, with `bors bisect`.
 BISECT = "bors/bisect/"
 
 

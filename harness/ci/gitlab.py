@@ -2,6 +2,8 @@
 
 import os
 import re
+import time
+from datetime import datetime
 from typing import Any, assert_never
 
 import yaml
@@ -26,6 +28,8 @@ _BASE = ".harness"
 #: GitLab sets this variable only in a job that has shards.
 _SHARD = "${CI_NODE_INDEX:-1}"
 _SHARDS = "$CI_NODE_TOTAL"
+#: GitLab's default time limit for a job, in seconds.
+_JOB_TIMEOUT = 3600.0
 
 _Yaml = dict[str, Any]
 
@@ -38,6 +42,18 @@ def matrix_of(project: Project) -> Matrix:
 def current_branch() -> str:
     """Return the branch whose pipeline this process runs in, or "" if there is none."""
     return os.environ.get("CI_COMMIT_BRANCH", "")
+
+
+def time_left(now: float | None = None) -> float:
+    """Return the seconds until the time limit of the job that this process runs in."""
+    timeout = os.environ.get("CI_JOB_TIMEOUT", "")
+    limit = float(timeout) if timeout.isdecimal() else _JOB_TIMEOUT
+    try:
+        started = datetime.fromisoformat(os.environ.get("CI_JOB_STARTED_AT", "")).timestamp()
+    except ValueError:
+        return limit
+    # The start is by the server's clock, which may be ahead of the runner's.
+    return limit - max((time.time() if now is None else now) - started, 0)
 
 
 def update_files(project: Project, *, check: bool) -> list[str]:

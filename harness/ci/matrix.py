@@ -33,6 +33,11 @@ class Matrix:
         """Return how CI runs a suite."""
         return self.settings.jobs.get(suite, Jobs())
 
+    def why_budget(self, suite: str) -> int:
+        """Return the seconds that a suite's red job may spend on `harness why`, or 0 for none."""
+        own = self.jobs_of(suite).why
+        return self.settings.why if own is None else own
+
     def lock_ids(self) -> list[LockId]:
         """Return the locks that get a job. Raise if the settings name what the project lacks."""
         self._check_settings()

@@ -22,6 +22,8 @@ REPORTS_FOLDER = "harness-reports"
 MERGED_FOLDER = f"{REPORTS_FOLDER}/merged"
 BISECT_FOLDER = f"{REPORTS_FOLDER}/bisect"
 BUMP_FOLDER = f"{REPORTS_FOLDER}/bump"
+#: The files of `harness why` lie beside a red shard's reports, or in `BISECT_FOLDER`.
+WHY_JSON, WHY_PAGE = "why.json", "why.md"
 
 _BISECT_SUFFIX = ":bisect"
 _SHARD = re.compile(r"(.*) (\d{1,3})/(\d{1,3})")
@@ -43,7 +45,7 @@ def suite_job(lock_id: LockId) -> str:
 
 
 def bisect_job(lock_id: LockId) -> str:
-    """Return the name of the job that bisects a lock's suite."""
+    """Return the name of the job that bisects a lock's suite, or explains it for `bors why`."""
     return f"{suite_job(lock_id)}{_BISECT_SUFFIX}"
 
 

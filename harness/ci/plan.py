@@ -1,8 +1,8 @@
 """Every CI job of a project, as values that belong to no forge.
 
-Each lock of the matrix gets a job that runs its suite, and one that bisects it. One more job merges
-the reports of the suites. Three run on schedules: the bump, its proposal, and the bot. So do the
-jobs of nightly suites, whose reports have a job of their own.
+Each lock of the matrix gets a job that runs its suite, and one that searches it, for `bors bisect`
+and `bors why`. One more job merges the reports of the suites. Three run on schedules: the bump, its
+proposal, and the bot. So do the jobs of nightly suites, whose reports have a job of their own.
 """
 
 import re
@@ -183,6 +183,7 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
         cache=_cache(matrix, lock_id),
         artifacts=Artifacts(names.lock_folder(lock_id), junit),
         is_interruptible=True,
+        needs_history=matrix.why_budget(lock_id.suite) > 0,
     )
 
 

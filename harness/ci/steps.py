@@ -33,6 +33,11 @@ def bisect_args(root: Path, branch: str, suite: str, flags: Sequence[str]) -> li
     return run_args(root, branch, args)
 
 
+def asks_why(root: Path, branch: str) -> bool:
+    """Say whether a bisect job was started by `bors why`."""
+    return branch.startswith(branches.BISECT) and trailers.asks_why(_message(root))
+
+
 def merge_reports(matrix: Matrix, branch: str, out: Path, nightly: bool = False) -> Merged:
     """Merge the reports of the pipeline's jobs. The result is red if an expected one is missing.
 
@@ -63,4 +68,8 @@ def _scope(root: Path, branch: str) -> Scope:
     """
     if not branch.startswith((branches.TRY, branches.BISECT)):
         return Scope()
-    return trailers.read(git(root, "show", "-s", "--no-show-signature", "--format=%B"))
+    return trailers.read(_message(root))
+
+
+def _message(root: Path) -> str:
+    return git(root, "show", "-s", "--no-show-signature", "--format=%B")

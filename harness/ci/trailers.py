@@ -12,6 +12,8 @@ from harness.base.errors import InputError
 
 LOCK = "Harness-Lock"
 FILTER = "Harness-Filter"
+#: This whole line makes a bisect job run `harness why` instead.
+WHY = "Harness-Task: why"
 MAX_FILTER = 500
 
 
@@ -44,6 +46,11 @@ def read(message: str) -> Scope:
     locks = re.findall(rf"^{LOCK}: (\S+)$", message, re.MULTILINE)
     found = re.search(rf"^{FILTER}: (.*)$", message, re.MULTILINE)
     return Scope(tuple(locks), _decode_filter(found[1]) if found else "")
+
+
+def asks_why(message: str) -> bool:
+    """Say whether a commit's message asks for `harness why`."""
+    return WHY in message.split("\n")
 
 
 def _decode_filter(quoted: str) -> str:

@@ -1,7 +1,10 @@
 """`harness ci`, which writes the CI jobs, and the commands that those jobs run."""
 
+from pathlib import Path
+
 import click
 
+from harness.base.errors import Exit
 from harness.ci import gitlab, names
 from harness.cli.bot import project_option, url_option
 from harness.config import find_project
@@ -38,6 +41,8 @@ def command(context: click.Context, check: bool) -> None:
 def run(args: tuple[str, ...]) -> int:
     """`harness run`, with the filter of a try.
 
+    With the setting `why`, a red run is followed by `harness why`. The exit code stays the run's.
+
     \b
     Example:
       harness ci run cpu --python 3.12 --out harness-reports/py3.12/cpu/1
@@ -47,8 +52,13 @@ def run(args: tuple[str, ...]) -> int:
     from harness.cli.run import command as run_command
 
     clear_out(out_folder(args))
-    root = find_project().root
-    return _call(run_command, "run", steps.run_args(root, gitlab.current_branch(), args))
+    project = find_project()
+    code = _call(run_command, "run", steps.run_args(project.root, gitlab.current_branch(), args))
+    if code == Exit.CODE:
+        from harness.ci import why
+
+        why.after_red_run(gitlab.matrix_of(project), out_folder(args), gitlab.time_left)
+    return code
 
 
 @command.command()
@@ -78,15 +88,28 @@ def report(nightly: bool) -> int:
 def bisect(suite: str, flags: tuple[str, ...]) -> int:
     """`harness bisect`, from the target to the merge that is checked out.
 
+    If the merge was made for `bors why`, this runs `harness why` instead.
+
     \b
     Example:
       harness ci bisect cpu --python 3.12
     """
-    from harness.ci import steps
-    from harness.cli.bisect import command as bisect_command
+    from harness.ci import steps, why
+    from harness.cli.run import command as run_command
 
-    args = steps.bisect_args(find_project().root, gitlab.current_branch(), suite, flags)
-    return _call(bisect_command, "bisect", args)
+    project, branch = find_project(), gitlab.current_branch()
+    if not steps.asks_why(project.root, branch):
+        from harness.cli.bisect import command as bisect_command
+
+        args = steps.bisect_args(project.root, branch, suite, flags)
+        return _call(bisect_command, "bisect", args)
+    matrix = gitlab.matrix_of(project)
+
+    def run_suite(out: Path) -> int:
+        args = [suite, *flags, "--out", str(out), *matrix.jobs_of(suite).flags]
+        return _call(run_command, "run", steps.run_args(project.root, branch, args))
+
+    return why.on_request(matrix, run_suite, gitlab.time_left)
 
 
 @command.command()

@@ -45,10 +45,12 @@ class Jobs(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     ] = None
     image: Annotated[str | None, Meta(description="Replaces the section's image.")] = None
     flags: Annotated[tuple[str, ...], Meta(description="More flags for `harness run`.")] = ()
+    why: Annotated[int | None, Meta(description="Replaces the section's `why`.")] = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.shards <= MAX_SHARDS:
             raise Invalid(f"'shards' is {self.shards}", f"use 1 to {MAX_SHARDS}", "shards")
+        _check_why(self.why or 0)
 
 
 class CiSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -69,6 +71,9 @@ class CiSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"
     bump_tags: Annotated[
         tuple[str, ...], Meta(description="Runner tags for the scheduled bump.")
     ] = ()
+    why: Annotated[
+        int, Meta(description="Seconds that a red job may spend on `harness why`; 0 for none.")
+    ] = 0
 
     trigger: Annotated[str, Meta(description="The word that starts a command.")] = "bors"
     try_role: Annotated[Role, Meta(description="The lowest role that may try.")] = Role.DEVELOPER
@@ -97,8 +102,14 @@ class CiSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"
         ]:
             if value < lowest:
                 raise Invalid(f"'{key}' is {value:g}", f"use {lowest} or more", key)
+        _check_why(self.why)
         if self.install is not None:
             _check_install(self.install)
+
+
+def _check_why(budget: int) -> None:
+    if budget < 0:
+        raise Invalid(f"'why' is {budget}", "give seconds, like 600, or 0 to turn it off", "why")
 
 
 def _check_install(source: str) -> None:

@@ -5,7 +5,7 @@
 - `gitlab/` implements `Forge` for GitLab.
 - `clone.py` implements `Repository` for any forge, with a bare clone.
 - `pipelines.py` judges a pipeline: it passed, the commit failed, or only machines did.
-- `artifacts.py` reads the reports and bisections that jobs have uploaded.
+- `artifacts.py` reads the reports, bisections and explanations that jobs have uploaded.
 
 A forge's JSON, status words, access levels, ref names and addresses are known only in its own
 folder, and only the command line picks that folder. To add a forge, implement `Forge` beside

@@ -1,4 +1,4 @@
-"""Reads what a pipeline's jobs have uploaded: the reports of runs, and the result of a bisect.
+"""Reads what a pipeline's jobs have uploaded: the reports of runs, and what searches have found.
 
 The code of a request wrote these files, so they are not trusted. Each is limited in size, and one
 that is absent or makes no sense is passed over. They explain a judgement, and never change it.
@@ -9,24 +9,31 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
+from harness.base.errors import Exit
 from harness.bisect.result import BriefBisection
 from harness.ci import names
 from harness.forge.interface import Forge, Refused, Unavailable
 from harness.forge.pipelines import Ending, Judgement
-from harness.forge.values import Job
-from harness.model import Run
+from harness.forge.values import Job, Status
+from harness.model import LockId, Run
 from harness.runs import diff
 from harness.runs.merge import Merged, merge_runs, single
 from harness.runs.report_json import read_report
+from harness.why.result import BriefWhy
 
 MAX_REPORT_BYTES = 32 * 2**20
-MAX_BISECT_BYTES = 2**20
+MAX_RESULT_BYTES = 4 * 2**20
 #: Without a merged report, the reports of this many failed jobs are read.
 MAX_REPORTS = 3
 MAX_RUNS = 200
+#: The answers of `harness why` are looked for in this many failed jobs.
+MAX_EXPLAINED_JOBS = 10
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,37 @@ def red_reports(forge: Forge, judgement: Judgement) -> dict[ReportFolder, Merged
 
 def read_bisection(forge: Forge, job: Job) -> BriefBisection | None:
     """Return what a bisect job found, or None if it left nothing that can be read."""
-    data = _download(forge, job, f"{names.BISECT_FOLDER}/bisect.json", MAX_BISECT_BYTES)
+    return _read_result(forge, job, f"{names.BISECT_FOLDER}/bisect.json", BriefBisection)
+
+
+def read_why(forge: Forge, folder: ReportFolder) -> BriefWhy | None:
+    """Return what `harness why` found in a job, or None if it left nothing that can be read."""
+    return _read_result(forge, folder.job, f"{folder.path}/{names.WHY_JSON}", BriefWhy)
+
+
+def explanations(forge: Forge, judgement: Judgement) -> dict[ReportFolder, BriefWhy]:
+    """Return the answers of those failed jobs that have run `harness why` by themselves."""
+    folders = failed_folders(judgement)[:MAX_EXPLAINED_JOBS]
+    return {folder: found for folder in folders if (found := read_why(forge, folder))}
+
+
+def first_red_report(
+    forge: Forge, pipeline: int, lock_id: LockId, limit: int
+) -> tuple[Job, str] | None:
+    """Return a lock's first failed job with a red report of at most `limit` bytes, and its text."""
+    last_attempts = {job.name: job for job in sorted(forge.jobs(pipeline), key=lambda job: job.id)}
+    for job in last_attempts.values():
+        if job.status is Status.FAILED and names.lock_id_of(job.name) == lock_id:
+            folder = names.shard_folder(lock_id, names.split_shard(job.name).number)
+            data = _download(forge, job, f"{folder}/report.json", limit)
+            if (report := _parse(data)) and report.exit_code == Exit.CODE:
+                return job, data.decode(errors="replace")
+    return None
+
+
+def _read_result(forge: Forge, job: Job, path: str, kind: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(data, type=BriefBisection)
+        return msgspec.json.decode(_download(forge, job, path, MAX_RESULT_BYTES), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
 
@@ -111,7 +146,10 @@ def _read_red(forge: Forge, folder: ReportFolder) -> Merged | None:
 
 
 def _read(forge: Forge, folder: ReportFolder) -> Merged | None:
-    data = _download(forge, folder.job, f"{folder.path}/report.json", MAX_REPORT_BYTES)
+    return _parse(_download(forge, folder.job, f"{folder.path}/report.json", MAX_REPORT_BYTES))
+
+
+def _parse(data: bytes) -> Merged | None:
     # A report of the right shape can still hold anything, and none may stop the queue.
     with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(Exception):
         path = Path(scratch, "report.json")

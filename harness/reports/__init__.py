@@ -13,6 +13,7 @@ What the formats share, so that they all say the same:
 - `findings.py` groups the red results by cause, by ledger entry and by reason.
 - `notices.py` gathers what turns nothing red: notes, warnings and the reasons of skips.
 - `tables.py` has the rows of the table of results, and of the matrix of several runs.
+- `why_offer.py` says when to offer `harness why`, and how that command names the run.
 
 The output:
 

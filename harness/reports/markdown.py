@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from harness.base.text import clean, count, excerpt, gist, label, shell, shorten, some
 from harness.model import Run, Verdict
-from harness.reports import notices, summary, tables
+from harness.reports import notices, summary, tables, why_offer
 from harness.reports.findings import Findings, Group, ordered_failures
 from harness.runs.merge import Merged, merge_runs
 from harness.runs.rerun_commands import NAMED_TESTS
@@ -93,6 +93,8 @@ def _paragraphs(findings: Findings) -> Iterator[str]:
     if findings.has_several_runs:
         yield from _matrix(merged)
     yield from _regressions(findings)
+    if why_offer.column_to_explain(merged):
+        yield "To find the cause, run `harness why report.json` in a checkout of the project."
     for verdict, groups in ((Verdict.FIXED, findings.fixed), (Verdict.MISSING, findings.missing)):
         if groups:
             yield f"### {len(findings.cases(verdict)):,} {verdict}"

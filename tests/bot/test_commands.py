@@ -22,6 +22,7 @@ def test_rights_come_from_membership(gitlab):
         "try",
         "try-",
         "bisect",
+        "why",
         "r+",
         "r=maintainer",
         "r-",

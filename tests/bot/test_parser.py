@@ -11,6 +11,7 @@ from harness.bot.parser import (
     Priority,
     Single,
     Try,
+    Why,
     parse_comment,
 )
 from harness.ci.matrix import Selection
@@ -39,6 +40,7 @@ def parse(body):
         ('bors try filter="fft and not __a__"', [Try(Selection(filter="fft and not __a__"))]),
         ("bors try -k “x[1] or y” abc1234", [Try(Selection(filter="x[1] or y"), "abc1234")]),
         ("bors bisect cuda=13", [Bisect(Selection(cuda=("13",)))]),
+        ("bors why suite=cpu abc1234", [Why(Selection(("cpu",)), "abc1234")]),
         ("> bors r-\n\nbors retry", [Plain.RETRY]),
         ("```\nbors r-\n```\nbors ping", [Plain.PING]),
         (">>>\nbors r-\n>>>\nbors help", [Plain.HELP]),

@@ -1,6 +1,5 @@
 """The bot's main comments, whole."""
 
-import re
 from textwrap import dedent
 
 import msgspec
@@ -8,20 +7,8 @@ import msgspec
 from harness.reports import markdown
 from harness.runs.merge import single
 from harness.runs.report_json import encode_merged
-from tests.support.gitlab.scene import CPU, REPORT, failing
+from tests.support.gitlab.scene import CPU, REPORT, failing, last_comment
 from tests.support.runs import failed, make_run, passed, skipped
-
-
-def last_comment(gitlab, iid):
-    """Return the bot's last comment, with names in place of the server, the merge and the ids."""
-    body = re.sub(r"\n\n<!-- harness-bot [\d-]+ -->\Z", "\n", gitlab.last(iid))
-    body = body.replace(f"{gitlab.url}/group/project/-", "URL")
-    for pipeline in gitlab.builds():
-        body = body.replace(pipeline.sha, "MERGE").replace(pipeline.sha[:10], "SHORT")
-        body = re.sub(rf"(pipeline |pipelines/){pipeline.id}\b", r"\1N", body)
-        for job in pipeline.jobs:
-            body = body.replace(f"URL/jobs/{job.id}", f"<{job.name}>")
-    return body
 
 
 def test_a_passed_try_shows_the_table_and_links_the_report(quick):
@@ -49,7 +36,8 @@ def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
     comment = last_comment(quick, iid).replace(markdown.render(single(run)).rstrip(), "REPORT")
     assert comment.replace(f"<{CPU}>", "JOB") == dedent("""\
         **Try failed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). \
-`bors retry` runs the failed jobs again. `bors bisect` looks for the release or commit behind them.
+`bors retry` runs the failed jobs again. `bors why` looks for the cause, and \
+`bors bisect` only for a release or commit.
 
         | Lock | 3.11 | 3.12 |
         | --- | --- | --- |
@@ -96,7 +84,8 @@ def test_the_help_lists_each_command_and_who_may_give_it(quick):
         | Command | What it does | Who may |
         |---|---|---|
         | `bors try [suite=S] [python=V] [cuda=N] [filter="K"]` | Test the merge | Developers |
-        | `bors try-` | Cancel the try and the bisect | Developers, the author |
+        | `bors try-` | Cancel the try, the why and the bisect | Developers, the author |
+        | `bors why [suite=S] [python=V] [cuda=N]` | Find the cause of a failure | Developers |
         | `bors bisect [suite=S] [python=V] [cuda=N]` | Find the release behind a failure | \
 Developers |
         | `bors retry` | Run the failed jobs again | As for the build |

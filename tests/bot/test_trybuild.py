@@ -127,6 +127,7 @@ def test_a_passed_try_does_not_stand_in_for_the_build_that_lands(quick):
         ("try suite=cpu cuda=13", "no such job for the CUDA major"),
         ("retry", "no build of this commit has failed"),
         ("bisect", "no suite has failed"),
+        ("why", "no suite has failed"),
         ("try 0000000", "the request is at"),
     ],
 )

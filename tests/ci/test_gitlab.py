@@ -89,6 +89,8 @@ def test_settings_choose_shards_runners_and_locks():
         ("{install: ., jobs: {cpus: {}}}", "unknown suite 'cpus'"),
         ("{install: ., jobs: {cpu: {pythons: [3.10]}}}", "unknown Python '3.10'"),
         ("{install: ., jobs: {cpu: {shards: 0}}}", "harness.yaml:3: 'shards' is 0"),
+        ("{install: ., why: -1}", "harness.yaml:3: 'why' is -1"),
+        ("{install: ., jobs: {cpu: {why: -5}}}", "harness.yaml:3: 'why' is -5"),
         ("{install: ., try-role: guest}", "can't be 'guest'"),
         ("{install: ., trigger: two words}", "not one word"),
     ],

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from harness.base.text import count, label, shell, shorten
 from harness.model import Result, Run, Verdict
-from harness.reports import summary
+from harness.reports import summary, why_offer
 from harness.reports.screen import Piece, Screen
 from harness.runs.diff import Change, Diff, state_of
 from harness.runs.facts import Kind
+from harness.runs.merge import single
 
 #: Each kind of change lists this many tests, unless all are asked for.
 LISTED = 30
@@ -26,6 +27,10 @@ def print_diff(diff: Diff, bisect: Sequence[str] = (), everything: bool = False)
             screen.block(f"{name} had a problem: {problem.message}", "", "red")
     _print_changes(screen, diff.changes, len(diff.changes) if everything else LISTED)
     _print_differences(screen, diff)
+    has_new_red = any(_is_red(change.second) for change in diff.changes)
+    if has_new_red and (why := why_offer.command(single(diff.second))):
+        screen.line()
+        screen.command(why_offer.LEAD, why)
     if diff.can_bisect and diff.has_pixi_run:
         screen.section("The pins differ, and bisection does not cover those of pixi.lock.")
         if bisect:

@@ -7,7 +7,7 @@ from harness.base.errors import Exit
 from harness.base.files import shown
 from harness.base.text import count, excerpt, gist, label, seconds, shorten, some
 from harness.model import Problem, Result, Run, Verdict
-from harness.reports import notices, summary, tables
+from harness.reports import notices, summary, tables, why_offer
 from harness.reports.findings import Case, Findings, Group, ordered_failures
 from harness.reports.screen import Piece, Screen
 from harness.runs.merge import Merged, single
@@ -31,11 +31,17 @@ def print_run(run: Run, folder: Path | None = None, command: Sequence[str] = ())
     print_merged(single(run), folder, command)
 
 
-def print_merged(merged: Merged, folder: Path | None = None, command: Sequence[str] = ()) -> None:
+def print_merged(
+    merged: Merged,
+    folder: Path | None = None,
+    command: Sequence[str] = (),
+    refs: Sequence[str] = (),
+) -> None:
     """Print the summary of a merged result, which ends with its conclusion.
 
     `folder` is where its files were saved. `command` replaces `harness run` and its flags in each
-    rerun command, for a run whose pins are not those of the project's lock.
+    rerun command, for a run whose pins are not those of the project's lock. `refs` are the RUNs
+    that the result was read from.
     """
     screen, findings = Screen(), Findings(merged)
     code, problems = merged.exit_code, merged.problems
@@ -57,6 +63,8 @@ def print_merged(merged: Merged, folder: Path | None = None, command: Sequence[s
     has_scrolled_away = bool(merged.counts)
     if has_scrolled_away and problems and problems[0].exit_code == code and problems[0].fix:
         screen.line(("Fix: ", "dim"), problems[0].fix)
+    if not command and (why := why_offer.command(merged, folder, refs)):
+        screen.command(why_offer.LEAD, why)
     screen.line((summary.conclusion(merged), "red" if code else "green"))
     screen.flush()
 

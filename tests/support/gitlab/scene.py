@@ -1,6 +1,7 @@
 """A project on the double, with the real bot at work on it."""
 
 import contextlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -48,6 +49,18 @@ def failing(*names, code=1, **how):
         return Exit(code, **how) if job.name in names else Exit(int(red))
 
     return run
+
+
+def last_comment(gitlab, iid):
+    """Return the bot's last comment, with names in place of the server, the merge and the ids."""
+    body = re.sub(r"\n\n<!-- harness-bot [\d-]+ -->\Z", "\n", gitlab.last(iid))
+    body = body.replace(f"{gitlab.url}/group/project/-", "URL")
+    for pipeline in gitlab.builds():
+        body = body.replace(pipeline.sha, "MERGE").replace(pipeline.sha[:10], "SHORT")
+        body = re.sub(rf"(pipeline |pipelines/){pipeline.id}\b", r"\1N", body)
+        for job in pipeline.jobs:
+            body = re.sub(rf"URL/jobs/{job.id}\b", f"<{job.name}>", body)
+    return body
 
 
 class Scene(World):
