@@ -4,6 +4,7 @@ They come from a job's `why.json`, which the request's code could have written. 
 cut short and escaped, and the job's own `why.md` is only linked to.
 """
 
+import re
 from collections.abc import Iterable
 
 from harness.base.text import count, gist, shorten, some
@@ -25,10 +26,8 @@ def of_why_build(forge: Forge, judgement: Judgement) -> str:
     for job in judgement.jobs:
         folder = ReportFolder(job, names.BISECT_FOLDER)
         if names.is_bisect_job(job.name) and (found := artifacts.read_why(forge, folder)):
-            known = sum(one.confirmed and one.kind != Kind.UNKNOWN for one in found.answers)
-            headline = f"Found {count(known, 'cause')}" if known else "No cause was found"
-            trials = f" in {count(found.trials, 'trial')}" if found.trials else ""
-            parts = [f"**{headline}**{trials}. {text(gist(found.summary, 1000))}".rstrip()]
+            trials = f" ({count(found.trials, 'trial')})" if found.trials else ""
+            parts = [f"**The search has ended{trials}.** {_prose(found.summary)}".rstrip()]
             if found.answers:
                 parts += [_list(found.answers), link("The proof", _page_url(forge, folder))]
             return "\n\n".join(parts)
@@ -69,13 +68,22 @@ def _list(answers: Iterable[BriefAnswer]) -> str:
 def _item(answer: BriefAnswer) -> str:
     """Return an answer as an item of a list, with its tests and its advice nested under it."""
     is_suspicion = not answer.confirmed and answer.kind != Kind.UNKNOWN
-    headline = text(gist(answer.headline or answer.kind, 400))
+    headline = _prose(answer.headline or answer.kind)
     lines = [f"**Not confirmed:** {headline}" if is_suspicion else headline]
     if answer.tests:
         tests = [code(shorten(test, 200)) for test in answer.tests]
         lines.append(f"Tests: {some(tests, MAX_TESTS)}")
-    lines += [f"To do: {text(gist(advice, 400))}" for advice in answer.advice[:MAX_ADVICE]]
+    lines += [f"To do: {_prose(advice)}" for advice in answer.advice[:MAX_ADVICE]]
     return "\n  - ".join(lines)
+
+
+def _prose(sentences: str) -> str:
+    """Return the start of some sentences as plain text, in which only `code` keeps its markup."""
+    first, *rest = re.split(r"(?:^| )`([^` ][^`]*)`", gist(sentences, 400))
+    result = text(first)
+    for quoted, after in zip(rest[::2], rest[1::2], strict=True):
+        result += f" {code(quoted)}{' ' if after.startswith(' ') else ''}{text(after)}"
+    return result.strip()
 
 
 def _page_url(forge: Forge, folder: ReportFolder) -> str:

@@ -22,7 +22,8 @@ REPORTS_FOLDER = "harness-reports"
 MERGED_FOLDER = f"{REPORTS_FOLDER}/merged"
 BISECT_FOLDER = f"{REPORTS_FOLDER}/bisect"
 BUMP_FOLDER = f"{REPORTS_FOLDER}/bump"
-#: The files of `harness why` lie beside a red shard's reports, or in `BISECT_FOLDER`.
+#: The files of `harness why` lie in `BISECT_FOLDER`, or in this folder under that of a red shard.
+WHY_SUBFOLDER = "why"
 WHY_JSON, WHY_PAGE = "why.json", "why.md"
 
 _BISECT_SUFFIX = ":bisect"

@@ -18,6 +18,7 @@ from harness.base.git import git, resolve
 from harness.base.text import gist, seconds
 from harness.ci import names
 from harness.ci.matrix import Matrix
+from harness.config import Project
 from harness.reports.screen import warn
 from harness.runs import store
 from harness.why.result import Explanation
@@ -33,7 +34,6 @@ MIN_BUDGET = 1.0
 
 #: The folders of the harness's cache in which a search clones repositories.
 _CLONES = ("checkouts", "history")
-_FILES = (names.WHY_PAGE, names.WHY_JSON)
 _NO_TIME = "The job is too near its time limit to look for the cause."
 
 #: Returns the seconds that the job has until its time limit.
@@ -41,7 +41,7 @@ TimeLeft = Callable[[], float]
 
 
 def after_red_run(matrix: Matrix, out: Path | None, time_left: TimeLeft) -> None:
-    """Explain the run in `out` if the settings ask for that, and put the answers beside its report.
+    """Explain the run in `out` if the settings ask for that, into a folder beside its report.
 
     This never raises, since the job must end with the exit code of its run.
     """
@@ -60,17 +60,14 @@ def _explain_beside(matrix: Matrix, out: Path, time_left: TimeLeft) -> None:
     report = out / store.REPORT
     if not (wanted := matrix.why_budget(store.load_run(None, str(report)).environment.suite)):
         return
-    _clear(out)
+    answers = out / names.WHY_SUBFOLDER
+    shutil.rmtree(answers, ignore_errors=True)  # A runner may keep the files of an earlier job.
     if (budget := min(wanted, time_left() - RESERVE)) < MIN_BUDGET:
         warn(_NO_TIME)
         return
-    # The search writes elsewhere, so that the merging job finds the run's reports and no others.
-    scratch = matrix.project.state_dir() / "why" / "ci"
-    shutil.rmtree(scratch, ignore_errors=True)
-    _search([str(report), "--out", str(scratch)], budget)
-    for name in _FILES:
-        if (scratch / name).is_file():
-            shutil.copyfile(scratch / name, out / name)
+    _search([str(report), "--out", str(answers)], budget)
+    for stray in list(answers.rglob(store.REPORT)):
+        stray.unlink()  # The merging job would take it for one more run.
     if cache_dir().resolve().is_relative_to(matrix.project.root.resolve()):
         # This cache is the job's own. It is uploaded, and every later job would download them.
         for name in _CLONES:
@@ -82,10 +79,10 @@ def on_request(matrix: Matrix, run_suite: Callable[[Path], int], time_left: Time
 
     If the bot has sent no report along, `run_suite` is called to write one into a folder.
     """
-    root = matrix.project.root
-    out, red = root / names.BISECT_FOLDER, matrix.project.state_dir() / "why" / "red"
-    _clear(out)
-    if not _take_sent_report(root, red):
+    project = matrix.project
+    out, red = project.root / names.BISECT_FOLDER, project.state_dir() / "red"
+    shutil.rmtree(out, ignore_errors=True)
+    if not _take_sent_report(project, red):
         code = run_suite(red)
         if code == Exit.OK:
             _write_no_answers(out, "The suite passed this time, so there is nothing to explain.")
@@ -96,28 +93,29 @@ def on_request(matrix: Matrix, run_suite: Callable[[Path], int], time_left: Time
     if budget < MIN_BUDGET:
         _write_no_answers(out, _NO_TIME)
         return Exit.CODE
-    good = git(root, "rev-parse", "HEAD^1")
-    code = _search([str(red / store.REPORT), "--good", good, "--out", str(out)], budget)
+    # The first step back from a merge is the target. As `--good`, it would also be the last step,
+    # which leaves a test that is red on the target unexplained.
+    code = _search([str(red / store.REPORT), "--out", str(out)], budget)
     return code if Exit.OK <= code <= Exit.HARNESS else Exit.CODE
 
 
-def _take_sent_report(root: Path, folder: Path) -> bool:
+def _take_sent_report(project: Project, folder: Path) -> bool:
     """Write the report that the bot has sent into a folder, and say whether there is one.
 
     It is the only file of the merge's third parent. That commit's own parent is the merge that the
     report is of. It has the same files as this one, and is checked out in its place.
     """
+    root = project.root
     if not (sent := resolve(root, "HEAD^3")):
         return False
-    write_atomic(folder / store.REPORT, git(root, "cat-file", "blob", f"{sent}:{store.REPORT}"))
+    report = git(root, "cat-file", "blob", f"{sent}:{store.REPORT}")
+    write_atomic(folder / store.REPORT, report)
+    # Only a stored run is repeated with all its arguments and pins. This one deserves that, since
+    # the code that wrote it is the code that this job runs anyway.
+    run = store.load_run(project, str(folder))
+    write_atomic(store.run_folder(project, run) / store.REPORT, report)
     git(root, "checkout", "-q", "--detach", f"{sent}^")
     return True
-
-
-def _clear(out: Path) -> None:
-    """Delete the answers of an earlier job, which a runner that keeps its folder may still have."""
-    for name in _FILES:
-        (out / name).unlink(missing_ok=True)
 
 
 def _write_no_answers(out: Path, summary: str) -> None:

@@ -81,7 +81,10 @@ def read_why(forge: Forge, folder: ReportFolder) -> BriefWhy | None:
 
 def explanations(forge: Forge, judgement: Judgement) -> dict[ReportFolder, BriefWhy]:
     """Return the answers of those failed jobs that have run `harness why` by themselves."""
-    folders = failed_folders(judgement)[:MAX_EXPLAINED_JOBS]
+    folders = [
+        ReportFolder(red.job, f"{red.path}/{names.WHY_SUBFOLDER}")
+        for red in failed_folders(judgement)[:MAX_EXPLAINED_JOBS]
+    ]
     return {folder: found for folder in folders if (found := read_why(forge, folder))}
 
 

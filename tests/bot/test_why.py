@@ -22,7 +22,7 @@ ORDER = {
     "tests": ["t.py::a", "t.py::b", "t.py::c", "t.py::d"],
     "headline": "They fail after another test.",
     "confirmed": True,
-    "advice": ["Undo what it changes."],
+    "advice": ["Undo it, see `git show`. `git log` has more."],
     "polluters": ["t.py::z"],
 }
 SUSPECT = {"kind": "commit", "tests": ["t.py::e"], "headline": "A commit broke it."}
@@ -103,11 +103,11 @@ def test_the_answers_come_in_one_comment_and_a_suspicion_is_marked(quick):
     quick.ask(iid, "bors why")
     quick.finish(uploading(why=why_json(ORDER, SUSPECT)))
     assert last_comment(quick, iid) == dedent(f"""\
-        **Found 1 cause** in 12 trials. That is all.
+        **The search has ended (12 trials).** That is all.
 
         - They fail after another test.
           - Tests: `t.py::a`, `t.py::b`, `t.py::c` and 1 more
-          - To do: Undo what it changes.
+          - To do: Undo it, see `git show`. `git log` has more.
         - **Not confirmed:** A commit broke it.
           - Tests: `t.py::e`
 
@@ -119,7 +119,7 @@ def test_a_result_without_answers_is_its_summary(quick):
     iid = after_a_red_try(quick)
     quick.ask(iid, "bors why")
     quick.finish(uploading(why=why_json(summary="The suite passed.", trials=0)))
-    assert last_comment(quick, iid) == "**No cause was found**. The suite passed.\n"
+    assert last_comment(quick, iid) == "**The search has ended.** The suite passed.\n"
 
 
 def test_a_job_with_an_older_harness_bisects_and_the_comment_says_so(quick):
@@ -175,7 +175,7 @@ def test_a_why_runs_beside_a_bisect_and_try_minus_cancels_both(quick):
 
 def test_a_rejection_shows_once_what_its_red_jobs_have_found(quick):
     older = "harness:cpu:py3.11"
-    found = {f"harness-reports/py3.{n}/cpu/1/why.json": why_json(ORDER) for n in (11, 12)}
+    found = {f"harness-reports/py3.{n}/cpu/1/why/why.json": why_json(ORDER) for n in (11, 12)}
     [iid] = quick.approve({"a": "1"})
     quick.poll()
     quick.finish(failing(older, CPU, artifacts=found))
@@ -194,12 +194,12 @@ queue; `bors retry` runs the failed jobs again. `bors why` looks for the cause.
         - [`{CPU}`](<{CPU}>) on runner 8 `runner-a`
 
         What `harness why` found, with the proof in \
-[`{older}`](<{older}>/artifacts/file/harness-reports/py3.11/cpu/1/why.md), \
-[`{CPU}`](<{CPU}>/artifacts/file/{FOLDER}/why.md):
+[`{older}`](<{older}>/artifacts/file/harness-reports/py3.11/cpu/1/why/why.md), \
+[`{CPU}`](<{CPU}>/artifacts/file/{FOLDER}/why/why.md):
 
         - They fail after another test.
           - Tests: `t.py::a`, `t.py::b`, `t.py::c` and 1 more
-          - To do: Undo what it changes.
+          - To do: Undo it, see `git show`. `git log` has more.
 
         No report could be read; the jobs' logs may say why.
         """)

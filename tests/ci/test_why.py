@@ -9,6 +9,7 @@ import yaml
 
 from harness.ci import gitlab, trailers, why
 from harness.cli import call
+from harness.runs import store
 from tests.support.gitlab.scene import CPU, GPU, project_files
 from tests.support.runs import failed, make_run, write_run
 
@@ -47,14 +48,14 @@ def kept(here, folder=OUT):
     return sorted(path.name for path in (here.root / folder).rglob("*"))
 
 
-def search_args(here, folder=OUT):
+def search_args(here, folder=f"{OUT}/why"):
     return json.loads(here.read(f"{folder}/why.json"))
 
 
 @pytest.mark.parametrize("ending", ["", "sys.exit(3)", "sys.exit(4)", "os.kill(os.getpid(), 9)"])
 def test_a_red_job_keeps_its_exit_code_and_its_report_however_the_search_ends(here, job, ending):
     assert job(why=600, ending=ending) == 1
-    assert kept(here) == ["report.json", "why.json", "why.md"]
+    assert kept(here) == ["report.json", "why", "why.json", "why.md"]
     assert json.loads(here.read(f"{OUT}/report.json"))["tests"]
     assert search_args(here)[0] == f"{OUT}/report.json"
 
@@ -62,7 +63,7 @@ def test_a_red_job_keeps_its_exit_code_and_its_report_however_the_search_ends(he
 def test_a_search_that_cannot_start_leaves_the_job_red_and_no_earlier_answers(
     here, job, monkeypatch, capsys
 ):
-    here.write(f"{OUT}/why.json", "{}")
+    here.write(f"{OUT}/why/why.json", "{}")
     monkeypatch.setattr(sys, "executable", str(here.root / "absent"))
     assert job(why=600) == 1
     assert kept(here) == ["report.json"]
@@ -142,25 +143,37 @@ def test_the_setting_changes_nothing_in_the_jobs_but_the_depth_of_their_clones()
 
 
 @pytest.fixture
-def target(here, monkeypatch):
-    """Check out a commit as `bors why` makes it when it has no report, and return its parent."""
+def asked(here, monkeypatch):
+    """Check out a commit as `bors why` makes it when it has no report to send."""
     monkeypatch.setenv("CI_COMMIT_BRANCH", "bors/bisect/1-2")
-    parent = here.commit()
     here.commit("\n".join(["Why", "", *trailers.write(trailers.Scope((), "fft")), trailers.WHY]))
-    return parent
 
 
-def test_bors_why_runs_the_suite_as_its_job_would_and_searches_from_the_target(here, job, target):
+def test_bors_why_runs_the_suite_as_its_job_would_and_explains_that_run(here, job, asked):
     assert job("bisect", "cpu", "--python", "3.12", jobs={"cpu": {"flags": ["-x"]}}) == 0
-    red = str(here.root / ".harness/why/red")
+    red = str(here.root / ".harness/red")
     assert job.args == ["run", "cpu", "--python", "3.12", "--out", red, "-x", "--", "-k=fft"]
     assert search_args(here, "harness-reports/bisect") == [
-        *(f"{red}/report.json", "--good", target),
+        f"{red}/report.json",
         *("--out", str(here.root / "harness-reports/bisect"), "--budget", "700"),
     ]
 
 
-def test_bors_why_says_so_if_the_suite_passes_this_time(here, job, target):
+def test_bors_why_takes_a_sent_report_as_its_own_at_the_commit_of_that_run(here, job, monkeypatch):
+    monkeypatch.setenv("CI_COMMIT_BRANCH", "bors/bisect/1-2")
+    target, request, tested = (here.commit(name) for name in ("Target", "Request", "Try"))
+    run = make_run(failed("test_a"))
+    write_run(here.root, run)
+    parents = ("-p", target, "-p", request, "-p", here.commit("Report"))
+    merge = here.git("commit-tree", *parents, "-m", trailers.WHY, f"{tested}^{{tree}}")
+    here.git("checkout", "-q", merge)
+    assert job("bisect", "cpu") == 0
+    ref = search_args(here, "harness-reports/bisect")[0]
+    assert store.load_run(None, ref) == store.load_run(None, "last") == run
+    assert here.git("rev-parse", "HEAD") == tested
+
+
+def test_bors_why_says_so_if_the_suite_passes_this_time(here, job, asked):
     assert job("bisect", "cpu", code=0) == 0
     found = json.loads(here.read("harness-reports/bisect/why.json"))
     assert (found["answers"], "passed this time" in found["summary"]) == ([], True)
