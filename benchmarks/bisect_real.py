@@ -2,7 +2,8 @@
 
     python benchmarks/bisect_real.py [CASE...]
 
-It needs the package index and Python 3.11.
+It fails if an answer is wrong, or if a lone culprit takes more environments than the bound or over
+12 runs more than that. It needs the package index and Python 3.11.
 """
 
 import json
@@ -65,16 +66,19 @@ def main() -> int:
         if len(truth["culprits"]) == 1:
             sizes = truth["changed"], truth["culprits"][0]["releases"]
             bound = sum(math.ceil(math.log2(size)) for size in sizes) + 6
-        wrong += not right or found["trials"] > (bound or math.inf)
+        limit = bound or math.inf
+        wrong += not right or found["environments"] > limit or found["trials"] > limit + 12
         cells = (
             case.name,
             "right" if right else "WRONG",
-            found["trials"],
+            found["environments"],
             bound or "",
+            found["trials"],
             f"{seconds:.0f}",
         )
         rows.append(f"| {' | '.join(map(str, cells))} |")
-    print("| Case | Answer | Trials | Bound | Seconds |", "|---|---|--:|--:|--:|", *rows, sep="\n")
+    print("| Case | Answer | Environments | Bound | Runs | Seconds |")
+    print("|---|---|--:|--:|--:|--:|", *rows, sep="\n")
     return bool(wrong)
 
 

@@ -1,105 +1,98 @@
-"""The answers that trials have given for one test, and how far they can be trusted."""
+"""The runs of one test, and the way in which the steps of the search get answers from them."""
 
-from collections import defaultdict
+from typing import Protocol
 
-from harness.bisect.search.oracle import Answer, Observation, Oracle
+from harness.bisect.search.oracle import Answer, Oracle
 from harness.bisect.search.pins import Pins, PinsKey, key_of
 
-#: The rounds, of one run on each side, that confirm a test which may be flaky. Whatever its rate of
-#: failure, a test that ignores the pins gets a round right at most one time in four.
-ROUNDS = 7
-#: The failures that confirm a rare one. They must all come before any failure on the good side.
-FAILURES = 12
-#: A test that agrees with a steady one in this many runs has not done so by luck.
-_NO_COINCIDENCE = 12
-#: If runs on the same pins differ, the first of these that occurred is the answer for the pins.
-_PRECEDENCE = (Answer.BAD, Answer.OTHER, Answer.UNTESTABLE, Answer.GOOD)
 
+class Runs:
+    """The runs of one test in one environment."""
 
-class Flaky(Exception):
-    """A run that was meant to confirm an answer did not."""
+    def __init__(self, oracle: Oracle, test: str, pins: Pins) -> None:
+        self._oracle, self._test, self.pins = oracle, test, pins
+        self.answers: list[Answer] = []
+        #: The numbers of bad and of good answers. Any other answer counts as neither.
+        self.failures = self.passes = 0
+        #: The messages of the bad answers.
+        self.messages: set[str] = set()
+
+    @property
+    def known(self) -> int:
+        """The number of runs that were good or bad."""
+        return self.failures + self.passes
+
+    @property
+    def varies(self) -> bool:
+        """Whether the runs have not all given the same answer."""
+        return len(set(self.answers)) > 1
+
+    def add(self) -> Answer:
+        """Run the test once more, and return its answer."""
+        seen = self._oracle.observe(self._test, self.pins, len(self.answers))
+        self.answers.append(seen.answer)
+        if seen.answer is Answer.BAD:
+            self.failures += 1
+            self.messages.add(seen.message)
+        elif seen.answer is Answer.GOOD:
+            self.passes += 1
+        return seen.answer
+
+    def add_until(self, answer: Answer, limit: int) -> None:
+        """Run the test until it has given this answer, or has been run `limit` times in all."""
+        while len(self.answers) < limit and {answer, Answer.UNTESTABLE}.isdisjoint(self.answers):
+            self.add()
+
+    def add_while_good(self, limit: int) -> None:
+        """Run the test until it has not passed, or has been run `limit` times in all."""
+        while self.passes == len(self.answers) < limit:
+            self.add()
 
 
 class Evidence:
-    """Asks the oracle about one test, and keeps each observation.
+    """Every run that has been made for one test.
 
-    Every step of the search asks through this class. `ask` uses the runs that it has already, so
-    asking twice is free, while `confirm` always asks for further runs.
+    The search draws on the same runs whether it takes the test to be steady or flaky, so none is
+    lost when it changes its mind.
     """
 
     def __init__(self, oracle: Oracle, test: str, repeat: int = 1) -> None:
+        """Pins count as good only if `repeat` runs pass."""
         self.oracle, self.test, self.repeat = oracle, test, repeat
-        self._runs: dict[PinsKey, list[Observation]] = defaultdict(list)
+        self._runs: dict[PinsKey, Runs] = {}
 
     @property
-    def trials(self) -> int:
-        """The number of runs of the tests that this evidence rests on."""
-        seen = (run for runs in self._runs.values() for run in runs)
-        return sum(run.answer is not Answer.UNTESTABLE for run in seen)
+    def shows_chance(self) -> bool:
+        """Whether the test has both passed and failed in one environment."""
+        return any(runs.failures and runs.passes for runs in self._runs.values())
+
+    def runs(self, pins: Pins) -> Runs:
+        """Return the runs on some pins. There may be none yet."""
+        key = key_of(pins)
+        if key not in self._runs:
+            self._runs[key] = Runs(self.oracle, self.test, pins)
+        return self._runs[key]
+
+    def also_explains(self, test: str) -> bool:
+        """Say whether another test gave the same answer in every run.
+
+        A search for that test would then make the same runs and confirm the same culprits, so
+        sharing the finding is no more open to luck than searching again.
+        """
+        return all(
+            self.oracle.observe(test, runs.pins, attempt).answer is answer
+            for runs in self._runs.values()
+            for attempt, answer in enumerate(runs.answers)
+        )
+
+
+class Judge(Protocol):
+    """Decides whether pins are good or bad, with as many runs as that takes."""
+
+    evidence: Evidence
 
     def ask(self, pins: Pins | None) -> Answer:
-        """Return the answer for some pins. They are good only if `repeat` runs all are.
+        """Return the answer for some pins. Asking again makes no further run.
 
         None, which `Oracle.nearest` gives where there is no environment, is untestable.
         """
-        if pins is None:
-            return Answer.UNTESTABLE
-        runs = self._runs[key_of(pins)]
-        while len(runs) < self.repeat and all(run.answer is Answer.GOOD for run in runs):
-            self._run(pins)
-        return min((run.answer for run in runs), key=_PRECEDENCE.index)
-
-    def confirm(self, good: Pins, bad: Pins, runs: int) -> None:
-        """Run the two sides in turn, and raise `Flaky` unless they keep their answers.
-
-        A steady test gets `runs` runs in all. One that shows any sign of chance gets many more.
-        """
-        if self.repeat > 1:
-            self._confirm_rare_failure(good, bad)
-            return
-        self._alternate(good, bad, runs)
-        # If the same pins give different messages, something in the test varies.
-        if len({run.message for run in self._runs[key_of(bad)]}) == 1:
-            return
-        self._alternate(good, bad, 2 * ROUNDS)
-
-    def also_explains(self, test: str) -> bool:
-        """Say whether another test gave the same answer in every run, and so shares the culprits.
-
-        If that test may be flaky and this one is not, a few runs in agreement are not enough.
-        """
-        oracle = self.oracle
-        is_doubtful = False
-        for key, runs in self._runs.items():
-            pins = dict(key)
-            theirs = [oracle.observe(test, pins, attempt) for attempt in range(len(runs))]
-            if [run.answer for run in theirs] != [run.answer for run in runs]:
-                return False
-            is_doubtful |= _varies(theirs) and not _varies(runs)
-        return not is_doubtful or self.trials >= _NO_COINCIDENCE
-
-    def _alternate(self, good: Pins, bad: Pins, runs: int) -> None:
-        for number in range(runs):
-            pins, expected = (good, Answer.GOOD) if number % 2 else (bad, Answer.BAD)
-            if self._run(pins) is not expected:
-                raise Flaky
-
-    def _confirm_rare_failure(self, good: Pins, bad: Pins) -> None:
-        failures = 0
-        for _ in range(2 * FAILURES * self.repeat):
-            if self._run(bad) is Answer.BAD:
-                failures += 1
-            if self._run(good) is not Answer.GOOD:
-                break
-            if failures == FAILURES:
-                return
-        raise Flaky
-
-    def _run(self, pins: Pins) -> Answer:
-        runs = self._runs[key_of(pins)]
-        runs.append(self.oracle.observe(self.test, pins, len(runs)))
-        return runs[-1].answer
-
-
-def _varies(runs: list[Observation]) -> bool:
-    return len(set(runs)) > 1

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from harness.bisect.search.binary import steps_for
-from harness.bisect.search.evidence import Evidence
+from harness.bisect.search.evidence import Judge
 from harness.bisect.search.oracle import Answer, Oracle
 from harness.bisect.search.pins import Pins, Sides, changed, mix, with_pin
 
@@ -13,15 +13,15 @@ MAX_OTHER_FAILURES = 24
 _SPLITS_TO_RESOLVE = 6
 
 
-def narrow(evidence: Evidence, sides: Sides, suspects: Collection[str]) -> Sides:
+def narrow(judge: Judge, sides: Sides, suspects: Collection[str]) -> Sides:
     """Move whole pins between the sides, until they differ in one or no trial parts the rest.
 
     Only `suspects` are worth a trial. Any other pin differs only because some release needs it to.
     """
     while True:
         other_failures = 0
-        for pins in _mixes(evidence.oracle, sides, suspects):
-            answer = evidence.ask(pins)
+        for pins in _mixes(judge.evidence.oracle, sides, suspects):
+            answer = judge.ask(pins)
             if answer.is_known:
                 sides = _replace_side(sides, pins, answer)
                 break
@@ -47,7 +47,7 @@ def _mixes(oracle: Oracle, sides: Sides, suspects: Collection[str]) -> Iterator[
     even = 2 ** steps_for(len(names)) // 2
     uneven: list[Pins] = []
     seen: list[Pins] = []
-    for count, subset in enumerate(_subsets(names)):
+    for count, subset in enumerate(subsets(names)):
         pins = oracle.nearest(mix(sides.good, sides.bad, subset), subset)
         if pins is not None and pins not in seen:
             seen.append(pins)
@@ -65,7 +65,7 @@ def _mixes(oracle: Oracle, sides: Sides, suspects: Collection[str]) -> Iterator[
     yield from uneven
 
 
-def _subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
+def subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
     """Yield each half, then nearly each half, then ever smaller slices and their complements."""
     if len(names) < 2:
         return
@@ -82,18 +82,18 @@ def _subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:
             yield [*names[:start], *names[start + size :]]
 
 
-def narrow_dependencies(evidence: Evidence, sides: Sides, suspects: Collection[str]) -> Sides:
+def narrow_dependencies(judge: Judge, sides: Sides, suspects: Collection[str]) -> Sides:
     """Among pins that move together, move each dependency alone as far as the others allow.
 
     For example, each boto3 allows a range of botocore. If the answer changes within that range,
     botocore is the culprit and boto3 is not.
     """
-    oracle = evidence.oracle
+    oracle = judge.evidence.oracle
     for name in oracle.order(sides.names.intersection(suspects))[1:]:
         releases = oracle.between(name, sides.good.get(name), sides.bad.get(name))
         for side, route in ((sides.bad, releases[::-1]), (sides.good, releases)):
             if pins := _farthest(oracle, side, name, route):
-                sides = _replace_side(sides, pins, evidence.ask(pins))
+                sides = _replace_side(sides, pins, judge.ask(pins))
                 if sides.names == {name}:
                     return sides
                 if name not in sides.names:  # The sides agree on it, so `releases` is out of date.

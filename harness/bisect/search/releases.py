@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.bisect.search.binary import binary_search
-from harness.bisect.search.evidence import Evidence
+from harness.bisect.search.evidence import Judge
+from harness.bisect.search.lockstep import part
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.packages import narrow, narrow_dependencies
 from harness.bisect.search.pins import Pins, PinsKey, Sides, key_of, with_pin
@@ -29,6 +30,17 @@ class Boundary:
     in_commits: "Boundary | None" = None
     #: The other packages that differ between the two sides, and that no trial could clear.
     inseparable: tuple[str, ...] = ()
+    #: If several pins moved in lockstep, the two trials that differ only in this package and in
+    #: those that are `inseparable` from it. They may break declared bounds.
+    parted: Sides | None = None
+    #: If this package's boundary lies inside one step of a leader, the two sides of that step.
+    #: They are consistent, while `sides` may then break the leader's declared bounds.
+    step: Sides | None = None
+
+    @property
+    def proof(self) -> Sides:
+        """The two trials on which the blame rests, and which confirmation runs again."""
+        return self.parted or self.sides
 
     @property
     def last_good(self) -> str | None:
@@ -44,51 +56,93 @@ class Boundary:
 class Inseparable(Exception):
     """The failure comes with these pins, and no trial tells them apart."""
 
-    def __init__(self, names: Collection[str]) -> None:
+    def __init__(self, names: Collection[str], sides: Sides) -> None:
         super().__init__()
-        self.names = sorted(names)
+        self.names, self.sides = sorted(names), sides
 
 
-def find_boundary(evidence: Evidence, ends: Sides, sides: Sides) -> Boundary:
+def find_boundary(
+    judge: Judge, sides: Sides, suspects: Collection[str], contexts: Sequence[Pins] = ()
+) -> Boundary:
     """Return one boundary between `sides`, or raise `Inseparable`.
 
-    This narrows the pins, and searches the releases of the first package that is left. The two
-    releases that it finds may force other pins apart, so it narrows again, until what is left
-    includes a package that it has searched.
+    This narrows the pins, and searches the releases of the first package that is left, among the
+    pins of `contexts` if it can. The two releases that it finds may force other pins apart, and
+    forced mixes then part those. If they give no answer, it narrows again by consistent mixes,
+    until what is left includes a package that it has searched.
     """
-    suspects = ends.names
-    contexts = [ends.bad, ends.good]
+    oracle = judge.evidence.oracle
     found: dict[str, Boundary] = {}
     while True:
-        sides = narrow(evidence, sides, suspects)
+        sides = narrow(judge, sides, suspects)
         if found:  # The dependent's releases come first, since they mostly settle the matter.
-            sides = narrow_dependencies(evidence, sides, suspects)
-        names = evidence.oracle.order(sides.names & suspects)
-        if not names:
-            raise Inseparable(sides.names)
+            sides = narrow_dependencies(judge, sides, suspects)
+        names = oracle.order(sides.names.intersection(suspects))
         if known := next((name for name in names if name in found), None):
-            return replace(found[known], sides=sides)
-        boundary = _first_boundary(evidence, names, sides, contexts)
+            return _parted(judge, replace(found[known], sides=sides))
+        boundary = _first_boundary(judge, names, sides, contexts)
+        if not (parted := _parted(judge, boundary)).inseparable:
+            return parted
         found[boundary.name] = boundary
         sides, contexts = boundary.sides, []
 
 
-def find_commit(evidence: Evidence, outer: Boundary, commits: Sequence[str]) -> Boundary | None:
-    """Return the boundary among the commits within another, tried among the pins of its sides."""
-    releases = _Releases(evidence, outer.name, [outer.last_good, *commits, outer.first_bad])
-    return releases.search([], [outer.sides.bad, outer.sides.good])
+def with_commits(judge: Judge, boundary: Boundary) -> Boundary:
+    """Follow a boundary into its commits, and on into merged branches for as long as there are any.
+
+    The commits are tried among the pins of its sides. A boundary with rivals is left as it is.
+    """
+    if boundary.inseparable:
+        return boundary
+    inner, name = boundary, boundary.name
+    while commits := judge.evidence.oracle.within(name, inner.last_good, inner.first_bad):
+        releases = _Releases(judge, name, [inner.last_good, *commits, inner.first_bad])
+        finer = releases.search([], [inner.sides.bad, inner.sides.good])
+        if not finer or (finer.last_good, finer.first_bad) == (inner.last_good, inner.first_bad):
+            break
+        inner = finer
+    return boundary if inner is boundary else replace(boundary, in_commits=inner)
 
 
 def _first_boundary(
-    evidence: Evidence, names: Sequence[str], sides: Sides, contexts: Sequence[Pins]
+    judge: Judge, names: Sequence[str], sides: Sides, contexts: Sequence[Pins]
 ) -> Boundary:
     """Search the releases of each package in turn, until one of them has a boundary."""
     for name in names:
-        good, bad = sides.good.get(name), sides.bad.get(name)
-        releases = _Releases(evidence, name, [good, *evidence.oracle.between(name, good, bad), bad])
+        releases = _Releases(judge, name, _route(judge, name, sides))
         if boundary := releases.search(contexts, [sides.bad, sides.good]):
             return boundary
-    raise Inseparable(names)
+    raise Inseparable(names or sides.names, sides)
+
+
+def _parted(judge: Judge, boundary: Boundary) -> Boundary:
+    """Return the boundary of whichever package is guilty, of those that differ between the sides.
+
+    If a follower is guilty and has releases between the sides, those are searched by forced mixes.
+    """
+    sides = boundary.sides
+    if len(sides.names) == 1:
+        return boundary
+    parted = part(judge, sides, boundary.name)
+    if boundary.name not in parted.names:
+        name = judge.evidence.oracle.order(parted.names)[0]
+        boundary = Boundary(name, sides)
+        releases = _Releases(judge, name, _route(judge, name, parted), forced=True)
+        if len(parted.names) == 1 and (own := releases.search([], [parted.bad])):
+            is_whole_step = (own.last_good, own.first_bad) == (
+                boundary.last_good,
+                boundary.first_bad,
+            )
+            boundary = replace(own, sides=sides) if is_whole_step else replace(own, step=sides)
+            parted = own.sides
+    rivals = tuple(sorted(parted.names - {boundary.name}))
+    return replace(boundary, parted=parted, inseparable=rivals)
+
+
+def _route(judge: Judge, name: str, sides: Sides) -> list[str | None]:
+    """Return a package's releases from the good side to the bad side, both included."""
+    good, bad = sides.good.get(name), sides.bad.get(name)
+    return [good, *judge.evidence.oracle.between(name, good, bad), bad]
 
 
 class _Releases:
@@ -101,8 +155,11 @@ class _Releases:
     A *point* is the index of a release.
     """
 
-    def __init__(self, evidence: Evidence, name: str, releases: Sequence[str | None]) -> None:
-        self._evidence, self._name, self._releases = evidence, name, releases
+    def __init__(
+        self, judge: Judge, name: str, releases: Sequence[str | None], *, forced: bool = False
+    ) -> None:
+        """If `forced`, no other pin moves for a release, whatever their declared bounds say."""
+        self._judge, self._name, self._releases, self._forced = judge, name, releases, forced
         self._last = len(releases) - 1
         #: The pins that were tried for each context and point, or None if there were none.
         self._tried: dict[tuple[PinsKey, int], Pins | None] = {}
@@ -140,7 +197,7 @@ class _Releases:
     def _check(self, context: Pins, low: int, high: int) -> Boundary | None:
         """Return the boundary at two points, if they really are good and bad in this context."""
         good, bad = self._pins(context, low), self._pins(context, high)
-        ask = self._evidence.ask
+        ask = self._judge.ask
         if good is None or bad is None:
             return None
         if ask(good) is not Answer.GOOD or ask(bad) is not Answer.BAD:
@@ -154,7 +211,7 @@ class _Releases:
         """Say whether each release between two points is untestable, which no context can mend."""
         keys = [(key_of(context), point) for point in range(low + 1, high)]
         return all(
-            key in self._tried and self._evidence.ask(self._tried[key]) is Answer.UNTESTABLE
+            key in self._tried and self._judge.ask(self._tried[key]) is Answer.UNTESTABLE
             for key in keys
         )
 
@@ -163,8 +220,8 @@ class _Releases:
 
     def _ask(self, context: Pins, point: int) -> Answer:
         pins = self._tried[key_of(context), point] = self._pins(context, point)
-        return self._evidence.ask(pins)
+        return self._judge.ask(pins)
 
     def _pins(self, context: Pins, point: int) -> Pins | None:
         pins = with_pin(context, self._name, self._releases[point])
-        return self._evidence.oracle.nearest(pins, [self._name])
+        return pins if self._forced else self._judge.evidence.oracle.nearest(pins, [self._name])

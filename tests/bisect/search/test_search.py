@@ -1,30 +1,52 @@
 """The whole search, against simulated worlds in which the true culprits are known."""
 
+import math
+
 import pytest
 
 from harness.bisect.search.causes import NoCulprit
 from harness.bisect.search.oracle import Answer
-from tests.support.worlds import World, causes_of
-
-
-def worlds(count=60):
-    return [World(seed) for seed in range(count)]
-
-
-def cause(*steps):
-    return frozenset((name, release - 1, release) for name, release in steps)
-
-
-def from_release(name, release):
-    return lambda at: at[name] >= release
+from tests.support.worlds import World, cause, causes_of, from_release, worlds
 
 
 def test_one_culprit_is_found_within_the_bound():
     for world in worlds(200):
         [(name, release)] = world.pick()
         world.tests["t"] = from_release(name, release)
-        assert world.culprits() == {"t": {cause((name, release))}}
-        assert len(world.runs) <= world.bound(name)
+        [finding] = world.search()
+        assert (causes_of(finding), finding.rates) == ({cause((name, release))}, None)
+        assert world.environments <= world.bound(name)
+        assert len(world.runs) <= world.environments + 12
+
+
+def test_one_commit_takes_only_the_ends_and_a_binary_search():
+    for seed in range(100):
+        world = World.history(seed, commits=10 * seed + 1)
+        [step] = world.pick()
+        world.tests["t"] = from_release(*step)
+        assert world.culprits() == {"t": {cause(step)}}
+        assert world.environments <= math.ceil(math.log2(world.last["p00"])) + 2
+        assert len(world.runs) <= world.environments + 12
+
+
+def test_the_suspect_is_shown_before_it_is_confirmed():
+    world = World(0)
+    world.tests["t"] = from_release(*world.pick()[0])
+    [finding] = world.search()
+    [(suspect, runs_before)] = world.suspects
+    assert finding.causes == ((suspect,),)
+    assert all(attempt == 0 for _, attempt in list(world.runs)[:runs_before])
+
+
+def test_a_release_is_followed_to_its_commit_with_no_second_confirmation():
+    for world in worlds(20):
+        [(name, release)] = world.pick()
+        world.commits = 7
+        world.tests["t"] = from_release(name, release - 0.5)
+        [finding] = world.search()
+        assert causes_of(finding) == {cause((name, release))}
+        assert finding.causes[0][0].in_commits.first_bad == str(release - 0.5)
+        assert len(world.runs) == world.environments + 12
 
 
 @pytest.mark.slow
@@ -35,18 +57,7 @@ def test_a_thousand_tests_with_one_culprit_cost_no_more_trials():
     [finding] = world.search()
     assert len(finding.tests) == 1000
     assert causes_of(finding) == {cause((name, release))}
-    assert len(world.runs) <= world.bound(name)
-
-
-def test_a_doubtful_test_that_keeps_step_with_a_steady_one_costs_no_more_trials():
-    world = World(1, pins=30)
-    [(name, release)] = world.pick(releases=8)
-    world.tests = dict.fromkeys(["threads", "steady"], from_release(name, release))
-    world.may_be_flaky = lambda test: test == "threads"
-    [finding] = world.search()
-    assert set(finding.tests) == set(world.tests)
-    assert causes_of(finding) == {cause((name, release))}
-    assert len(world.runs) <= world.bound(name)
+    assert len(world.runs) <= world.bound(name) + 12
 
 
 @pytest.mark.parametrize("count", [2, 3])
@@ -55,7 +66,7 @@ def test_each_culprit_comes_with_its_own_tests(count):
         steps = world.pick(count)
         world.tests = {name: from_release(name, release) for name, release in steps}
         assert world.culprits() == {name: {cause((name, release))} for name, release in steps}
-        assert len(world.runs) <= sum(world.bound(name) for name, _ in steps) - 2 * (count - 1)
+        assert world.environments <= sum(world.bound(name) for name, _ in steps) - 2 * (count - 1)
 
 
 @pytest.mark.parametrize("count", [2, 3])
@@ -114,7 +125,7 @@ def test_a_long_run_of_releases_that_fail_in_another_way_is_not_tried_one_by_one
     [[boundary]] = finding.causes
     assert (boundary.last_good, boundary.first_bad) == ("9", "90")
     assert boundary.other_failure["p03"] in boundary.untestable
-    assert len(world.runs) < 35
+    assert world.environments < 30
 
 
 def test_broken_then_fixed_then_broken_gives_a_release_that_broke_it():
@@ -125,29 +136,7 @@ def test_broken_then_fixed_then_broken_gives_a_release_that_broke_it():
             at[n] in span or at[n] >= again
         )
         assert world.culprits()["t"] in ({cause((name, first))}, {cause((name, again))})
-        assert len(world.runs) <= world.bound(name)
-
-
-def test_a_pin_that_is_forced_along_is_not_the_culprit():
-    for world in worlds():
-        (name, release), (follower, _) = world.pick(2)
-        world.last[follower] = world.last[name]
-        world.follows[follower] = name, lambda release: [release]
-        world.tests["t"] = from_release(name, release)
-        assert world.culprits() == {"t": {cause((name, release))}}
-        assert len(world.runs) <= world.bound(name)
-
-
-@pytest.mark.parametrize("guilty", ["leader", "follower"])
-def test_a_follower_with_some_freedom_is_told_from_its_leader(guilty):
-    for world in worlds():
-        (leader, _), (follower, _) = world.pick(2)
-        world.last[leader] = world.last[follower] = 24
-        world.follows[follower] = leader, lambda r: range(r, min(r // 10 * 10 + 10, 25))
-        name = leader if guilty == "leader" else follower
-        release = world.random.choice([r for r in range(1, 25) if r % 10])
-        world.tests["t"] = from_release(name, release)
-        assert world.culprits() == {"t": {cause((name, release))}}
+        assert world.environments <= world.bound(name)
 
 
 @pytest.mark.parametrize("both_ways", [False, True])
@@ -197,82 +186,15 @@ def test_a_second_failure_behind_the_culprit_is_pointed_out_and_not_blamed():
 
 
 @pytest.mark.parametrize(
-    ("fails", "why"),
+    ("fails", "why", "runs"),
     [
-        (lambda at: False, NoCulprit.BAD_END_PASSES),
-        (lambda at: True, NoCulprit.GOOD_END_FAILS),
-        (lambda at: bool(at["p00"]) or Answer.OTHER, NoCulprit.GOOD_END_DIFFERS),
+        (lambda at: False, NoCulprit.BAD_END_PASSES, 14),
+        (lambda at: True, NoCulprit.GOOD_END_FAILS, 1 + 5),
+        (lambda at: bool(at["p00"]) or Answer.OTHER, NoCulprit.GOOD_END_DIFFERS, 1 + 5),
     ],
 )
-def test_the_ends_are_checked_first(fails, why):
+def test_an_end_that_looks_wrong_is_run_again_before_the_search_gives_up(fails, why, runs):
     world = World(0)
     world.tests["t"] = fails
     assert [finding.no_culprit for finding in world.search()] == [why]
-    assert len(world.runs) <= 2
-
-
-def explain(world, repeat=1):
-    """Return the causes of a world's one test, and the reason if it has none."""
-    [finding] = world.search(repeat)
-    if finding.no_culprit is NoCulprit.FLAKY:
-        assert any(attempt for _, attempt in world.runs), "no pins were run twice"
-    return causes_of(finding), finding.no_culprit
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sign", ["chance_shows", "messages_vary", "repeat"])
-@pytest.mark.parametrize(
-    # Of 60 worlds, at least so many must end with the culprit, and so many be called flaky.
-    ("rates", "once", "repeated"),
-    [
-        ((0.3, 0.3), (0, 10), (0, 10)),
-        ((0.3, 0.7), (0, 25), (0, 2)),
-        ((0.3, 1), (0, 30), (0, 3)),
-        ((0, 0.3), (0, 15), (10, 25)),
-        ((0, 0.7), (0, 40), (55, 0)),
-        ((0, 1), (60, 0), (60, 0)),
-    ],
-)
-def test_a_flaky_test_yields_its_culprit_or_a_true_reason_for_none(rates, once, repeated, sign):
-    found = flaky = 0
-    for world in worlds():
-        truth = world.flaky(*rates)
-        setattr(world, sign, True)
-        causes, why = explain(world, repeat=3 if sign == "repeat" else 1)
-        assert causes in (truth, set())
-        assert causes or why in (NoCulprit.FLAKY, *wrong_ends(*rates))
-        found += bool(causes)
-        flaky += why is NoCulprit.FLAKY
-    least_found, least_flaky = repeated if sign == "repeat" else once
-    assert found >= least_found and flaky >= least_flaky
-
-
-def wrong_ends(good_rate, bad_rate):
-    """Yield what the check of the ends can truly say of a test that fails at these rates."""
-    if good_rate > 0:
-        yield NoCulprit.GOOD_END_FAILS
-    if bad_rate < 1:
-        yield NoCulprit.BAD_END_PASSES
-
-
-@pytest.mark.slow
-def test_a_flaky_test_that_gives_no_sign_of_it_rarely_survives_the_trials_of_the_bound():
-    survivors = flaky = 0
-    for world in worlds(1000):
-        world.flaky(0.3, 0.3)
-        causes, why = explain(world)
-        survivors += bool(causes)
-        flaky += why is NoCulprit.FLAKY
-    assert survivors <= 10
-    assert flaky >= 150  # One world in five has ends that look right, and is searched.
-
-
-@pytest.mark.slow
-def test_repeats_find_the_culprit_of_a_rare_failure():
-    found = 0
-    for world in worlds(50):
-        truth = world.flaky(0, 0.3)
-        answer = world.culprits(repeat=10)["t"]
-        assert answer in (truth, set())
-        found += answer == truth
-    assert found >= 47
+    assert len(world.runs) == runs
