@@ -3,6 +3,8 @@
 - `merge.py` finds the branch and its target, and merges them in a scratch work tree.
 - `local.py` runs the merge's suites here.
 - `target.py` compares each run with the target: what the branch broke, and what it stops running.
+- `alike.py` says whether a test is red in the same way in two runs.
+- `reruns.py` reruns the tests that differ on both sides, to rule out chance and test order.
 - `push.py` pushes the merge to CI instead, and follows its pipeline.
 - `render.py` prints the answer of either.
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.base.errors import InputError, MachineError
+from harness.base.errors import Exit, InputError, MachineError
 from harness.base.git import is_ancestor
 from harness.ci.matrix import Matrix
 from harness.config import Project
+from harness.locks import Uninstallable
 from harness.machine.platforms import is_this_machine
 from harness.model import Run
 from harness.reports import save
@@ -76,10 +77,17 @@ def try_here(
         requests, left_out = _choose_suites(merged, options)
         is_same_code = is_ancestor(here.root, branch.commit, target.commit)
         comparison = Comparison(here, scratch, target, merge, merged, is_same_code)
-        blames, codes = {}, []
+        blames: dict[str, Blame] = {}
+        codes: list[int] = []
         for request in requests:
-            with open_progress() as progress:
-                run = run_suite(request, progress)
+            try:
+                with open_progress() as progress:
+                    run = run_suite(request, progress)
+            except Uninstallable as error:
+                with open_progress() as progress:
+                    blames[request.suite] = comparison.blame_build(error, request, progress)
+                codes.append(Exit.CODE)
+                continue
             codes.append(report(request.suite, run))
             raise_if_interrupted(run)
             with open_progress() as progress:

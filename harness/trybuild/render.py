@@ -1,15 +1,15 @@
 """Prints the answer of `harness try`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from harness.base.errors import Exit
 from harness.base.text import count, gist, label
-from harness.model import Result
 from harness.reports import summary, terminal
 from harness.reports.screen import Screen
 from harness.trybuild import local
 from harness.trybuild.merge import Revision
+from harness.trybuild.target import Blame
 
 if TYPE_CHECKING:  # A try on this machine does not load the forge.
     from harness.trybuild import push
@@ -21,10 +21,7 @@ def print_local(answer: local.Answer, target: Revision) -> None:
     """Print each suite's red tests by whose doing they are, and then one line for the merge."""
     screen = Screen()
     for suite, blame in answer.blames.items():
-        _list_tests(screen, f"{suite}: broken by the branch", blame.broke, "red")
-        _list_tests(screen, f"{suite}: already red on {target}", blame.already_red, "yellow")
-        unknown = f"{suite}: red, and {target} can't be compared ({label(blame.reason)})"
-        _list_tests(screen, unknown, blame.unknown, "red")
+        _list_red(screen, suite, blame, target)
         _list_lost(screen, suite, blame.lost, target)
         if blame.bisect:
             screen.line()
@@ -45,16 +42,27 @@ def print_local(answer: local.Answer, target: Revision) -> None:
         cause = "the machine" if answer.exit_code == Exit.MACHINE else "a bug in the harness"
         screen.line((f"The try gave no answer, through {cause}.", "red"))
     elif answer.exit_code:
-        broke = sum(len(blame.broke) for blame in answer.blames.values())
-        old = sum(len(blame.already_red) for blame in answer.blames.values())
-        counts = f": {count(broke, 'test')} broken by the branch, {old:,} already red"
-        screen.line(
-            (f"The merge is red{counts if broke or old else ''}.{_lost_sentence(lost)}", "red")
-        )
+        screen.line((f"The merge is red{_causes(answer)}.{_lost_sentence(lost)}", "red"))
     else:
         line = f"The merge is green in {', '.join(answer.blames)}.{_lost_sentence(lost)}"
         screen.line((line, "yellow" if lost else "green"))
     screen.flush()
+
+
+def _causes(answer: local.Answer) -> str:
+    """Return the end of the sentence that calls a merge red, with the count of each cause."""
+    blames = answer.blames.values()
+    broke = sum(len(blame.broke) for blame in blames)
+    old = sum(len(blame.already_red) for blame in blames)
+    flaky = sum(len(blame.flaky) for blame in blames)
+    parts = []
+    if suites := sum(bool(blame.problems) for blame in blames):
+        parts.append(f"{count(suites, 'suite')} broken by the branch")
+    if broke or old or flaky:
+        parts.append(f"{count(broke, 'test')} broken by the branch, {old:,} already red")
+    if flaky:
+        parts.append(f"{flaky:,} flaky")
+    return f": {', '.join(parts)}" if parts else ""
 
 
 def _lost_sentence(lost: int) -> str:
@@ -71,13 +79,25 @@ def _list_lost(screen: Screen, name: str, lost: Mapping[str, str], target: Revis
         screen.line(f"  ... and {len(lost) - _MAX_LOST:,} more")
 
 
-def _list_tests(screen: Screen, title: str, results: Sequence[Result], style: str) -> None:
-    if results:
-        screen.section(title, style)
-    for result in results[: terminal.LISTED]:
-        screen.line(f"  {label(result.id)}: {summary.result_line(result)}")
-    if len(results) > terminal.LISTED:
-        screen.line(f"  ... and {len(results) - terminal.LISTED:,} more")
+def _list_red(screen: Screen, suite: str, blame: Blame, target: Revision) -> None:
+    """List what is red in a suite, in one section for each cause."""
+    if blame.problems:
+        screen.section(f"{suite}: broken by the branch, since {target} has no such error", "red")
+    for line in "\n".join(blame.problems).splitlines():
+        screen.line(f"  {label(line)}")
+    for title, results, style in (
+        ("broken by the branch", blame.broke, "red"),
+        (f"already red on {target}", blame.already_red, "yellow"),
+        (f"flaky, and not seen to fail on {target}", blame.flaky, "yellow"),
+        (f"red, and {target} can't be compared ({label(blame.reason)})", blame.unknown, "red"),
+    ):
+        if results:
+            screen.section(f"{suite}: {title}", style)
+        for result in results[: terminal.LISTED]:
+            note = f" ({blame.notes[result.id]})" if result.id in blame.notes else ""
+            screen.line(f"  {label(result.id)}: {summary.result_line(result)}{note}")
+        if len(results) > terminal.LISTED:
+            screen.line(f"  ... and {len(results) - terminal.LISTED:,} more")
 
 
 def print_pushed(answer: "push.Answer", target: Revision) -> None:
