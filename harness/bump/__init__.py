@@ -9,6 +9,7 @@ each suite. It bisects whatever is red, holds the culprits, and plans again unti
 - `left_alone.py` names the kinds of suite that a bump does not cover, and says why.
 - `holds.py` decides which holds a bisection calls for and whether an old one is still needed, and
   keeps track of the changes.
+- `guard.py` makes bumps take turns, and notices a change to the files that one started from.
 - `result.py` is the result, and the format of `bump.json`.
 - `render.py` words the result, prints it, and writes its files.
 
@@ -17,4 +18,5 @@ What must always hold:
 - A lock is called green only after its suite ran on exactly those pins.
 - A test that passed before and no longer runs is a regression, unless `--allow-skips` is given.
 - Locks and holds are written together, at the very end, and only if every lock is green.
+- Nothing is written if the config, the holds or a chosen lock has changed since the bump began.
 """

@@ -17,6 +17,7 @@ from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Unexplained
 from harness.bump import holds, render
 from harness.bump.baseline import Baseline, choose_locks, lost_tests
+from harness.bump.guard import Snapshot
 from harness.bump.left_alone import why_left_alone
 from harness.bump.result import Bump, Lost, Moved, Stuck, Upgraded
 from harness.config import Project
@@ -91,6 +92,7 @@ class _Upgrader:
         self._project, self._chosen, self._say = project, chosen, say
         self._pythons = tuple(dict.fromkeys(one.python for one in project.lock_files()))
         self._allow_skips = allow_skips
+        self._snapshot = Snapshot(project, chosen)
         self._baseline = Baseline(project, chosen, say)
         self._holds = holds.HoldChanges(
             load_holds(project), self._pythons, self._baseline.locks, say
@@ -111,6 +113,7 @@ class _Upgrader:
         for hold in list(self._holds.current):
             self._review(hold, python)
         for _ in range(MAX_ROUNDS):
+            self._snapshot.check()
             try:
                 planned = self._plan(lock_ids, self._holds.current)
             except Unresolvable as error:
@@ -134,6 +137,7 @@ class _Upgrader:
         }
         if changes.added or changes.lifted:
             files[path] = render_holds(holds.merged(changes.current, self._pythons))
+        self._snapshot.check()
         _write_uninterrupted(files)
         if changes.lifted and not changes.current:
             path.unlink()

@@ -6,6 +6,7 @@ import click
 
 from harness.base.changes import read_checkout
 from harness.bump import render
+from harness.bump.guard import only_bump
 from harness.bump.upgrade import bump
 from harness.cli.bisect import say
 from harness.config import find_project
@@ -35,11 +36,14 @@ def command(
     """
     folder = out or find_project().state_dir() / "bump"
     render.clear(folder)
-    project = find_project()
-    read_checkout(project.root)  # If git refuses the checkout, the committed locks can't be known.
-    # A folder that can't be made should stop the bump before it changes any lock.
-    folder.mkdir(parents=True, exist_ok=True)
-    done = bump(project, suites, pythons, say, allow_skips)
-    render.save(done, folder)
+    with only_bump(find_project(), say):
+        # The bump that this one waited for may have written its files here.
+        render.clear(folder)
+        project = find_project()
+        read_checkout(project.root)  # If git refuses it, the committed locks can't be known.
+        # A folder that can't be made should stop the bump before it changes any lock.
+        folder.mkdir(parents=True, exist_ok=True)
+        done = bump(project, suites, pythons, say, allow_skips)
+        render.save(done, folder)
     render.show(done, folder)
     return done.exit_code
