@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -13,10 +13,14 @@ from harness.base.changes import read_checkout
 from harness.base.errors import InputError
 from harness.base.files import read_bytes, shown
 from harness.base.git import git, resolve, try_git
+from harness.base.text import label as printable
+from harness.bisect import end_files
 from harness.bisect.stable_end import nightly_pins, stable_pins
+from harness.bisect.unneeded import Pruned, prune, prune_overlaid
 from harness.config import Project, Resolution
 from harness.config.pixi import PIXI_LOCK
 from harness.envs.env import Say, quiet
+from harness.envs.overlay import Overlay
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import (
     Lock,
@@ -25,15 +29,16 @@ from harness.locks import (
     make_lock,
     moves,
     parse_lock,
-    read_lock,
     stored_lock,
     suite_requirements,
 )
+from harness.locks.listings import Listing
 from harness.locks.requirements import name_of
 from harness.locks.resolution.resolver import resolve as resolve_lock
 from harness.locks.resolution.suite import resolve_suite
 from harness.locks.twins import stable_twin
 from harness.model import LockId, Run
+from harness.runs import store
 from harness.trials.workspace import Workspace
 
 #: Without `--good`, this many changes of the lock are looked through for one that differs.
@@ -49,6 +54,8 @@ class End:
     lock: Lock
     #: The commit that it names. None stands for the working tree's code.
     commit: str | None = None
+    #: What another tool's file lists besides the pins of `lock`. `installable` uses it up.
+    listing: Listing = field(default_factory=Listing, compare=False)
 
 
 def read_ends(
@@ -67,7 +74,8 @@ def read_ends(
     """
     suite = project.suite(lock_id.suite)
     bad_end = None if bad is None else read_end(project, lock_id, bad, "--bad")
-    if suite.is_nightly and (not bad_end or bad_end.commit):
+    is_revision = bad_end and bad_end.commit and bad_end.label == bad
+    if suite.is_nightly and (not bad_end or is_revision):
         label, lock = nightly_pins(project, lock_id, red_run, say)
         bad_end = End(label, lock, bad_end.commit if bad_end else None)
     bad_end = bad_end or _present(project, lock_id)
@@ -89,24 +97,29 @@ def committed_id(project: Project, lock_id: LockId) -> LockId:
 
 
 def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
-    """Read the value of a flag as a lockfile, a date or a git revision, in that order."""
+    """Read the value of a flag as a file, a date, a git revision or a run, in that order."""
     # Unlike those of `Path`, these two calls don't raise for a name that is too long.
     is_file = os.path.exists(given) and not os.path.isdir(given)  # noqa: PTH110, PTH112
     is_date = re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given)
     is_pixi = project.suite(lock_id.suite).pixi
+    if is_file and end_files.is_report(Path(given)):
+        return end_of_run(project, lock_id, end_files.load_run(project, lock_id, given))
     if is_pixi and (is_file or is_date or given == PIXI_LOCK):
         return _pixi_end(project, lock_id, given, flag)
     if is_file:
-        return _checked(End(shown(Path(given)), read_lock(Path(given), lock_id.python)))
+        pins, listing = end_files.read_pins(project, lock_id, Path(given))
+        return _checked(End(shown(Path(given)), pins, listing=listing))
     if is_date:
         return End(given, resolve_suite(project, lock_id, as_of=given))
     if not (commit := resolve(project.root, given)):
+        if _names_run(project, given):
+            return end_of_run(project, lock_id, end_files.load_run(project, lock_id, given))
         shallow = try_git(project.root, "rev-parse", "--is-shallow-repository").stdout == "true\n"
         raise InputError(
-            f"{flag} {given!r} is no file, no git revision and no date",
+            f"{flag} {given!r} is no file, no git revision and no date, and names no run",
             "run `git fetch --unshallow`, since this clone lacks the history"
             if shallow
-            else "give a lockfile, a revision like HEAD~1, or a date like 2025-01-31",
+            else "give a lockfile, a revision like HEAD~1, a date like 2025-01-31, or a run's id",
         )
     if not (lock := lock_at(project, lock_id, commit)):
         if is_pixi:
@@ -117,6 +130,26 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
             raise InputError(f"{given} has no {path}", "run `harness lock`, or give a date")
         lock = replace(lock, notes=(f"{given} has no {path}, so it gets the present one",))
     return _checked(End(given, lock, commit))
+
+
+def _names_run(project: Project, given: str) -> bool:
+    """Say whether a text is meant for a run: it finds one, or is a folder, `last` or an id."""
+    with contextlib.suppress(InputError):
+        return bool(store.locate(project, given))
+    return os.path.isdir(given) or bool(re.fullmatch(r"last(~\d+)?|\d{8}-.*", given))  # noqa: PTH112
+
+
+def end_of_run(project: Project, lock_id: LockId, run: Run) -> End:
+    """Return the end with a run's pins, and with its commit if that names its code and is here."""
+    label, commit = f"run {printable(run.id)}", end_files.commit_of_run(project, run)
+    if project.suite(lock_id.suite).pixi:
+        if commit and (own := lock_at(project, lock_id, commit)):
+            return End(label, own, commit)
+        message = f"{label} names no commit that is here, and bisection does not cover pixi's pins"
+        raise InputError(message, "give a revision like HEAD~1, to bisect the commits")
+    lock = end_files.pins_of_run(project, run)
+    notes = end_files.notes_on_run(lock_id, run, commit)
+    return _checked(End(label, replace(lock, notes=tuple(notes)), commit))
 
 
 def _pixi_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
@@ -151,29 +184,73 @@ def commit_to_check_out(project: Project, end: End) -> str | None:
     return None if checkout.commit == end.commit and not checkout.is_dirty else end.commit
 
 
-def installable(workspace: Workspace, commit: str | None, good: End, bad: End) -> tuple[End, End]:
+def installable(
+    workspace: Workspace, commit: str | None, good: End, bad: End, say: Say = quiet
+) -> tuple[End, End]:
     """Return the ends with just the pins that a trial installs, for the code of `commit`.
 
     A plain file of pins may leave out pytest, the suite's requirements or their dependencies, so
-    those are added. With `--use-installed`, only the pins that differ between the ends are kept.
+    those are added. Its pins that can't be had are left out if the suite does not need them, and
+    `say` is told. With `--use-installed`, only the pins that differ between the ends are kept.
     """
     if workspace.request.suite_config.pixi:
         return good, bad
     if overlay := workspace.overlay:
+        differing = [move.name for move in moves(_with_spare(good), _with_spare(bad))]
+        bad = _fit_to_overlay(overlay, bad, differing, good.lock, say)
+        good = _fit_to_overlay(overlay, good, differing, bad.lock, say)
         names = [move.name for move in moves(good.lock, bad.lock)]
         good = replace(good, lock=overlay.only(good.lock, names))
         return good, replace(bad, lock=overlay.only(bad.lock, names))
     project, lock_id = workspace.project_at(commit), workspace.lock_id
-    unpinned = unpinned_requirements(project, lock_id, good.lock, bad.lock)
+    unpinned = unpinned_requirements(project, lock_id, _with_spare(good), _with_spare(bad))
 
     def whole(end: End, other: End) -> End:
-        needed = unpinned if "pytest" in end.lock.pins else [*unpinned, "pytest"]
-        if end.lock.inputs and not needed:  # `harness lock` wrote it, so it lacks no dependency.
-            return end
-        return completed(project, lock_id, end, needed, prefer=other.lock)
+        needed = unpinned if "pytest" in _with_spare(end).pins else [*unpinned, "pytest"]
+        if end.lock.inputs:  # `harness lock` wrote it, so its pins fit and lack no dependency.
+            return completed(project, lock_id, end, needed, other.lock) if needed else end
+        pruned = prune(project, lock_id, end.label, _listing(end), needed, other.lock)
+        end = End(end.label, pruned.lock, end.commit)
+        end = completed(project, lock_id, end, needed, other.lock)
+        _tell(pruned, end.lock, say)
+        return end
 
-    bad = whole(bad, good)
-    return whole(good, bad), bad
+    is_one_end, bad = good is bad, whole(bad, good)
+    return bad if is_one_end else whole(good, bad), bad
+
+
+def trial_lock(workspace: Workspace, commit: str | None, end: End, say: Say = quiet) -> Lock:
+    """Return the pins to install for a single trial of an end, as `installable` would."""
+    for note in end.lock.notes:
+        say(f"note: {note}")
+    if overlay := workspace.overlay:
+        return _fit_to_overlay(overlay, end, _with_spare(end).pins, end.lock, say).lock
+    return installable(workspace, commit, end, end, say)[1].lock
+
+
+def _fit_to_overlay(
+    overlay: Overlay, end: End, names: Collection[str], other: Lock, say: Say
+) -> End:
+    if end.lock.inputs:
+        return end
+    pruned = prune_overlaid(overlay, end.label, _listing(end), names, other)
+    _tell(pruned, pruned.lock, say)
+    return End(end.label, pruned.lock, end.commit)
+
+
+def _listing(end: End) -> Listing:
+    return replace(end.listing, pins=dict(end.lock.pins))
+
+
+def _with_spare(end: End) -> Lock:
+    return replace(end.lock, pins={**end.listing.spare, **end.lock.pins})
+
+
+def _tell(pruned: Pruned, final: Lock, say: Say) -> None:
+    """Say which pins of an end were left out, and what the trials have in their place."""
+    for name, why in pruned.left_out.items():
+        instead = f" (trials have {final.pins[name].label})" if name in final.pins else ""
+        say(f"note: left out {why}{instead}")
 
 
 def completed(

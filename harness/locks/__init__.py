@@ -4,6 +4,8 @@ What a lock is:
 
 - `pins.py` has `Pin` and `Lock`, and tells what moved between two locks.
 - `lockfile.py` reads and writes a lock's text.
+- `listings.py` reads what `pip freeze` and `pip list` print, and `universal.py` reads `uv.lock` and
+  `pylock.toml`.
 - `errors.py` has the errors for pins that can't be had.
 
 What it is made from:

@@ -55,7 +55,7 @@ def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
 
     Markers are evaluated for `python`. The default is the lock's own, or else the running one.
     """
-    inputs = _read_header(text, name)
+    inputs = read_header(text, name)
     running = f"{sys.version_info.major}.{sys.version_info.minor}"
     python = python or (inputs.python if inputs else running)
     markers = (
@@ -67,7 +67,7 @@ def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
         where = f"{name}:{number}"
         if line.startswith(_NEEDS) and pin and inputs:
             pins[pin.name] = replace(pin, needs=tuple(line.removeprefix(_NEEDS).split()))
-        elif not line.startswith("#") and (pin := _read_pin(line, where, markers)):
+        elif not line.startswith("#") and (pin := read_pin(line, where, markers)):
             if not pins.setdefault(pin.name, pin).same_release(pin):
                 both = f"{pins[pin.name].label} and {pin.label}"
                 raise InputError(f"{where}: {pin.name} is pinned twice, to {both}", "remove one")
@@ -78,7 +78,7 @@ def parse_lock(text: str, name: str, python: str | None = None) -> Lock:
     return Lock(pins, text, inputs)
 
 
-def _read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
+def read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
     """Return the pin on a line, or None for an option, a local project or a false marker."""
     if is_index_option(line) or re.match(r"(-e|--editable)[ =]*(\.|/|file:)", line):
         return None
@@ -101,7 +101,7 @@ def _read_pin(line: str, where: str, markers: dict[str, str]) -> Pin | None:
     return Pin(name, exact[0], None, hashes)
 
 
-def _read_header(text: str, name: str) -> Inputs | None:
+def read_header(text: str, name: str) -> Inputs | None:
     """Return the inputs that a lock's header records, or None if it has no header of ours."""
     fields: dict[str, list[str]] = {}
     for line in text.removeprefix("\ufeff").split("\n"):

@@ -44,6 +44,7 @@ _ANY_REFUSAL = re.compile(
     r"No solution found|Failed to (download and )?build|Failed to parse|Couldn't parse"
     r"|Hash mismatch|conflicting URLs|URL dependenc|Git operation failed|Distribution not found"
     r"|does not match given name|The wheel is invalid|not compatible with|is incompatible"
+    r"|unsupported schema version|with the declared conflicts"
 )
 _PACKAGE = re.compile(
     r"(?:Failed to [a-z ]+ `|Hash mismatch for `|Because (?:there is no version of "

@@ -1,5 +1,6 @@
 """The things that the harness asks of uv, one function each, with uv's flags and output formats."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -180,6 +181,25 @@ def _links_of(package: dict[str, Any], folder: Path) -> list[Link]:
         )
         for file in filter(None, files)
     ]
+
+
+def export_lock(text: str, root: str | None, extras: Sequence[str], groups: Sequence[str]) -> str:
+    """Return the pins of a `uv.lock` as requirements with markers, without its local packages.
+
+    `root` names the project at the lock's top, if there is one. No index is asked. Raises a
+    `Refusal` if uv can't read the lock.
+    """
+    command = ["export", "--frozen", "--all-packages", "--no-default-groups", "--no-emit-local"]
+    command += ["--no-hashes", "--no-header", "--no-annotate"]
+    command += [*(f"--extra={one}" for one in extras), *(f"--group={one}" for one in groups)]
+    # uv wants a project beside the lock, but takes no more than names from it.
+    project = f'[project]\nname = {json.dumps(root)}\nversion = "0"' if root else ""
+    tables = ["[tool.uv.workspace]", "[dependency-groups]"]
+    tables += [f"{json.dumps(group)} = []" for group in groups]
+    with scratch() as folder:
+        (folder / "uv.lock").write_text(text, encoding="utf-8")
+        _write_lines(folder / "pyproject.toml", [project, *tables])
+        return run_uv(command, folder)
 
 
 def create_venv(interpreter: Path, folder: Path) -> None:
