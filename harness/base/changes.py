@@ -94,7 +94,7 @@ class Checkout:
         return bool(self.commit) and len(self.changed) > len(self.logs)
 
     def _changed(self, prefix: str) -> Iterator[Changed]:
-        outputs = _Outputs(self.top)
+        outputs = Outputs(self.top)
         if self.entries is None:
             yield from outputs.others_under("", prefix)
         for kind, *fields, name in self.entries or ():
@@ -140,7 +140,7 @@ def read_checkout(root: Path) -> Checkout:
     return Checkout(top, commit, tuple(entry for entry in entries if entry[0] != "!"))
 
 
-class _Outputs:
+class Outputs:
     """Tells what runs leave behind from the other untracked files. Names start at `top`."""
 
     def __init__(self, top: Path) -> None:
@@ -151,13 +151,13 @@ class _Outputs:
     def has_file(self, name: str) -> bool:
         """Say whether runs leave this file behind."""
         folder, _, base = name.rpartition("/")
-        if self._has_folder(folder) or base == ".git" or _COVERAGE.fullmatch(base):
+        if self.has_folder(folder) or base == ".git" or _COVERAGE.fullmatch(base):
             return True
         return base in _REPORTS and _is_report(self._top / folder / _REPORTS[0])
 
     def others_under(self, start: str, prefix: str) -> Iterator[Changed]:
         """Yield the files under a folder that are no outputs. A link counts as a file."""
-        if self._has_folder(start):
+        if self.has_folder(start):
             return
         with contextlib.suppress(PermissionError, FileNotFoundError):
             for entry in list(os.scandir(self._top / start)):
@@ -167,11 +167,12 @@ class _Outputs:
                 elif not self.has_file(name):
                     yield Changed(prefix + name, Path(entry.path), is_tracked=False)
 
-    def _has_folder(self, name: str) -> bool:
+    def has_folder(self, name: str) -> bool:
+        """Say whether runs leave this folder behind, or one that holds it."""
         if name not in self._folders:
             parent, _, base = name.rpartition("/")
             self._folders[name] = (
-                self._has_folder(parent)
+                self.has_folder(parent)
                 or base in _OUTPUT_FOLDERS
                 or base.endswith(".egg-info")
                 or self._top / name == self._cache

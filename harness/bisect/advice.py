@@ -12,7 +12,6 @@ from harness.base.text import gist
 from harness.base.yamlfile import Invalid
 from harness.bisect import render_culprit
 from harness.bisect.ends import committed_id
-from harness.bisect.oracles.commit_oracle import WORKING_TREE
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Kind
@@ -22,9 +21,11 @@ from harness.ledger import When
 from harness.ledger.editing.draft import entry_text
 from harness.ledger.when import package_name
 from harness.locks.holds import Hold, as_yaml, load_holds
-from harness.model import Outcome, Result, Verdict
+from harness.model import Outcome, Result, Verdict, test_ids
+from harness.runner import RunRequest
 from harness.runner.pytest_args import names_paths
 from harness.runs.rerun_commands import selectors
+from harness.trials.runner import TrialRequest
 from harness.trials.trial import WHOLE_RUN, scope_of
 from harness.trials.workspace import Workspace
 
@@ -87,13 +88,24 @@ def notes(culprit: Culprit, symptom: Symptom, finding: Finding) -> Iterator[str]
         yield f"No pin needs {culprit.package} any more. Add it to the suite's 'requires'."
 
 
-def trial_command(workspace: Workspace, trial: str, bad: str | None = None) -> list[str]:
-    """Return the `harness bisect --trial` command that runs as this workspace does."""
-    lock_id, request = workspace.lock_id, workspace.request
+def trial_command(
+    workspace: Workspace,
+    trial: str,
+    bad: str | None = None,
+    todays: str = "",
+    request: RunRequest | None = None,
+) -> list[str]:
+    """Return the `harness bisect --trial` command that runs as a request does.
+
+    The default request is the workspace's own.
+    """
+    lock_id, request = workspace.lock_id, request or workspace.request
     python = request.python if request.use_installed and request.python else lock_id.python
     words = ["harness", "bisect", "--trial", trial]
     if bad:
         words += ["--bad", bad]
+    if todays:
+        words += ["--todays", todays]
     words += ["--suite", lock_id.suite]
     if not request.suite_config.pixi:
         words += ["--python", python]
@@ -103,6 +115,8 @@ def trial_command(workspace: Workspace, trial: str, bad: str | None = None) -> l
         words.append("--use-installed")
     if request.seed:
         words += ["--seed", str(request.seed)]
+    if request.workers:
+        words += ["-n", str(request.workers)]
     if request.timeout not in (None, workspace.project.suite(lock_id.suite).timeout):
         words += ["--timeout", f"{request.timeout:g}"]
     return words
@@ -112,27 +126,44 @@ def pins_command(
     workspace: Workspace,
     request: BisectRequest,
     file: str,
-    commit: str | None,
+    trial: TrialRequest,
     symptoms: Sequence[Symptom],
 ) -> list[str]:
-    """Return the command that runs some tests on a saved file of pins, with a commit's code."""
-    pins = shown(request.folder.absolute() / file)
-    command = trial_command(workspace, pins, commit[:12] if commit else None)
-    return [*command, *_pytest_args(request, symptoms)]
+    """Return the command that runs some tests on a saved file of pins, with a trial's code."""
+    pins, code = shown(request.folder.absolute() / file), trial.code
+    commit, laid = (code.commit[:12], code.laid) if code else (None, "")
+    command = trial_command(workspace, pins, commit, laid)
+    return [*command, *_pytest_args(request, trial, symptoms)]
 
 
 def commit_command(
-    workspace: Workspace, request: BisectRequest, commit: str, symptoms: Sequence[Symptom]
+    workspace: Workspace,
+    request: BisectRequest,
+    trial: TrialRequest,
+    symptoms: Sequence[Symptom],
+    as_of: str = "",
 ) -> list[str]:
-    """Return the command that runs some tests at one of the project's commits, on its own lock."""
-    present = workspace.project.lock_path(committed_id(workspace.project, workspace.lock_id))
-    trial = present if commit == WORKING_TREE else commit[:12]
-    return [*trial_command(workspace, trial), *_pytest_args(request, symptoms)]
+    """Return the command that repeats a trial of a commit, or of the working tree.
+
+    `as_of` is the date of the trial's lock, if that was resolved for it.
+    """
+    code = trial.code
+    if code and as_of:
+        command = trial_command(workspace, as_of, code.commit[:12], code.laid)
+    elif code:
+        command = trial_command(workspace, code.commit[:12], todays=code.laid)
+    else:
+        present = workspace.project.lock_path(committed_id(workspace.project, workspace.lock_id))
+        command = trial_command(workspace, present)
+    return [*command, *_pytest_args(request, trial, symptoms)]
 
 
-def _pytest_args(request: BisectRequest, symptoms: Sequence[Symptom]) -> list[str]:
+def _pytest_args(
+    request: BisectRequest, trial: TrialRequest, symptoms: Sequence[Symptom]
+) -> list[str]:
     """Return `--` and the user's pytest arguments, with a few red tests in place of their paths."""
-    tests = selectors(scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND])
+    scopes = (scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND])
+    tests = selectors(test_ids.moved(scope, dict(trial.moved)) for scope in scopes)
     args = list(request.run.pytest_args)
     if tests and not request.whole_suite:
         root = request.run.project.root

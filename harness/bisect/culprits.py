@@ -1,35 +1,39 @@
 """Turning the search's findings into culprits, and into reasons why some tests have none."""
 
+import platform
 from collections.abc import Hashable, Sequence
+from dataclasses import asdict
 
 from msgspec.structs import replace
 
 from harness.base.checkouts import mirror
 from harness.base.git import is_ancestor
-from harness.base.text import count, shell, some
+from harness.base.text import count, gist, shell, some
 from harness.bisect import advice, render_culprit
+from harness.bisect.deprecation import deprecated_line
 from harness.bisect.oracles import history
-from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE, CommitOracle
+from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE
 from harness.bisect.oracles.pin_oracle import PinOracle
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.upstream import as_pin, commit_of
 from harness.bisect.request import BisectRequest
-from harness.bisect.result import Culprit, Kind, Side, Unexplained
+from harness.bisect.result import Bisection, Culprit, Kind, Rates, Reason, Side, Unexplained
 from harness.bisect.search.causes import Cause, Finding, NoCulprit
 from harness.bisect.search.pins import Pins
 from harness.bisect.search.releases import Boundary
 from harness.config import Resolution
-from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
 from harness.locks.holds import constraint_for
 from harness.locks.pins import split_git_url
 from harness.model import Result
-from harness.trials.workspace import Workspace
+from harness.trials.runner import TrialRunner
+from harness.trials.trial import Trial
 
 NOT_COVERED = "Bisection does not cover the pins of pixi.lock"
 
+LACKS_COMMIT = "The test needs this commit, which the bad end lacks."
+
 _TESTS_IN_HOLD = 5
-_LACKS_COMMIT = "The test needs this commit, which the bad end lacks."
 
 
 class ResultBuilder:
@@ -39,8 +43,10 @@ class ResultBuilder:
     those that have no culprit for the same reason.
     """
 
-    def __init__(self, workspace: Workspace, request: BisectRequest) -> None:
-        self._workspace, self._request = workspace, request
+    def __init__(self, runner: TrialRunner, request: BisectRequest) -> None:
+        self._runner, self._workspace, self._request = runner, runner.workspace, request
+        #: The latest suspect of each test that has had one.
+        self.suspects: dict[str, Boundary] = {}
         #: Each culprit, with the bad end's results of the tests that it breaks.
         self._culprits: dict[Hashable, tuple[Culprit, list[Result]]] = {}
         #: The tests for each reason. The keys have no tests of their own.
@@ -59,6 +65,11 @@ class ResultBuilder:
         )
 
     @property
+    def explained(self) -> set[str]:
+        """The tests that have a culprit."""
+        return {result.id for _, results in self._culprits.values() for result in results}
+
+    @property
     def unexplained(self) -> tuple[Unexplained, ...]:
         """The tests that have no culprit, grouped by the reason."""
         return tuple(replace(why, tests=tuple(tests)) for why, tests in self._unexplained.items())
@@ -73,76 +84,100 @@ class ResultBuilder:
             clauses.append(f"no culprit can be named for {count(left, 'other test')}")
         if floors := render_culprit.floors_to_declare(culprits):
             return f"{'; '.join(clauses)}. Declare {', '.join(floors)}."
-        if any(culprit.kind is Kind.PROJECT and culprit.moved_with for culprit in culprits):
+        is_pixi = self._request.run.suite_config.pixi
+        if is_pixi and any(culprit.moved_with for culprit in culprits):
             return f"{'; '.join(clauses)}. {NOT_COVERED}, and some moved with it."
-        if self._request.run.suite_config.pixi and left:
-            return f"{'; '.join(clauses)}."  # The pins may yet be what broke the others.
+        if (is_pixi and left) or any(culprit.moved_with for culprit in culprits):
+            return f"{'; '.join(clauses)}."  # The pins may yet have a part in it.
         if all(culprit.kind is Kind.PROJECT for culprit in culprits):
             return f"The locks are not the cause: {'; '.join(clauses)}."
         return f"{'; '.join(clauses)}."
 
-    def add_passing_at_bad_end(self, tests: Sequence[str], good_end_fails: bool) -> None:
-        """Record that these tests pass at the bad end. With no tests, the whole of it passes."""
+    @property
+    def bisection(self) -> Bisection:
+        """The whole result."""
+        good, bad, lock_id = self._request.good, self._request.bad, self._workspace.lock_id
+        return Bisection(
+            summary=self.summary,
+            suite=lock_id.suite,
+            python=lock_id.python,
+            cuda=lock_id.cuda,
+            machine=f"{platform.system()} {platform.machine()}",
+            good=good.label,
+            bad=bad.label,
+            changed=len(moves(good.lock, bad.lock)),
+            trials=self._runner.count,
+            resumed=self._runner.resumed,
+            environments=self._runner.environments,
+            culprits=self.culprits,
+            unexplained=self.unexplained,
+        )
+
+    def add_suspect(self, test: str, boundary: Boundary) -> None:
+        """Show a boundary that is yet to be confirmed. It is kept in case the search stops."""
+        self.suspects[test] = boundary
+        self._runner.say(f"suspect   {suspect_name(boundary)}, which is yet to be confirmed")
+
+    def add_passing_at_bad_end(
+        self, tests: Sequence[str], trial: Trial, good_end_fails: bool
+    ) -> None:
+        """Record that these tests are not red in the bad end's trial. With none, no test is."""
         if good_end_fails and not tests:
             reason = "the bad end passes and the good end fails"
             why = Unexplained((), reason, "swap --good and --bad", good_end_fails=True)
+        elif not trial.has_passed(*tests):
+            reason = "at the bad end the tests neither pass nor are red"
+            why = Unexplained((), reason, "see that they are not skipped there, or in the ledger")
         else:
-            why = self._why(Finding(no_culprit=NoCulprit.BAD_END_PASSES))
-        self._add_unexplained(tests, why)
+            why = self.why(Finding(no_culprit=NoCulprit.BAD_END_PASSES))
+        self.add_unexplained(tests, why)
 
-    def add_pins(self, oracle: PinOracle, finding: Finding) -> None:
-        """Record a finding of a search among the pins."""
+    def add_pins(self, oracle: PinOracle, finding: Finding, notes: Sequence[str] = ()) -> None:
+        """Record a finding of a search among the pins. Its culprits get the `notes`."""
         if finding.no_culprit:
-            why = replace(self._why(finding), packages=finding.inseparable)
-            self._add_unexplained(finding.tests, why)
+            silent = good_end_says_nothing(oracle.trial(oracle.ends.good), finding.tests[0])
+            why = replace(self.why(finding), packages=finding.inseparable)
+            self.add_unexplained(finding.tests, silent if silent and why.good_end_fails else why)
         symptoms = [oracle.symptoms[test] for test in finding.tests]
         for cause in finding.causes:
             for boundary in cause:
                 culprit = self._package_culprit(oracle, boundary, cause, symptoms)
-                notes = (
+                all_notes = (
+                    *notes,
                     *_other_failure_notes(oracle, boundary, finding.tests[0]),
                     *culprit.notes,
                     *advice.notes(culprit, symptoms[0], finding),
                     *self._no_commit_notes(oracle, culprit),
                 )
-                self._add_culprit(replace(culprit, notes=notes), symptoms)
+                self.add_culprit(
+                    replace(culprit, notes=all_notes, rates=rates_of(finding)), symptoms
+                )
 
-    def add_commits(self, oracle: CommitOracle, finding: Finding) -> None:
-        """Record a finding of a search among the project's commits."""
-        if finding.good_end_fails:
-            how = "too" if finding.no_culprit is NoCulprit.GOOD_END_FAILS else "in another way"
-            reason = f"the good end fails {how}, on its own code"
-            if not self._request.run.suite_config.pixi:
-                reason += ", so the locks are not the cause"
-            why = Unexplained((), reason, "give an earlier --good", good_end_fails=True)
-            self._add_unexplained(finding.tests, why)
-        elif finding.no_culprit:
-            self._add_unexplained(finding.tests, self._why(finding))
-        symptoms = [oracle.symptoms[test] for test in finding.tests]
-        for cause in finding.causes:
-            self._add_culprit(self._project_culprit(oracle, cause[0], symptoms), symptoms)
-
-    def _add_culprit(self, culprit: Culprit, symptoms: Sequence[Symptom]) -> None:
-        key = culprit.package, culprit.first_bad, culprit.commit, frozenset(culprit.together_with)
+    def add_culprit(self, culprit: Culprit, symptoms: Sequence[Symptom]) -> None:
+        """Record a culprit of some tests."""
+        partners = frozenset(culprit.together_with)
+        key = culprit.package, culprit.first_bad, culprit.commit, partners, culprit.files
         _, results = self._culprits.setdefault(key, (culprit, []))
         results.extend(symptom.result for symptom in symptoms)
 
-    def _add_unexplained(self, tests: Sequence[str], why: Unexplained) -> None:
+    def add_unexplained(self, tests: Sequence[str], why: Unexplained) -> None:
+        """Record that some tests have no culprit."""
         self._unexplained.setdefault(why, []).extend(tests)
 
-    def _why(self, finding: Finding) -> Unexplained:
+    def why(self, finding: Finding) -> Unexplained:
         """Return the reason why a finding has no culprit, and what the user can try."""
-        try_harder = f"if the failure is rare, add --repeat {10 * self._request.repeat}"
-        if not self._request.whole_suite:
-            try_harder += "; if it needs the other tests to run, add --whole-suite"
-        go_back = "give an earlier --good; with git revisions, the commits are bisected too"
+        go_back = "give an earlier --good, or run `harness why`, which looks for one"
         is_oldest = self._request.run.suite_config.resolution is Resolution.OLDEST
         match finding.no_culprit:
             case _ if finding.good_end_fails and is_oldest and not self._request.good.commit:
                 reason = f"the good end, {self._request.good.label}, fails too"
                 fix = "releases in between may work; give --good pins or a date at which it passed"
             case NoCulprit.BAD_END_PASSES:
-                reason, fix = "the bad end passes", try_harder
+                reason = "the bad end passes"
+                fix = f"if the failure is very rare, add --repeat {100 * self._request.repeat}"
+                if not self._request.whole_suite:
+                    fix += "; if it needs the other tests to run, add --whole-suite"
+                return Unexplained((), reason, fix, code=Reason.FLAKY)
             case NoCulprit.GOOD_END_FAILS:
                 reason, fix = "the good end fails too, so the locks are not the cause", go_back
             case NoCulprit.GOOD_END_DIFFERS:
@@ -152,7 +187,9 @@ class ResultBuilder:
                 reason = f"the failure comes with {names}, and no trial tells them apart"
                 fix = "hold them back together"
             case _:
-                reason, fix = "the same pins pass at times and fail at others (flaky)", try_harder
+                reason = "the same pins pass at times and fail at others (flaky)"
+                fix = "run `harness why`, which measures the rate and drafts a ledger entry"
+                return Unexplained((), reason, fix, code=Reason.FLAKY)
         return Unexplained((), reason, fix, good_end_fails=finding.good_end_fails)
 
     def _package_culprit(
@@ -173,6 +210,8 @@ class ResultBuilder:
             tests=(),
             together_with=tuple(other.name for other in cause if other is not boundary),
             moved_with=tuple(str(move) for move in moved if move.name != name),
+            deprecation=deprecated_line(symptoms[0].result, name),
+            inseparable=tuple(str(move) for move in moved if move.name in boundary.inseparable),
             error=advice.error_line(symptoms[0].result),
             details=advice.error_details(symptoms[0].result),
             good=self._side(oracle, name, "good", sides.good, symptoms),
@@ -211,7 +250,9 @@ class ResultBuilder:
         while any(self._request.folder.glob(f"{number}-{name}-*")):  # Such a file is the user's.
             number += 100
         file = f"{number}-{name}-{side}.txt"
-        command = advice.pins_command(self._workspace, self._request, file, oracle.commit, symptoms)
+        command = advice.pins_command(
+            self._workspace, self._request, file, oracle.bad_end, symptoms
+        )
         requirements = tuple(as_pin(*item).requirement for item in sorted(pins.items()))
         url = as_pin(name, pins[name]).url if name in pins else None
         return Side(requirements, shell(command), file, url or "")
@@ -224,50 +265,27 @@ class ResultBuilder:
         why = oracle.upstream.why_no_commits.get(culprit.package, vague)
         return [f"No commit can be named: {why}."] if why else []
 
-    def _project_culprit(
-        self, oracle: CommitOracle, boundary: Boundary, symptoms: Sequence[Symptom]
-    ) -> Culprit:
-        """Describe a boundary among the project's commits."""
-        root, first = self._workspace.project.root, symptoms[0]
-        # A commit inside a merged branch is named only if it comes after its good side.
-        inner = boundary.in_commits
-        if inner and is_ancestor(root, inner.sides.good[PROJECT], inner.sides.bad[PROJECT]):
-            boundary = inner
-        good, bad = boundary.sides.good[PROJECT], boundary.sides.bad[PROJECT]
-        commit = None if bad == WORKING_TREE else bad
-        notes = []
-        if commit and not is_ancestor(root, good, bad):
-            commit = good
-            notes.append(_LACKS_COMMIT)
-        if first.may_not_run and not oracle.ran(first.result.id, good):
-            notes.append("The test does not exist, or is skipped, before this change.")
-        moved = []
-        if self._request.run.suite_config.pixi:
-            before, after = oracle.lock(good), oracle.lock(bad)
-            moved = pixi_pins.differing(before, after) if before and after else []
-        if moved:
-            notes.append(f"The cause may be this change's code or its pins. {NOT_COVERED}.")
 
-        def side(at: str) -> Side:
-            command = advice.commit_command(self._workspace, self._request, at, symptoms)
-            return Side((), shell(command))
+def rates_of(finding: Finding) -> Rates | None:
+    """Return a finding's rates as a culprit has them."""
+    return Rates(**asdict(finding.rates)) if finding.rates else None
 
-        return Culprit(
-            package=PROJECT,
-            kind=Kind.PROJECT,
-            last_good=good,
-            first_bad=bad,
-            untestable=boundary.untestable,
-            tests=(),
-            moved_with=tuple(moved),
-            commit=commit,
-            commit_subject=history.subject(root, commit) if commit else "",
-            error=advice.error_line(first.result),
-            details=advice.error_details(first.result),
-            good=side(good),
-            bad=side(bad),
-            notes=tuple(notes),
-        )
+
+def good_end_says_nothing(trial: Trial, test: str) -> Unexplained | None:
+    """Return the reason for a test that does not run at the good end, or None if it runs there."""
+    if trial.obstacle or (why := trial.why_not_run(test)) is None:
+        return None
+    how = f"is skipped ({gist(why, 80)})" if trial.result_for(test) else "does not exist"
+    reason = f"at the good end the test {how}, so it may never have passed"
+    return Unexplained((), reason, "give a --good at which it passes", good_end_fails=True)
+
+
+def suspect_name(boundary: Boundary) -> str:
+    """Name the bad side of a boundary in a few words, like "numpy 2.0.0"."""
+    name, bad = boundary.name, boundary.first_bad
+    if name == PROJECT:
+        return "the working tree" if bad == WORKING_TREE else f"commit {(bad or '')[:12]}"
+    return f"{name} {as_pin(name, bad).label}" if bad else f"removing {name}"
 
 
 def _kind(boundary: Boundary) -> Kind:
@@ -305,5 +323,5 @@ def _with_commit(culprit: Culprit, boundary: Boundary) -> Culprit:
         commit=commit,
         commit_subject=history.subject(repo, commit),
         untestable_commits=tuple(filter(None, map(commit_of, boundary.untestable))),
-        notes=(_LACKS_COMMIT,) if goes_back else (),
+        notes=(LACKS_COMMIT,) if goes_back else (),
     )

@@ -65,24 +65,27 @@ def read_ends(
     bad: str | None,
     red_run: Run | None = None,
     say: Say = quiet,
+    use_installed: bool = False,
 ) -> tuple[End, End]:
     """Return the good and the bad end for `--good` and `--bad`.
 
     By default the bad end is the present lock, and the good end is the last committed lock that
     differs from the bad end. An oldest or a nightly suite has the stable pins for its good end, and
-    a nightly one has those of its red run for its bad end.
+    a nightly one has those of its red run for its bad end. `use_installed` is as for `read_end`.
     """
     suite = project.suite(lock_id.suite)
-    bad_end = None if bad is None else read_end(project, lock_id, bad, "--bad")
+    bad_end = None if bad is None else read_end(project, lock_id, bad, "--bad", use_installed)
     is_revision = bad_end and bad_end.commit and bad_end.label == bad
     if suite.is_nightly and (not bad_end or is_revision):
         label, lock = nightly_pins(project, lock_id, red_run, say)
         bad_end = End(label, lock, bad_end.commit if bad_end else None)
+    if not bad_end and use_installed and good and not stored_lock(project, lock_id):
+        bad_end = End("the installed packages", make_lock([]))
     bad_end = bad_end or _present(project, lock_id)
     if good is not None:
-        good_end = read_end(project, lock_id, good, "--good")
+        good_end = read_end(project, lock_id, good, "--good", use_installed)
     elif suite.resolution is Resolution.NEWEST:
-        good_end = _last_committed(project, lock_id, bad_end)
+        good_end = last_committed(project, lock_id, bad_end)
     else:
         good_end = _checked(End(*stable_pins(project, lock_id)))
     for note in dict.fromkeys([*good_end.lock.notes, *bad_end.lock.notes]):
@@ -96,8 +99,13 @@ def committed_id(project: Project, lock_id: LockId) -> LockId:
     return (stable_twin(project, lock_id) if is_nightly else None) or lock_id
 
 
-def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
-    """Read the value of a flag as a file, a date, a git revision or a run, in that order."""
+def read_end(
+    project: Project, lock_id: LockId, given: str, flag: str, use_installed: bool = False
+) -> End:
+    """Read the value of a flag as a file, a date, a git revision or a run, in that order.
+
+    With `use_installed`, a project may have no lock at all. A revision then has no pins.
+    """
     # Unlike those of `Path`, these two calls don't raise for a name that is too long.
     is_file = os.path.exists(given) and not os.path.isdir(given)  # noqa: PTH110, PTH112
     is_date = re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given)
@@ -127,6 +135,8 @@ def read_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
             raise InputError(message, "choose a later revision")
         path = committed_id(project, lock_id).path
         if not (lock := stored_lock(project, committed_id(project, lock_id))):
+            if use_installed:
+                return End(given, make_lock([]), commit)
             raise InputError(f"{given} has no {path}", "run `harness lock`, or give a date")
         lock = replace(lock, notes=(f"{given} has no {path}, so it gets the present one",))
     return _checked(End(given, lock, commit))
@@ -224,6 +234,9 @@ def trial_lock(workspace: Workspace, commit: str | None, end: End, say: Say = qu
     for note in end.lock.notes:
         say(f"note: {note}")
     if overlay := workspace.overlay:
+        if end.commit and end.lock.inputs:  # As in a search, only the pins that have moved count.
+            present = stored_lock(workspace.project, workspace.lock_id)
+            return overlay.only(end.lock, [move.name for move in moves(present, end.lock)])
         return _fit_to_overlay(overlay, end, _with_spare(end).pins, end.lock, say).lock
     return installable(workspace, commit, end, end, say)[1].lock
 
@@ -231,7 +244,7 @@ def trial_lock(workspace: Workspace, commit: str | None, end: End, say: Say = qu
 def _fit_to_overlay(
     overlay: Overlay, end: End, names: Collection[str], other: Lock, say: Say
 ) -> End:
-    if end.lock.inputs:
+    if end.lock.inputs or not _with_spare(end).pins:
         return end
     pruned = prune_overlaid(overlay, end.label, _listing(end), names, other)
     _tell(pruned, pruned.lock, say)
@@ -294,7 +307,7 @@ def _present(project: Project, lock_id: LockId) -> End:
     return _checked(End(lock_id.path, lock))
 
 
-def _last_committed(project: Project, lock_id: LockId, bad: End) -> End:
+def last_committed(project: Project, lock_id: LockId, bad: End) -> End:
     """Return the newest committed lock that differs from the bad end.
 
     If the upgrade is committed already, that is the lock from before it.

@@ -1,6 +1,6 @@
 """A whole bisection in a terminal, and as files: JSON, Markdown, and the pins of each side."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from harness.base.files import shown, write_all
@@ -18,25 +18,41 @@ def clear(folder: Path, keep: Collection[Path] = ()) -> None:
 
     Otherwise its answer would seem to be that of a bisection which fails.
     """
-    if not (found := out_folder.recorded(folder, "bisect", Bisection)):
-        return
-    kept = {path.resolve() for path in keep}
-    names = [
+    if found := out_folder.recorded(folder, "bisect", Bisection):
+        kept = {path.resolve() for path in keep}
+        names = [
+            name for name in file_names(found.culprits) if (folder / name).resolve() not in kept
+        ]
+        out_folder.remove(folder, [*names, "bisect.md", "bisect.json"])
+
+
+def file_names(culprits: Sequence[Culprit]) -> list[str]:
+    """Return the names of the files that `culprit_files` gives for some culprits."""
+    return [
         name
-        for culprit in _package_culprits(found)
+        for culprit in _with_files(culprits)
         for name in (culprit.good.file, culprit.bad.file, culprit.upstream_file)
-        if (folder / name).resolve() not in kept
     ]
-    out_folder.remove(folder, [*names, "bisect.md", "bisect.json"])
 
 
-def save(found: Bisection, folder: Path) -> None:
-    """Write `bisect.json`, `bisect.md`, and each package's pins and upstream report."""
-    files = {"bisect.json": encode(found).decode(), "bisect.md": as_markdown(found)}
-    for culprit in _package_culprits(found):
+def culprit_files(found: Bisection) -> dict[str, str]:
+    """Return the text of each package's pins and of its upstream report, by the file's name."""
+    files = {}
+    for culprit in _with_files(found.culprits):
         for side in (culprit.good, culprit.bad):
             files[side.file] = "".join(f"{pin}\n" for pin in side.pins)
         files[culprit.upstream_file] = render_culprit.as_upstream_report(culprit, found)
+    return files
+
+
+def save(found: Bisection, folder: Path) -> None:
+    """Write `bisect.json`, `bisect.md`, and the files of the culprits."""
+    files = {"bisect.json": encode(found).decode(), "bisect.md": as_markdown(found)}
+    write_redacted(files | culprit_files(found), folder)
+
+
+def write_redacted(files: Mapping[str, str], folder: Path) -> None:
+    """Write some files into a folder, all or none, with any secret masked."""
     redact = Redactor()
     write_all({folder / name: redact(text) for name, text in files.items()})
 
@@ -74,9 +90,9 @@ def as_markdown(found: Bisection) -> str:
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def _package_culprits(found: Bisection) -> list[Culprit]:
+def _with_files(culprits: Sequence[Culprit]) -> list[Culprit]:
     """Return the culprits that have files of their own. A commit of the project has none."""
-    return [culprit for culprit in found.culprits if culprit.kind is not Kind.PROJECT]
+    return [culprit for culprit in culprits if culprit.kind is not Kind.PROJECT]
 
 
 def _trials(found: Bisection) -> str:

@@ -53,8 +53,15 @@ def _facts(culprit: Culprit) -> Iterator[_Fact]:
     yield _Fact("First bad", [_release(culprit, culprit.first_bad)])
     if culprit.together_with:
         yield _Fact("Only with", culprit.together_with, limit=len(culprit.together_with))
-    if culprit.moved_with:
-        yield _Fact("Moves along", culprit.moved_with)
+    if culprit.inseparable:
+        yield _Fact("Or else", culprit.inseparable, remark="(no trial could part them)")
+    if along := [move for move in culprit.moved_with if move not in culprit.inseparable]:
+        yield _Fact("Moves along", along)
+    if rates := culprit.rates:
+        after = f"{rates.bad_failures} of {count(rates.bad_runs, 'run')} after it"
+        yield _Fact("Fails in", [f"{after}, and {rates.good_failures} of {rates.good_runs} before"])
+    if culprit.files:
+        yield _Fact("Files", culprit.files)
     if culprit.commit:
         yield _Fact("Commit", [f"{culprit.commit} {culprit.commit_subject}"])
     if culprit.untestable_commits and culprit.untestable_commits != culprit.untestable:
@@ -100,9 +107,19 @@ def _named_tests(tests: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def headline(culprit: Culprit) -> str:
     """Name a culprit in a few words, like "numpy 2.0.0" or "removing six 1.16.0"."""
+    rivals = (re.sub(r" \S+ -> ", " ", move) for move in culprit.inseparable)
+    return " or ".join([_own_headline(culprit), *rivals])
+
+
+def _own_headline(culprit: Culprit) -> str:
     package, first_bad = culprit.package, culprit.first_bad
     if culprit.kind is Kind.PROJECT:
-        return f"commit {culprit.commit[:12]}" if culprit.commit else "the uncommitted changes"
+        files = f" to {some(culprit.files)}" if culprit.files else ""
+        name = (
+            f"commit {culprit.commit[:12]}" if culprit.commit else f"the uncommitted changes{files}"
+        )
+        doubt = f"one of {len(culprit.untestable) + 1} changes up to " if culprit.untestable else ""
+        return doubt + name
     if culprit.kind in (Kind.ADDED, Kind.REMOVED):
         verb = "adding" if culprit.kind is Kind.ADDED else "removing"
         return f"{verb} {package} {_release(culprit, first_bad or culprit.last_good)}"
@@ -151,8 +168,13 @@ def as_hold_reason(culprit: Culprit, *, name_partner: bool = False) -> str:
 
 def show(screen: Screen, culprit: Culprit, folder: Path) -> None:
     """Print a culprit, and what to do about it. `folder` holds the bisection's files."""
-    redact = Redactor()
     screen.section(f"Culprit: {headline(culprit)}", "red")
+    show_details(screen, culprit, folder)
+
+
+def show_details(screen: Screen, culprit: Culprit, folder: Path) -> None:
+    """Do as `show`, for a caller that has printed a title of its own."""
+    redact = Redactor()
     for fact in _facts(culprit):
         show_row(screen, fact.name, redact(label(fact.text)))
     show_tests(screen, culprit.tests)
@@ -160,6 +182,8 @@ def show(screen: Screen, culprit: Culprit, folder: Path) -> None:
     for note in culprit.notes:
         show_row(screen, "Note", (redact(note), "yellow"))
     screen.line()
+    if culprit.deprecation:
+        screen.line("  ", (redact(culprit.deprecation), "bold"))
     screen.line(f"  {_TO_REPRODUCE}")
     for side in (culprit.good, culprit.bad):
         screen.line("    ", (redact(side.command), "cyan"))
@@ -188,7 +212,14 @@ def show_row(screen: Screen, name: str, value: Piece) -> None:
 def as_section(culprit: Culprit) -> Iterator[str]:
     """Yield the paragraphs for `bisect.md`: the evidence, and what to do."""
     yield f"### {markdown.text(headline(culprit))}"
+    yield from as_details(culprit)
+
+
+def as_details(culprit: Culprit) -> Iterator[str]:
+    """Do as `as_section`, for a caller that has a title of its own."""
     yield from _evidence(culprit)
+    if culprit.deprecation:
+        yield markdown.text(culprit.deprecation)
     yield _TO_REPRODUCE
     yield markdown.block(f"{culprit.good.command}\n{culprit.bad.command}", "sh")
     for lead, text in _to_paste(culprit):

@@ -11,13 +11,16 @@ from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
 from harness.config.pixi import PIXI_LOCK
 from harness.locks import moves, parse_lock
-from harness.model import LockId, Run, Verdict
+from harness.model import LockId, Result, Run, Verdict
 from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env
 from harness.runs import store
+from harness.runs.rerun_commands import seeded_args
 from harness.trials.trial import red_tests
 
 _RUNS_TO_LOOK_AT = 20
+#: A report may come from anyone, so it gets no more workers than this.
+_MAX_WORKERS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,8 @@ class BisectRequest:
     tests: tuple[str, ...] = ()
     #: Count it as a failure if one of `tests` is skipped or not collected.
     must_run: bool = False
+    #: Search for what turned the tests red, even if they did not pass before. A bump needs that.
+    green_is_good: bool = False
     #: Run all tests in each trial, for a failure that needs the others.
     whole_suite: bool = False
     #: Pins are good only if this many runs pass.
@@ -69,21 +74,43 @@ def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | No
     return candidates[-1], None
 
 
-def with_defaults_from(red_run: Run | None, request: BisectRequest) -> BisectRequest:
+def with_defaults_from(
+    red_run: Run | None, request: BisectRequest, seed: int | None = None
+) -> BisectRequest:
     """Return the request with the red tests of a run, and with that run's way of running them.
 
     The run is ignored unless it was a whole run of the bad end, and the user has chosen no tests.
+    A `seed` that the user gave outranks the run's.
     """
     if red_run is None or request.run.pytest_args or not _is_whole_run_of(red_run, request.bad):
         return request
     run = replace(
-        request.run,
-        pytest_args=red_run.pytest_args,
-        seed=request.run.seed or red_run.environment.seed,
-        timeout=red_run.timeout if request.run.timeout is None else request.run.timeout,
+        like(red_run, request.run),
+        pytest_args=tuple(seeded_args(red_run)),
+        seed=red_run.environment.seed if seed is None else seed,
     )
     whole_suite = request.whole_suite or any(result.depends_on_order for result in red_run.tests)
-    return replace(request, run=run, tests=red_tests(red_run.tests), whole_suite=whole_suite)
+    return replace(request, run=run, tests=red_tests(in_order(red_run)), whole_suite=whole_suite)
+
+
+def like(run: Run, request: RunRequest) -> RunRequest:
+    """Return the request with a run's seed and ids, and by default its workers and timeout."""
+    workers = min(max(run.workers, 0), _MAX_WORKERS)
+    return replace(
+        request,
+        workers=workers if request.workers is None else request.workers,
+        seed=run.environment.seed,
+        timeout=max(run.timeout, 0) if request.timeout is None else request.timeout,
+        known_ids=(
+            *(result.id for result in run.tests),
+            *(run.shard.elsewhere if run.shard else ()),
+        ),
+    )
+
+
+def in_order(run: Run) -> list[Result]:
+    """Return a run's results in the order in which the tests began."""
+    return sorted(run.tests, key=lambda result: result.started)
 
 
 def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
@@ -106,9 +133,11 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
             and asked.cuda in (None, env.cuda)
             and env.use_installed == asked.use_installed
         )
-        if run.exit_code.is_fault:
+        library_failed = any(problem.library for problem in run.problems)
+        if run.exit_code.is_fault and not library_failed:
             continue
-        if fits and (lock_id, env.interpreter) not in seen and red_tests(run.tests):
+        is_red = library_failed or red_tests(run.tests)
+        if fits and (lock_id, env.interpreter) not in seen and is_red:
             return run
         seen.add((lock_id, env.interpreter))
     return None

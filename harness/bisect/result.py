@@ -21,6 +21,23 @@ class Kind(StrEnum):
     PROJECT = "project"
 
 
+class Reason(StrEnum):
+    """The reasons for having no culprit that a program may want to tell from the others."""
+
+    FLAKY = "flaky"
+    #: The tests fail in the working tree, and pass in a checkout of the same files.
+    WORKING_TREE = "working-tree"
+
+
+class Rates(Struct, frozen=True):
+    """How often a test that fails by chance did so, on the good and on the bad side."""
+
+    good_failures: int
+    good_runs: int
+    bad_failures: int
+    bad_runs: int
+
+
 class Side(Struct, frozen=True):
     """One side of a culprit, as it was confirmed."""
 
@@ -51,6 +68,12 @@ class Culprit(Struct, frozen=True, kw_only=True):
     together_with: tuple[str, ...] = ()
     #: The other pins that differ between the two sides, because they have to.
     moved_with: tuple[str, ...] = ()
+    #: Those of them that no trial could clear. Any of them may be the culprit in its place.
+    inseparable: tuple[str, ...] = ()
+    #: None for a test that always failed on the bad side, and never on the good one.
+    rates: Rates | None = None
+    #: The uncommitted files that it takes to break the tests.
+    files: tuple[str, ...] = ()
     commit: str | None = None
     commit_subject: str = ""
     #: Commits just before `commit` that gave no answer.
@@ -71,6 +94,8 @@ class Culprit(Struct, frozen=True, kw_only=True):
     #: The text for the holds file. Only a git pin has it, since no second requirement can move one.
     hold: str = ""
     ledger_entry: str = ""
+    #: Names the project's line that uses what the culprit has deprecated, if that is the failure.
+    deprecation: str = ""
     notes: tuple[str, ...] = ()
 
     @property
@@ -94,6 +119,7 @@ class Unexplained(Struct, frozen=True):
     packages: tuple[str, ...] = ()
     #: The good end is red too, so the remedy is another good end.
     good_end_fails: bool = False
+    code: Reason | None = None
 
 
 class Bisection(Struct, frozen=True, kw_only=True):
@@ -114,6 +140,8 @@ class Bisection(Struct, frozen=True, kw_only=True):
     #: Every run of the tests, and how many of those were made before an interruption.
     trials: int
     resumed: int = 0
+    #: The distinct sets of pins, or commits, that the trials ran on.
+    environments: int = 0
     culprits: tuple[Culprit, ...] = ()
     unexplained: tuple[Unexplained, ...] = ()
 

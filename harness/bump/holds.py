@@ -20,8 +20,9 @@ from harness.locks.requirements import satisfies
 from harness.model import LockId, Verdict
 from harness.model.test_ids import is_under
 from harness.runner import RunRequest
+from harness.trials.selection import Selection
 from harness.trials.trial import scope_of
-from harness.trials.workspace import open_workspace
+from harness.trials.workspace import LibraryFailed, open_workspace
 
 #: A hold names at most this many tests. They are run before it is lifted, and the whole suite is
 #: run afterwards in any case.
@@ -220,7 +221,7 @@ def review(
                 _passes(project, lock_id, plan(lock_id, constraints), hold, must_run(lock_id), say)
                 for lock_id in lock_ids
             )
-        except (Unresolvable, Uninstallable):
+        except (Unresolvable, Uninstallable, LibraryFailed):
             return False
 
     try:
@@ -257,7 +258,7 @@ def _passes(
     """Say whether a hold's tests pass on a lock. One that has been deleted is no reason to hold."""
     scopes = tuple(dict.fromkeys(map(scope_of, hold.tests)))
     with open_workspace(RunRequest.for_lock(project, lock_id), say) as workspace:
-        run = workspace.run(None, lock, () if "" in scopes else scopes)
+        run = workspace.run(None, lock, Selection(scopes))
     passes = not (
         run.problems
         or run.counts[Verdict.REGRESSION]

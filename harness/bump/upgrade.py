@@ -1,5 +1,6 @@
 """The loop of a bump: upgrade, run, bisect and hold until every lock is green, then write."""
 
+import dataclasses
 import signal
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from harness.base.text import count, gist
 from harness.bisect import render_culprit
 from harness.bisect.bisection import bisect
 from harness.bisect.ends import End
-from harness.bisect.request import BisectRequest
+from harness.bisect.request import BisectRequest, in_order, like
 from harness.bisect.result import Culprit, Unexplained
 from harness.bump import holds, render
 from harness.bump.baseline import Baseline, choose_locks, lost_tests
@@ -28,7 +29,7 @@ from harness.locks.resolution.plan import plan_locks
 from harness.model import LockId, Run, Verdict
 from harness.runner import RunRequest
 from harness.trials.trial import WHOLE_RUN, red_tests
-from harness.trials.workspace import open_workspace
+from harness.trials.workspace import LibraryFailed, open_workspace
 
 #: The most rounds of planning, running and holding back, for one Python.
 MAX_ROUNDS = 12
@@ -208,6 +209,12 @@ class _Upgrader:
         except Uninstallable as error:
             self._hold_unbuildable(lock_id, lock, error)
             return False
+        except LibraryFailed:
+            if not moved:
+                raise
+            # The bisection raises it again, unless the library works on the pins from before.
+            self._hold_culprits(lock_id, lock, None, ())
+            return False
         lost: tuple[Lost, ...] = ()
         if moved and not run.exit_code:
             lost = lost_tests(self._baseline.passing(lock_id), run)
@@ -219,28 +226,37 @@ class _Upgrader:
         self._green[lock_id] = lock, upgraded
         return True
 
-    def _hold_culprits(self, lock_id: LockId, lock: Lock, run: Run, lost: Sequence[Lost]) -> None:
-        """Add holds for whatever made a run red or `lost` tests, or raise `_StillRed`."""
+    def _hold_culprits(
+        self, lock_id: LockId, lock: Lock, run: Run | None, lost: Sequence[Lost]
+    ) -> None:
+        """Add holds for whatever made a run red or `lost` tests, or raise `_StillRed`.
+
+        There is no run if a GPU library kept the tests from starting.
+        """
+        results, asked = in_order(run) if run else [], RunRequest.for_lock(self._project, lock_id)
         lost_ids = tuple(one.test for one in lost)
         if lost:
             self._say(f"{lock_id.path}: {render.no_longer_run(lost)}")
-        not_green = {result.id for result in run.tests if not result.verdict.is_green}
+        not_green = {result.id for result in results if not result.verdict.is_green}
         if self._holds.add_from_other_pythons(lock_id, lock, not_green.union(lost_ids)):
             return
-        red = red_tests(run.tests)
+        red = red_tests(results)
         reason = "the suite is red, and the upgrade moves no pin"
         unexplained = [Unexplained(red, reason, _fix_for_red_baseline(lock_id))]
         for good in self._baseline.good_ends(lock_id):
             if not moves(good.lock, lock):
                 continue
             request = BisectRequest(
-                run=RunRequest.for_lock(self._project, lock_id),
+                run=dataclasses.replace(like(run, asked), pytest_args=run.seed_args)
+                if run
+                else asked,
                 good=good,
                 bad=End("the upgrade", lock),
                 folder=self._project.state_dir() / "bisect" / "bump",
-                tests=lost_ids or (() if run.problems else red),
+                tests=lost_ids or (() if run and run.problems else red),
                 must_run=bool(lost),
-                whole_suite=any(result.depends_on_order for result in run.tests),
+                green_is_good=True,
+                whole_suite=any(result.depends_on_order for result in results),
             )
             found = bisect(request, self._say)
             self._say(found.summary)

@@ -14,6 +14,7 @@ from harness.base.redact import redact
 from harness.bisect import render
 from harness.bisect.bisection import bisect, single_trial
 from harness.bisect.ends import read_ends
+from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest, choose_suite, with_defaults_from
 from harness.config import Project, find_project
 from harness.locks import normalise
@@ -36,16 +37,20 @@ from harness.runner import RunRequest, choose_env, pytest_args
     type=click.IntRange(1, 1000),
     default=1,
     metavar="N",
-    help="For rare failures: pins are good only if N runs pass.",
+    help="Pins are good only if N runs pass. Seldom needed.",
 )
 @click.option("--whole-suite", is_flag=True, help="Run all tests in each trial, not the red alone.")
 @click.option("--timeout", type=click.FloatRange(0), metavar="S", help="For one test; 0 for none.")
-@click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="As in run."
-)
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="As in run.")
+@click.option("-n", "--workers", metavar="N", help="Default: as in the last red run.")
 @click.option("--use-installed", is_flag=True, help="Install only the pins that differ.")
 @click.option("--fresh", is_flag=True, help="Forget the trials of an interrupted bisection.")
 @click.option("--trial", metavar="X", help="Don't search: run the tests once, on X.")
+@click.option(
+    "--todays",
+    type=click.Choice([Laid.TESTS.value, Laid.SUITE.value]),
+    help="With --trial: lay these over its commit.",
+)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -63,13 +68,18 @@ def command(
     whole_suite: bool,
     fresh: bool,
     trial: str | None,
+    todays: str | None,
+    seed: int | None,
+    workers: str | None,
     out: Path | None,
     **run_flags: Any,
 ) -> int:
     """Name the package, release and commit that broke the tests.
 
-    X is a lockfile, a git revision or a date. The working tree and its locks are left alone, and
-    after an interruption the same command goes on where it stopped.
+    X is a git revision, a date, a run, or a file: a lock, uv.lock, pylock.toml, or the output of
+    pip freeze or pip list. The working tree and its locks are left alone, and after an
+    interruption the same command goes on where it stopped. If you don't know what kind of cause to
+    look for, use `harness why`.
 
     \b
     Example:
@@ -80,16 +90,23 @@ def command(
         render.clear(folder, keep=[Path(end) for end in (good, bad) if end])
     project = find_project()
     read_checkout(project.root)  # If git refuses the checkout, no revision is to blame.
-    candidates = _run_requests(project, suite, args, run_flags)
+    if todays and trial is None:
+        raise InputError("--todays is for --trial", "leave it out: a search uses today's tests")
+    asked = None if workers is None else pytest_args.parse_workers(workers)
+    flags = {**run_flags, "seed": seed or 0, "workers": asked}
+    candidates = _run_requests(project, suite, args, flags)
     repositories = _repositories(repository)
     if trial is not None:
-        run, command_line = single_trial(choose_suite(candidates)[0], trial, bad, say)
+        laid = Laid(todays) if todays else Laid.NOTHING
+        run, command_line = single_trial(choose_suite(candidates)[0], trial, bad, laid, say)
         terminal.print_run(run, None, command_line)
         return run.exit_code
 
     run_request, red_run = choose_suite(candidates)
     lock_id = choose_env(run_request).lock_id
-    good_end, bad_end = read_ends(project, lock_id, good, bad, red_run, say)
+    good_end, bad_end = read_ends(
+        project, lock_id, good, bad, red_run, say, run_request.use_installed
+    )
     if red_run and red_run.environment.project_wheels:
         say("note: the red run tested a wheel of --project-wheel, and the trials test the sources")
     request = BisectRequest(
@@ -104,7 +121,7 @@ def command(
         fresh=fresh,
     )
     try:
-        found = bisect(with_defaults_from(red_run, request), say)
+        found = bisect(with_defaults_from(red_run, request, seed), say)
     except KeyboardInterrupt:
         same = "the same command without --fresh" if fresh else "the same command"
         say(f"the finished trials are kept: {same} goes on from here")

@@ -21,6 +21,7 @@ COMMANDS = {
     "diff": "runs.diff",
     "reproduce": "runs.reproduce",
     "history": "runs.history",
+    "why": "why",
     "bisect": "bisect",
     "bump": "bump",
     "try": "try_",

@@ -98,6 +98,31 @@ class InstalledEnv:
             warnings=warnings,
         )
 
+    def folders_in(self, checkout: Project) -> list[Path]:
+        """Return the folders for PYTHONPATH that make the tests import a checkout's code.
+
+        Raise an `InputError` if they would import the working tree's code all the same.
+        """
+        from harness.envs.project.sources import Sources  # A plain run has no use for it.
+
+        root, suite = self.project.root, self.lock_id.suite
+        folders: list[Path] = []
+        projects = [metadata for spec, metadata in under_test(checkout, suite) if spec.install]
+        for metadata in projects:
+            sources = Sources(metadata.folder, metadata)
+            if sources.compiled or not sources.packages():
+                message = "--use-installed can't build another commit of the project"
+                raise InputError(message, "run from the lock")
+            folders += sources.packages().values()
+        if not projects and any(
+            _is_editable(one, root) for one in self.interpreter.installed.values()
+        ):
+            message = "the tests would import the working tree, which is installed as editable"
+            raise InputError(message, "name it in the suite's 'project'")
+        inside = (Path(one) for one in _python_path() if Path(one).is_relative_to(root))
+        folders += [checkout.root / folder.relative_to(root) for folder in inside]
+        return list(dict.fromkeys(folders))
+
 
 def find_installed(python: str | None = None) -> Interpreter:
     """Return the first interpreter that has pytest, except one that nox made for the harness.

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import uv
 from harness.base.errors import MachineError
+from harness.config import Project
 from harness.envs import packages
 from harness.envs.bytecode import forget_bytecode
 from harness.envs.dependencies import DependencyGraph
@@ -162,6 +163,8 @@ class OverlaidEnv:
 
     overlay: Overlay
     lock: Lock
+    #: A checkout of the project, to test in place of the user's working tree.
+    checkout: Project | None = None
 
     @property
     def lock_id(self) -> LockId:
@@ -171,7 +174,12 @@ class OverlaidEnv:
     @contextlib.contextmanager
     def open(self, say: Say = quiet) -> Iterator[ReadyEnv]:
         """Put the lock's pins into the overlay, in place of those that it held before."""
-        yield self.overlay.switch_to(self.lock)
+        ready = self.overlay.switch_to(self.lock)
+        if self.checkout:
+            folders = self.overlay.base.folders_in(self.checkout)
+            path = joined(*folders, ready.variables["PYTHONPATH"])
+            ready = replace(ready, variables={**ready.variables, "PYTHONPATH": path})
+        yield ready
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,10 @@ class Uninstallable(PinError):
     """A pin can't be built, or has no file for this Python and machine."""
 
 
+class Unbuildable(Uninstallable):
+    """The project under test can't be built, be it through its own code or through the pins."""
+
+
 def refuse_credential(package: str, url: str | None) -> None:
     """Raise an error if a package's URL holds a credential. The error does not show the URL."""
     if url and holds_credential(url):

@@ -12,7 +12,7 @@ Three kinds of result belong to no single test, and have ids of their own:
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 SEPARATOR = "::"
 _GROUP = re.compile(r"@[^\]@]*$")
@@ -33,6 +33,12 @@ def join(*parts: str) -> str:
 def path_of(test: str) -> str:
     """Return the file or folder of an id."""
     return split(test)[0]
+
+
+def moved(test: str, files: Mapping[str, str]) -> str:
+    """Return the id that a test has if each of some files is given another path."""
+    path = path_of(test)
+    return files.get(path, path) + test.removeprefix(path)
 
 
 def is_path(test: str) -> bool:

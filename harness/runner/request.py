@@ -37,6 +37,13 @@ class RunRequest:
     pytest_args: tuple[str, ...] = ()
     #: Run these alone: exact ids of tests, or paths of modules and folders.
     only: tuple[str, ...] = ()
+    #: Run the tests in the order of `only`, and not in pytest's.
+    in_order: bool = False
+    #: More files to import, although none of their tests is among `only`.
+    imports: tuple[str, ...] = ()
+    #: The ids that another environment gave the tests, in the order of collection. A case whose
+    #: parameters are spelt otherwise here is selected and reported under that id.
+    known_ids: tuple[str, ...] = ()
     #: Run the tests that depend on those of `only` too.
     with_dependents: bool = False
     #: Returns the ids that earlier runs left red, for pytest's `--lf` and `--sw`.

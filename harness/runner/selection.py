@@ -12,10 +12,19 @@ def scopes_of(only: Collection[str]) -> set[str]:
     return set(map(scope_of, only))
 
 
-def real_ids(names: set[str], collected: list[str], public_id: Callable[[str], str]) -> set[str]:
-    """Return the names, with each test's real id in place of one that has a secret masked."""
-    masked = {public: test for test in collected if (public := public_id(test)) != test}
-    return {masked.get(name, name) for name in names}
+def masked_ids(collected: list[str], public_id: Callable[[str], str]) -> dict[str, str]:
+    """Return the real id of each test that has a secret in it, by the id with that masked."""
+    return {public: test for test in collected if (public := public_id(test)) != test}
+
+
+def in_order(tests: list[str], names: list[str]) -> list[str]:
+    """Return the tests in the order of the names that select them. Any others come last."""
+    place = {name: number for number, name in enumerate(dict.fromkeys(names))}
+
+    def first_place(test: str) -> int:
+        return next((place[one] for one in test_ids.owners(test) if one in place), len(place))
+
+    return sorted(tests, key=first_place)
 
 
 def red_before(tests: list[str], red: set[str], resumes: bool) -> list[str]:

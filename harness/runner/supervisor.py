@@ -130,7 +130,9 @@ def _run_to_the_end(supervisor: "Supervisor", tracker: ResultTracker, workers: i
         tracker.discard(
             list(tracker.results) if error.invalid_results is None else error.invalid_results
         )
-        tracker.add_problem(Problem.of(error))
+        tracker.add_problem(
+            Problem(error.message, error.exit_code, error.fix, library=error.library)
+        )
     except HarnessError as error:
         tracker.add_problem(Problem.of(error))
     except OSError as error:
@@ -186,6 +188,8 @@ class Supervisor:
         If the retries bring the run back under --maxfail, the tests that it had stopped run too.
         """
         files = selection.files_of(self._named, self.executor.command.cwd) if self._named else None
+        if files is not None:
+            files = sorted({*files, *self.request.imports})
         first = Batch(
             self._add_result,
             on_collected=self._split_into_batches,
@@ -222,7 +226,8 @@ class Supervisor:
 
         Return None if the named tests may need others, in files that were not collected.
         """
-        self._named = self._real_ids(self._named, collected.tests)
+        real = self._real_names(collected.tests)
+        self._named = {real.get(name, name) for name in self._named}
         tests = self._keep_named(collected.tests)
         if self._batches[0].files is not None and self.executor.ties.reach_other_files(tests):
             return None
@@ -230,6 +235,9 @@ class Supervisor:
             self._named |= set(self.executor.ties.dependents_of(tests))
             tests = self._keep_named(collected.tests)
         self.has_collected = True
+        if self.request.in_order:
+            scopes = map(scope_of, self.request.only)
+            tests = selection.in_order(tests, [real.get(name, name) for name in scopes])
         tests = self._keep_red_before(self._keep_this_shard(tests))
         self.is_selection |= self.left_tests_out or collected.names_paths
         self._tracker.tests = tests + self._named_but_absent(collected.tests)
@@ -272,15 +280,23 @@ class Supervisor:
         ]
         return common
 
-    def _real_ids(self, names: set[str], collected: list[str]) -> set[str]:
-        return selection.real_ids(names, collected, self._tracker.public_id) if names else names
+    def _real_names(self, collected: list[str]) -> dict[str, str]:
+        """Return pytest's id for each test that the request knows under another."""
+        known, real = dict.fromkeys(self.request.known_ids), {}
+        # Cases are paired by their order, which a plugin that has a seed may have shuffled.
+        if known and not self.executor.output.seed_args:
+            real = selection.pair_renamed(known, known, collected)
+            self._tracker.aliases = {here: there for there, here in real.items()}
+        masked = selection.masked_ids(collected, self._tracker.public_id) if self._named else {}
+        return real | masked
 
     def _keep_red_before(self, tests: list[str]) -> list[str]:
         """Carry out pytest's `--lf` or `--sw` by the harness's own record of what was red."""
         options = self.executor.options
         if not options or not (options.last_failed or options.resumes):
             return tests
-        red = self._real_ids(selection.scopes_of(self.request.red_before()), tests)
+        masked = selection.masked_ids(tests, self._tracker.public_id)
+        red = {masked.get(name, name) for name in selection.scopes_of(self.request.red_before())}
         red |= set(self.executor.ties.dependents_of(red))
         kept = selection.red_before(tests, red, resumes=not options.last_failed)
         self.left_tests_out = len(kept) < len(tests)

@@ -72,7 +72,7 @@ class Reruns:
         run = self._run
         shard = ["--shard", f"{run.shard.index}/{run.shard.count}"] if run.shard else []
         command = run_command(run, with_timeout=True)
-        return [*command, "-n", str(run.workers), *shard, *for_pytest(_seeded_args(run))]
+        return [*command, "-n", str(run.workers), *shard, *for_pytest(seeded_args(run))]
 
     def shortest_selectors(self, tests: Sequence[str]) -> list[str]:
         """Return pytest arguments that select exactly these tests of the run.
@@ -113,7 +113,7 @@ def selectors(tests: Iterable[str]) -> list[str]:
 
 def pytest_options(run: Run) -> Iterator[str]:
     """Yield the user's pytest arguments and the plugins' seeds, but none that pick other tests."""
-    for previous, word in pairwise(("", *_seeded_args(run))):
+    for previous, word in pairwise(("", *seeded_args(run))):
         # A word that may be a flag's value is kept, unless the run has tests of that name.
         is_choice = names_tests(word, run) and (
             not may_take_value(previous) or _has_results(word, run)
@@ -122,7 +122,7 @@ def pytest_options(run: Run) -> Iterator[str]:
             yield word
 
 
-def _seeded_args(run: Run) -> list[str]:
+def seeded_args(run: Run) -> list[str]:
     """Return the user's pytest arguments, with the seeds that the plugins really used.
 
     A seed that the user gave is left out, since it may be a word like `last`.

@@ -78,9 +78,9 @@ class Journal:
             self.discard()
 
     @staticmethod
-    def key(commit: str | None, pins: Mapping[str, str], attempt: int) -> str:
-        """Return the key of one run of a commit, or of the working tree, on some pins."""
-        return f"{commit or 'tree'} {_short_digest(sorted(pins.items()))} {attempt}"
+    def key(*parts: object) -> str:
+        """Return the key of the trial that these parts describe. They are compared by `repr`."""
+        return _short_digest(parts)
 
     def add(self, key: str, trial: Trial) -> None:
         """Record a trial, on disk and in `trials`."""

@@ -1,68 +1,89 @@
 """Running each trial once, however often it is asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from harness.base.errors import InputError
 from harness.base.redact import redact
 from harness.base.text import gist
 from harness.envs.env import Say
 from harness.locks import Lock, PinError, Uninstallable
+from harness.locks.errors import Unbuildable
 from harness.model import Outcome, Result, Verdict
+from harness.trials.checkout import Code
 from harness.trials.journal import Journal
-from harness.trials.trial import Trial, scope_of
-from harness.trials.workspace import Workspace
+from harness.trials.selection import Selection
+from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, Trial, scope_of
+from harness.trials.workspace import LibraryFailed, Workspace
 
 
 @dataclass(frozen=True)
 class TrialRequest:
-    """The code and the pins of a trial. The commit and the pins are its identity."""
+    """The code, the pins and the tests of a trial, which together are its identity."""
 
     #: None stands for the working tree.
-    commit: str | None
+    code: Code | None
     #: Each package's version or URL.
     pins: Mapping[str, str]
     #: Makes the lock of these pins. Most requests are answered from the journal, and need none.
     lock: Callable[[], Lock]
     #: Makes the words for the trial's line of progress, like "the bad end with numpy 2.0".
     label: Callable[[], str]
+    #: None stands for the runner's own.
+    selection: Selection | None = None
+    #: As in `Selection`. It adds to the runner's own selection.
+    moved: tuple[tuple[str, str], ...] = ()
 
 
 class TrialRunner:
     """Answers from the journal, or else runs the trial in the workspace and records it.
 
-    The tests are no part of a trial's identity. So a caller first selects all the tests that it
-    cares about, and each trial then serves every one of them.
+    A caller first selects all the tests that it cares about, and each trial then serves every one
+    of them.
     """
 
     def __init__(
-        self,
-        workspace: Workspace,
-        journal: Journal,
-        say: Say,
-        *,
-        whole_suite: bool = False,
-        must_run: Sequence[str] = (),
+        self, workspace: Workspace, journal: Journal, say: Say, *, must_run: Sequence[str] = ()
     ) -> None:
-        """With `whole_suite`, every trial runs all tests, whichever of them are selected.
-
-        A test in `must_run` is a regression wherever it is skipped or not collected.
-        """
-        self.workspace, self._journal, self._say = workspace, journal, say
-        self._whole_suite, self._must_run = whole_suite, must_run
-        self._selected: frozenset[str] = frozenset()
-        self._counted: set[str] = set()
+        """A test in `must_run` is a regression wherever it is skipped or not collected."""
+        self.workspace, self._journal, self.say = workspace, journal, say
+        self._must_run = must_run
+        #: The tests of each request that names none, and the key that stands for them.
+        self._selection, self._selection_key = Selection(), Journal.key(Selection())
+        #: Each trial so far by its key, with the code and the pins that it ran on.
+        self._counted: dict[str, Hashable] = {}
         #: How many of the trials had been run before an interruption.
         self.resumed = 0
+        #: Gives pins that may work where a GPU library fails. If they do, the library is at fault.
+        self.control: Callable[[], Lock | None] = lambda: None
 
     @property
     def count(self) -> int:
         """The number of distinct trials so far, without those that had no environment."""
         return len(self._counted)
 
-    def select(self, tests: Sequence[str]) -> None:
-        """Run only these tests in the trials to come. With none, run the whole suite."""
-        self._selected = frozenset(map(scope_of, tests))
+    @property
+    def environments(self) -> int:
+        """The number of distinct pairs of a commit and a set of pins that those trials ran on."""
+        return len(set(self._counted.values()))
+
+    def select(self, selection: Selection) -> None:
+        """Run these tests in the trials to come."""
+        self._selection = replace(selection, tests=_scopes(selection.tests))
+        self._selection_key = Journal.key(self._selection)
+
+    def narrow(self, tests: Sequence[str], check_only: bool = False) -> None:
+        """Go on with only some of the selected tests. The trials so far still answer for them."""
+        self._selection = replace(self._selection, tests=_scopes(tests), check_only=check_only)
+
+    def know(self, trial: Trial) -> None:
+        """Have later trials use this trial's ids, unless they go by those of a run already."""
+        request = self.workspace.request
+        self.workspace.request = replace(
+            request, known_ids=request.known_ids or tuple(trial.results)
+        )
 
     def get(self, request: TrialRequest, attempt: int = 0, *, required: bool = False) -> Trial:
         """Return a trial. To run the same request again, ask with the next `attempt`.
@@ -70,38 +91,64 @@ class TrialRunner:
         If no environment can be made, the trial has an `obstacle`, or with `required` the error
         is raised.
         """
-        key = Journal.key(request.commit, request.pins, attempt)
+        code, pins = request.code, sorted(request.pins.items())
+        files = code and (code.commit, sorted(code.restored), code.source, sorted(code.copied))
+        tests = Journal.key(request.selection) if request.selection else self._selection_key
+        key = Journal.key(files, pins, tests, request.moved, attempt)
         trial = self._journal.trials.get(key)
         is_new = trial is None
         if trial is None:
             trial = self._run(request, required)
             self._journal.add(key, trial)
         if trial.obstacle and is_new:
-            self._say(f"skipped   {request.label()}: {gist(trial.obstacle, 120)}")
+            self.say(f"skipped   {request.label()}: {gist(trial.obstacle, 120)}")
         elif not trial.obstacle and key not in self._counted:
-            self._counted.add(key)
+            self._counted[key] = code and code.commit, tuple(pins)
             label = request.label()
             if attempt:
                 label += ", again"
             if not is_new:
                 self.resumed += 1
                 label += ", from before the interruption"
-            self._say(f"trial {self.count:<3} {label}: {_summary(trial)}")
+            self.say(f"trial {self.count:<3} {label}: {_summary(trial)}")
         return trial
 
     def _run(self, request: TrialRequest, required: bool) -> Trial:
-        everything = self._whole_suite or "" in self._selected
-        only = () if everything else tuple(sorted(self._selected))
+        selection = replace(request.selection or self._selection, moved=request.moved)
         try:
-            run = self.workspace.run(request.commit, request.lock(), only)
+            only = selection.check_only
+            run = self.workspace.run(request.code, request.lock(), selection, collect_only=only)
+        except LibraryFailed as error:
+            if not self._control_works(request):
+                raise
+            return Trial.failing_with(LIBRARY_FAILED, error.message)
         except InputError as error:
             # An old commit may have no such suite yet, or a project that does not build.
-            if required or not (isinstance(error, Uninstallable) or request.commit):
+            if required or not (isinstance(error, Uninstallable) or request.code):
                 raise
-            cause = error.cause if isinstance(error, PinError) else error.message
-            return Trial(obstacle=redact(cause))
-        must_run = [test for test in self._must_run if everything or test in self._selected]
-        return Trial.of(run, self._selected).failing_unless_run(must_run)
+            cause = redact(error.cause if isinstance(error, PinError) else error.message)
+            is_build = isinstance(error, Unbuildable)
+            return Trial.failing_with(BUILD_FAILED, cause, cause) if is_build else Trial({}, cause)
+        if selection.check_only:
+            return Trial.of(structs.replace(run, tests=()))
+        wanted = frozenset(selection.tests)
+        must_run = [test for test in self._must_run if selection.is_everything or test in wanted]
+        return Trial.of(run, wanted).failing_unless_run(must_run)
+
+    def _control_works(self, failed: TrialRequest) -> bool:
+        """Check the GPU with the control's pins. It may have died, so each failure gets a check."""
+        lock = self.control()
+        if lock is None or lock.pins == failed.lock().pins:
+            return False
+        try:
+            self.workspace.run(failed.code, lock, self._selection, collect_only=True)
+        except InputError:
+            return False
+        return True
+
+
+def _scopes(tests: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(scope_of, tests)))
 
 
 def _summary(trial: Trial) -> str:
@@ -109,7 +156,10 @@ def _summary(trial: Trial) -> str:
     red = [trial.results[test] for test in trial.red]
     if not red:
         absent = sum(result.outcome is Outcome.NOT_RUN for result in trial.results.values())
-        return f"{absent:,} not run" if absent else "green"
+        if absent:
+            return f"{absent:,} not run"
+        ran = (one for one in trial.results.values() if one.id != WHOLE_RUN)
+        return "skipped" if {one.outcome for one in ran} == {Outcome.SKIPPED} else "green"
     if red[0].verdict is Verdict.FIXED:
         return f"{len(red):,} fixed"
     return f"{len(red):,} red ({', '.join(list(dict.fromkeys(map(_kind, red)))[:3])})"

@@ -13,6 +13,8 @@ from harness.model import Failure, Outcome, Problem, Result, Run, Verdict, test_
 #: The id of a result that every trial has, for pytest as a whole. It fails if pytest does so
 #: outside any test: in `conftest.py`, in a plugin, or at exit.
 WHOLE_RUN = "(pytest as a whole)"
+#: What `WHOLE_RUN` raises if the project does not build, and if a GPU library does not work.
+BUILD_FAILED, LIBRARY_FAILED = "BuildError", "GpuLibraryError"
 #: Only this many of a trial's failing tests keep their tracebacks.
 _MAX_TRACEBACKS = 50
 
@@ -50,6 +52,13 @@ class Trial(Struct, frozen=True, omit_defaults=True):
         input_problem = next((one for one in run.problems if one.exit_code == Exit.INPUT), None)
         return cls(results, input_problem=input_problem)
 
+    @classmethod
+    def failing_with(cls, raises: str, message: str, obstacle: str = "") -> Self:
+        """Make a trial in which no test could run, for a cause that `raises` names."""
+        failures = (Failure(Outcome.ERROR, raises, message=message),)
+        result = Result(WHOLE_RUN, Outcome.ERROR, Verdict.REGRESSION, failures=failures)
+        return cls({WHOLE_RUN: result}, obstacle)
+
     @property
     def red(self) -> tuple[str, ...]:
         """The ids that `red_tests` gives for this trial."""
@@ -64,6 +73,15 @@ class Trial(Struct, frozen=True, omit_defaults=True):
         """Return a test's own result, or else that of a module that was skipped or failed."""
         found = (self.results.get(scope) for scope in test_ids.owners(test))
         return next((one for one in found if one and one.outcome is not Outcome.NOT_RUN), None)
+
+    def has_passed(self, *tests: str) -> bool:
+        """Say whether any test passed that is or lies in one of these, or with none any at all."""
+        scopes = set(map(scope_of, tests)) - {""}
+        return any(
+            result.outcome is Outcome.PASSED and (not scopes or test_ids.is_under(test, scopes))
+            for test, result in self.results.items()
+            if test != WHOLE_RUN
+        )
 
     def why_not_run(self, test: str) -> str | None:
         """Return why a test was skipped or not collected.

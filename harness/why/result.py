@@ -102,7 +102,7 @@ class BriefAnswer(Struct, frozen=True):
 
 
 class BriefWhy(Struct, frozen=True):
-    """The fields of an `Explanation` that the bot reads from a job, whichever release wrote them."""
+    """The fields of an `Explanation` that the bot reads from a job of any release."""
 
     trials: int
     answers: tuple[BriefAnswer, ...]

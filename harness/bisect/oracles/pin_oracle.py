@@ -1,16 +1,16 @@
 """The oracle that runs the bad end's code on mixes of the two ends' pins."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from harness.base.text import count
-from harness.bisect.oracles.flakiness import shows_chance
 from harness.bisect.oracles.mixer import Mixer
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.upstream import Upstream, as_pin
 from harness.bisect.search.oracle import Observation
 from harness.bisect.search.pins import Pins, Sides, changed
-from harness.model import test_ids
+from harness.bisect.search.releases import Boundary
 from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.trial import Trial
 
@@ -25,14 +25,19 @@ class PinOracle:
     """
 
     def __init__(
-        self, runner: TrialRunner, mixer: Mixer, upstream: Upstream, ends: Sides, commit: str | None
+        self,
+        runner: TrialRunner,
+        mixer: Mixer,
+        upstream: Upstream,
+        ends: Sides,
+        bad_end: TrialRequest,
+        suspect: Callable[[str, Boundary], None],
     ) -> None:
-        """Every trial runs the code of `commit`, or of the working tree if that is None."""
+        """Every trial is like `bad_end` but for its pins."""
         self.runner, self.mixer, self.upstream = runner, mixer, upstream
-        self.ends, self.commit = ends, commit
+        self.ends, self.bad_end, self._suspect = ends, bad_end, suspect
         #: The symptom of each test. The caller adds it before it searches for that test.
         self.symptoms: dict[str, Symptom] = {}
-        self._shows_chance: dict[str, bool] = {}
 
     def trial(self, pins: Pins, attempt: int = 0, *, required: bool = False) -> Trial:
         """Return the trial of some pins, as `TrialRunner.get` does."""
@@ -41,7 +46,7 @@ class PinOracle:
     def request(self, pins: Pins) -> TrialRequest:
         """Return the request for a trial of some pins."""
         lock, label = partial(self.mixer.lock, pins), partial(self._label, pins)
-        return TrialRequest(self.commit, pins, lock, label)
+        return replace(self.bad_end, pins=pins, lock=lock, label=label)
 
     def nearest(self, pins: Pins, fixed: Collection[str]) -> Pins | None:
         return self.mixer.nearest(pins, fixed)
@@ -58,12 +63,8 @@ class PinOracle:
     def observe(self, test: str, pins: Pins, attempt: int) -> Observation:
         return self.symptoms[test].observe(self.trial(pins, attempt))
 
-    def may_be_flaky(self, test: str) -> bool:
-        function = test_ids.function_of(test)
-        if function not in self._shows_chance:
-            root = self.runner.workspace.project_at(self.commit).root
-            self._shows_chance[function] = shows_chance(root, function)
-        return self._shows_chance[function]
+    def suspect(self, test: str, boundary: Boundary) -> None:
+        self._suspect(test, boundary)
 
     def _label(self, pins: Pins) -> str:
         """Describe some pins by how they differ from the nearer end."""

@@ -74,7 +74,7 @@ def command(
         return merged.exit_code
     if markdown_to:
         write_atomic(Path(markdown_to), markdown.render(merged))
-    terminal.print_merged(merged, out)
+    terminal.print_merged(merged, out, refs=refs)
     return merged.exit_code
 
 

@@ -19,7 +19,7 @@ from harness.envs.project.recorder import Recorder, drop_doubtful_bytecode
 from harness.envs.project.tracing import trace
 from harness.envs.project.tree import Tree
 from harness.envs.project.wheel import suite_paths
-from harness.locks import Uninstallable
+from harness.locks.errors import Unbuildable
 
 #: This prints the file that each module named in its arguments would be imported from.
 _ORIGINS = """
@@ -50,7 +50,7 @@ def install_project(
             recorder = _run_build(build, python, indexes, leave_out=stray)
     except uv.Refusal as refusal:
         fix = "correct its build, or the suite's 'project'"
-        raise Uninstallable(
+        raise Unbuildable(
             f"{build.label} can't be built: {refusal}", fix, refusal=refusal
         ) from None
     name, package = _installed(build, site, before)

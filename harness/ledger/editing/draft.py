@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from harness.ledger.causes import message_pattern, signature
 from harness.ledger.editing.render import render_entry
 from harness.ledger.entry import Entry, Expected, is_exception_name
@@ -12,9 +14,14 @@ from harness.ledger.when import When, one_or_more
 from harness.model import Failure, Outcome, Result
 
 
-def entry_text(results: Iterable[Result], reason: str, when: When | None = None) -> str:
+def entry_text(
+    results: Iterable[Result], reason: str, when: When | None = None, *, flaky: bool = False
+) -> str:
     """Return YAML to paste into the ledger, which makes these failures and skips green."""
-    return "".join(map(render_entry, _entry_for_each_cause(results, reason, when)))
+    entries = _entry_for_each_cause(results, reason, when)
+    if flaky:  # The values in its message are apt to differ in the next failure.
+        entries = (replace(entry, flaky=True, match=None) for entry in entries)
+    return "".join(map(render_entry, entries))
 
 
 def _entry_for_each_cause(

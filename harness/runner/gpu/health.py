@@ -25,11 +25,14 @@ class MachineFailed(MachineError):
     """The machine failed during the run.
 
     `invalid_results` has the ids whose results can't be believed, or is None if none can.
+    `library` is as in `Problem`.
     """
 
-    def __init__(self, message: str, fix: str, invalid_results: Sequence[str] | None) -> None:
+    def __init__(
+        self, message: str, fix: str, invalid_results: Sequence[str] | None, library: str = ""
+    ) -> None:
         super().__init__(message, fix)
-        self.invalid_results = invalid_results
+        self.invalid_results, self.library = invalid_results, library
 
 
 def lacked_gpu_memory(result: Result) -> bool:
@@ -113,7 +116,7 @@ class GpuMonitor:
         if not self.passed_first_check:
             if fault and _is_machine_fault(fault):
                 error = fault.as_error()
-                raise MachineFailed(error.message, error.fix, None)
+                raise MachineFailed(error.message, error.fix, None, fault.step.partition(":")[2])
             self.passed_first_check = True
         elif fault and not fault.is_busy and fault.step == "kernel":
             raise MachineFailed(

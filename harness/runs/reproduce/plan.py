@@ -79,12 +79,13 @@ def pick_run(runs: Sequence[Run], name: str | None, progress: Progress) -> Run:
 
 
 def plan_reproduction(
-    run: Run, everything: bool = False, user_args: Sequence[str] = ()
+    run: Run, everything: bool = False, user_args: Sequence[str] = (), is_trusted: bool = False
 ) -> ReproductionPlan:
     """Return the plan that repeats a run's red tests, or with `everything` all of its tests.
 
     All are also run if none was red, or if one depends on the order of the tests. `user_args` are
     passed to pytest as they are, and if they choose tests, their choice replaces the report's.
+    A run that `is_trusted` keeps its other pytest arguments too, whatever they are.
     """
     failures = tuple(result for result in run.tests if not result.verdict.is_green)
     depends_on_order = any(result.depends_on_order for result in failures)
@@ -95,6 +96,8 @@ def plan_reproduction(
     elif everything or depends_on_order or not failures:
         chosen = run.tests if run.filtered or run.shard else ()
     safe, refused = _split_safe_args(pytest_options(run))
+    if is_trusted:
+        safe, refused = [*safe, *refused], []
     left_out = list(pins.left_out(run.environment))
     if run.environment.project_wheels:
         left_out.append("the run tested a wheel of --project-wheel, and this tests the sources")

@@ -1,0 +1,123 @@
+"""Describing a boundary among the project's commits as a culprit, or saying why there is none."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.base.git import is_ancestor
+from harness.base.text import count, gist, shell, some
+from harness.bisect import advice
+from harness.bisect.culprits import LACKS_COMMIT, NOT_COVERED, good_end_says_nothing, rates_of
+from harness.bisect.oracles import history
+from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE, CommitOracle
+from harness.bisect.oracles.today import Laid
+from harness.bisect.request import BisectRequest
+from harness.bisect.result import Culprit, Kind, Side, Unexplained
+from harness.bisect.search.causes import Finding, NoCulprit
+from harness.bisect.search.releases import Boundary
+from harness.envs.pixi import pins as pixi_pins
+from harness.locks import moves
+from harness.trials.runner import TrialRequest
+
+
+def innermost(root: Path, boundary: Boundary) -> Boundary:
+    """Return the boundary inside a merged branch, if its bad side comes after its good side."""
+    inner = boundary.in_commits
+    is_in_order = inner and is_ancestor(root, inner.sides.good[PROJECT], inner.sides.bad[PROJECT])
+    return inner if inner and is_in_order else boundary
+
+
+def describe(
+    oracle: CommitOracle,
+    request: BisectRequest,
+    boundary: Boundary,
+    finding: Finding,
+    files: tuple[str, ...],
+) -> Culprit:
+    """Return the culprit of a boundary. `files` are the uncommitted ones that are to blame."""
+    workspace, test = oracle.runner.workspace, finding.tests[0]
+    root, symptoms = workspace.project.root, [oracle.symptoms[one] for one in finding.tests]
+    good, bad = boundary.sides.good[PROJECT], boundary.sides.bad[PROJECT]
+    before, after = oracle.request(test, good), oracle.request(test, bad)
+    assert before and after  # Both sides have given an answer.
+    commit = None if bad == WORKING_TREE else bad
+    notes = list(_notes(oracle, before))
+    if commit and not is_ancestor(root, good, bad):
+        commit = good
+        notes.insert(0, LACKS_COMMIT)
+    if workspace.request.suite_config.pixi:
+        moved = pixi_pins.differing(before.lock(), after.lock())
+        if moved:
+            notes.append(f"The cause may be this change's code or its pins. {NOT_COVERED}.")
+    else:
+        moved = [str(move) for move in moves(before.lock(), after.lock())]
+
+    def side(trial: TrialRequest) -> Side:
+        as_of = oracle.locks.date_of(trial)
+        return Side((), shell(advice.commit_command(workspace, request, trial, symptoms, as_of)))
+
+    return Culprit(
+        package=PROJECT,
+        kind=Kind.PROJECT,
+        last_good=good,
+        first_bad=bad,
+        untestable=boundary.untestable,
+        tests=(),
+        moved_with=tuple(moved),
+        commit=commit,
+        commit_subject=history.subject(root, commit) if commit else "",
+        files=files,
+        rates=rates_of(finding),
+        error=advice.error_line(symptoms[0].result),
+        details=advice.error_details(symptoms[0].result),
+        good=side(before),
+        bad=side(after),
+        notes=tuple(notes),
+    )
+
+
+def _notes(oracle: CommitOracle, before: TrialRequest) -> Iterator[str]:
+    """Say so if the good side did not run today's test, since the test may then be what changed."""
+    if not before.code:
+        return
+    todays = oracle.today.code(before.code.commit, Laid.TESTS)
+    if before.code.laid or not oracle.today.has_other_tests(todays):
+        return
+    if oracle.laid is Laid.NOTHING:
+        yield (
+            "Today's test did not pass on earlier code, so each commit ran its own. "
+            "The mistake may be in the test."
+        )
+    else:
+        yield "Today's test can't run before this change, so the good side ran its own."
+
+
+def why_none(oracle: CommitOracle, finding: Finding, good: str) -> Unexplained | None:
+    """Return why a finding has no culprit if that lies with the good end, and otherwise None."""
+    if not finding.good_end_fails:
+        return None
+    trial = oracle.trial(finding.tests[0], good)
+    if trial.obstacle:
+        reason = f"the good end can't be tried: {gist(trial.obstacle)}"
+        return Unexplained((), reason, "give another --good", good_end_fails=True)
+    if silent := good_end_says_nothing(trial, finding.tests[0]):
+        return silent
+    how = "too" if finding.no_culprit is NoCulprit.GOOD_END_FAILS else "in another way"
+    reason = f"the good end fails {how}, on its own code"
+    if not oracle.runner.workspace.request.suite_config.pixi:
+        reason += ", so the locks are not the cause"
+    return Unexplained((), reason, "give an earlier --good, or run `harness why`", (), True)
+
+
+def lock_note(oracle: CommitOracle, commit: str) -> str:
+    """Say which change of the project brought a culprit among the pins in."""
+    if commit == WORKING_TREE:
+        return "The pin has moved since HEAD."
+    if not oracle.locks.own(commit):
+        return f"Commit {commit[:12]} has no lock, so it was tried on other pins than its parent."
+    subject = gist(history.subject(oracle.runner.workspace.project.root, commit), 80)
+    return f"The pin moved in commit {commit[:12]} ({subject})."
+
+
+def files_label(files: Sequence[str]) -> str:
+    """Return the label of a trial of HEAD with some uncommitted files."""
+    return f"HEAD with {some(files) if len(files) < 3 else count(len(files), 'uncommitted file')}"

@@ -1,0 +1,114 @@
+"""Today's tests on old code: which files of the bad end are laid over a commit.
+
+A commit's own tests can't tell when a bug came in if they were moved, renamed or written later.
+"Today" is the bad end, be it the working tree or a commit.
+"""
+
+import os
+from collections.abc import Collection
+from enum import Enum
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from harness.base.changes import read_checkout
+from harness.base.git import git, try_git
+from harness.config import CONFIG_NAME, Project
+from harness.model import test_ids
+from harness.trials.checkout import Code
+from harness.trials.trial import scope_of
+
+_CONFTEST = "conftest.py"
+
+
+class Laid(Enum):
+    """How much of today is laid over a commit. The values are those of the flag `--todays`."""
+
+    #: The files of the red tests, the config and the ledger, and any file that the commit lacks
+    #: in the folders of those tests.
+    TESTS = "tests"
+    #: All files under the suite's paths as well, and each `conftest.py` above the red tests.
+    SUITE = "suite"
+    NOTHING = "nothing"
+
+
+class Today:
+    """The files of the bad end, and how each commit differs from them.
+
+    Unless a name says otherwise, paths start at the top of the repository.
+    """
+
+    def __init__(
+        self, project: Project, suite: str, head: str, is_working_tree: bool, tests: Collection[str]
+    ) -> None:
+        """`project` has today's config, and lies in the user's repository. `head` is its commit."""
+        self._root, self.head = project.root, head
+        self._prefix = git(project.root, "rev-parse", "--show-prefix")
+        #: The files in which the working tree differs from `head`, if it is the bad end.
+        self.uncommitted: frozenset[str] = frozenset()
+        if is_working_tree:
+            checkout = read_checkout(project.root)
+            names = (file.name for file in checkout.changed if not file.commit)
+            self.uncommitted = frozenset(names) - checkout.logs
+        self._test_files = {test_ids.path_of(scope) for test in tests if (scope := scope_of(test))}
+        # A folder's id stands for its `conftest.py`.
+        files = (one if Path(one).suffix else f"{one}/{_CONFTEST}" for one in self._test_files)
+        self._files = set(map(self.from_top, files))
+        self._folders = {PurePosixPath(file).parent for file in self._files}
+        self._above = {parent for file in self._files for parent in PurePosixPath(file).parents}
+        paths = project.suite(suite).paths
+        self._suite = {PurePosixPath(self.from_top(test_ids.path_of(path))) for path in paths}
+        self._settings = {self.from_top(CONFIG_NAME), self.from_top(project.config.ledger)}
+        self.code, self.moved = cache(self._code), cache(self._moved)
+
+    def from_top(self, path: str) -> str:
+        """Return a path from the project's root as one from the top of the repository."""
+        return os.path.normpath(self._prefix + path)
+
+    def has_other_tests(self, code: Code) -> bool:
+        """Say whether a file of the red tests is among those that were laid over a commit."""
+        return not self._files.isdisjoint(code.restored | code.copied)
+
+    def _code(self, commit: str, laid: Laid) -> Code:
+        """Return a commit with today's files. Those in which it does not differ are left out."""
+        if laid is Laid.NOTHING or not self._files:
+            return Code(commit)
+        has = set(self._listed("ls-tree", "-r", "--full-tree", "--name-only", commit))
+        differing = self._listed(
+            "diff-tree", "-r", "--no-renames", "--name-only", commit, self.head
+        )
+
+        def chosen(names: Collection[str]) -> frozenset[str]:
+            return frozenset(name for name in names if self._is_laid(name, name in has, laid))
+
+        copied = chosen(self.uncommitted)
+        restored = chosen(differing) - copied
+        source = self.head if restored else ""
+        return Code(commit, restored, source, copied, laid.value if restored or copied else "")
+
+    def _is_laid(self, name: str, commit_has_it: bool, laid: Laid) -> bool:
+        if name in self._files or name in self._settings:
+            return True
+        path = PurePosixPath(name)
+        is_above = path.parent in self._above
+        if laid is Laid.SUITE and (
+            (is_above and path.name == _CONFTEST)
+            or not self._suite.isdisjoint((path, *path.parents))
+        ):
+            return True
+        is_beside = not self._folders.isdisjoint(path.parents)
+        return not commit_has_it and (
+            is_beside or (is_above and path.name in (_CONFTEST, "__init__.py"))
+        )
+
+    def _moved(self, commit: str) -> tuple[tuple[str, str], ...]:
+        """Return each file of the tests that git says was renamed, with its path at a commit.
+
+        These paths start at the project's root.
+        """
+        flags = ("-r", "-M", "--diff-filter=R", "--name-status", "--relative")
+        fields = self._listed("diff-tree", *flags, commit, self.head)
+        pairs = zip(fields[2::3], fields[1::3], strict=True)
+        return tuple(pair for pair in pairs if pair[0] in self._test_files)
+
+    def _listed(self, command: str, *args: str) -> list[str]:
+        return try_git(self._root, command, "-z", *args).stdout.split("\0")[:-1]

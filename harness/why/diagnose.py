@@ -1,0 +1,186 @@
+"""The experiments on one red run, in their order. The cheapest come first."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.base.text import gist, some
+from harness.bisect import advice
+from harness.bisect.result import Reason
+from harness.trials.selection import Selection
+from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN
+from harness.why.case import Case, alone
+from harness.why.causes import always, chance, machine, order
+from harness.why.causes.chance import Tally
+from harness.why.causes.changes import Changes
+from harness.why.result import Kind
+
+#: The other seeds that a failing test gets at once, and before it is said never to have passed.
+_FIRST_SEEDS, _ALL_SEEDS = 3, 10
+#: A suite whose tests take no more seconds than this is cheaper to run than history is to search.
+_QUICK_SUITE = 10.0
+
+
+def diagnose(case: Case) -> None:
+    """Give each red test of a case an answer."""
+    if tests := [test for test in case.symptoms if test != WHOLE_RUN]:
+        _diagnose_tests(case, tests)
+    if WHOLE_RUN in case.symptoms:
+        _diagnose_whole_run(case)
+
+
+def _diagnose_tests(case: Case, tests: list[str]) -> None:
+    # No test can pollute another both before and after it, so two orders rule the red ones out.
+    forward, backward = alone(*tests), alone(*reversed(tests))
+    if obstacle := case.trial(forward).obstacle:
+        _cannot_build(case, tests, obstacle)
+        return
+    again = int(backward == forward)
+    steady = [one for one in tests if case.fails(one, forward) and case.fails(one, backward, again)]
+    for test in steady:
+        case.lead(case.answer(Kind.UNKNOWN, [test], "It fails again, apart from the other tests."))
+    unsteady = [test for test in tests if test not in set(steady)]
+    contexts = order.find_polluters(case, unsteady)
+    by_luck = _diagnose_steady(case, steady, alone(*steady))
+    for selection, alike in _grouped(contexts).items():
+        by_luck += _diagnose_steady(case, alike, selection)
+    if left := case.open_among(test for test in (*unsteady, *by_luck) if test not in contexts):
+        _diagnose_unsteady(case, left, alone(*left))
+    for test in case.open_among(contexts):
+        _diagnose_unsteady(case, [test], contexts[test])
+
+
+def _diagnose_whole_run(case: Case) -> None:
+    """Explain a fault of the run as a whole, for which no test is to blame."""
+    raises = case.symptoms[WHOLE_RUN].result.failures[0].raises
+    selection = Selection(check_only=raises in (BUILD_FAILED, LIBRARY_FAILED))
+    if problem := machine.machine_problem(case.run):
+        if not Changes(case, [WHOLE_RUN], selection).search_library():
+            case.settle(machine.failed_check(case.run, problem))
+    elif (obstacle := case.trial(selection).obstacle) and not case.fails(WHOLE_RUN, selection):
+        _cannot_build(case, [WHOLE_RUN], obstacle)
+    elif not case.fails(WHOLE_RUN, selection) or _diagnose_steady(case, [WHOLE_RUN], selection):
+        _diagnose_unsteady(case, [WHOLE_RUN], selection)
+
+
+def _cannot_build(case: Case, tests: Sequence[str], obstacle: str) -> None:
+    reason = f"The run's environment can't be built here: {gist(obstacle, 400)}"
+    case.give_up(tests, reason, "mend that, and run this command again")
+
+
+def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> list[str]:
+    """Explain tests that fail each time. Return those that turn out to pass at times after all."""
+    if not tests:
+        return []
+    by_luck: list[str] = []
+
+    def left() -> list[str]:
+        return [test for test in case.open_among(tests) if test not in by_luck]
+
+    is_quick = sum(result.duration for result in case.run.tests) <= _QUICK_SUITE
+    by_luck += chance.try_seeds(case, tests, selection, 0 if selection.check_only else _FIRST_SEEDS)
+    order.find_needs(case, left(), whole_suite=is_quick)
+    by_luck += machine.passes_elsewhere(case, left(), selection)
+    if not left():
+        return by_luck
+    changes = Changes(
+        case, left(), selection if selection.is_everything else _of(selection, left())
+    )
+    changes.search()
+    by_luck += _settle_unexplained(case, left())
+    if not is_quick:
+        order.find_needs(case, left(), whole_suite=True)
+    by_luck += chance.try_seeds(case, left(), selection, 0 if selection.check_only else _ALL_SEEDS)
+    for test in left():
+        always.never_passed(case, test, changes.commits, changes.history)
+    return by_luck
+
+
+def _settle_unexplained(case: Case, tests: Sequence[str]) -> list[str]:
+    """Settle the tests for which a search found no culprit. Return those that it found flaky."""
+    flaky = []
+    for item in case.found.unexplained:
+        if not (alike := [test for test in item.tests if test in tests]):
+            continue
+        if item.code is Reason.FLAKY:
+            flaky += alike
+        elif item.code is Reason.WORKING_TREE:
+            machine.only_in_working_tree(case, alike)
+        else:
+            case.give_up(alike, f"No culprit can be named: {item.reason}.", item.fix)
+    return flaky
+
+
+def _diagnose_unsteady(case: Case, tests: Sequence[str], selection: Selection) -> None:
+    """Explain tests that have not failed each time: by chance, or by what the red run had."""
+    tallies = chance.measure(case, tests, selection)
+    if mixed := [test for test in tests if tallies[test].is_mixed]:
+        Changes(case, mixed, selection).search_flaky(tallies)
+    for test in case.open_among(mixed):
+        case.settle(chance.by_chance(case, [test], tallies[test]))
+    failing = [test for test in tests if 0 < tallies[test].failures == tallies[test].runs]
+    for test in _diagnose_steady(case, failing, _of(selection, failing)):
+        # It failed in each of those runs, and passed in one of the others.
+        case.settle(
+            chance.by_chance(case, [test], Tally(tallies[test].runs, tallies[test].runs + 1))
+        )
+    if absent := [test for test in tests if not tallies[test].failures]:
+        _diagnose_absent(case, absent, tallies)
+
+
+def _diagnose_absent(case: Case, tests: Sequence[str], tallies: dict[str, Tally]) -> None:
+    """Explain failures that don't come back alone. Each step is more like the red run."""
+    for test in tests:
+        case.lead(case.answer(Kind.UNKNOWN, [test], "It does not fail again alone."))
+    single = [test for test in tests if test != WHOLE_RUN]
+    order.find_polluters(case, single, order.TRIES)
+    for whole_suite in (False, True) if case.run.workers else ():
+        left = case.open_among(single)
+        selection = Selection(alone(*left).tests, whole_suite=whole_suite)
+        if back := [test for test in left if case.fails(test, selection)]:
+            _diagnose_with_workers(case, back, selection)
+    for test in case.open_among(tests):
+        _not_reproduced(case, test, tallies[test])
+
+
+def _diagnose_with_workers(case: Case, tests: Sequence[str], selection: Selection) -> None:
+    """Explain tests that fail only under xdist, or only beside the other tests."""
+    steady = [test for test in tests if all(case.fails(test, selection, at) for at in (1, 2))]
+    _diagnose_steady(case, steady, selection)
+    where = "in the whole suite" if selection.whole_suite else "under xdist"
+    proof = f"It fails only {where}, on {case.run.workers} workers, and never alone."
+    for test, tally in chance.measure(case, case.open_among(tests), selection).items():
+        case.settle(chance.by_chance(case, [test], tally, proof))
+
+
+def _not_reproduced(case: Case, test: str, tally: Tally) -> None:
+    if doubt := case.red_run.other_code:
+        case.give_up([test], f"It does not fail here. {doubt[0]}", doubt[1])
+    elif packages := machine.other_packages(case):
+        reason = f"It does not fail here, but these packages differ: {some(packages, 8)}."
+        case.give_up([test], reason, "run this command where the red run's packages are installed")
+    elif case.run.environment.project_wheels:
+        reason = "It does not fail on the sources, and the red run tested a wheel of them."
+        case.give_up([test], reason, "look at what the wheel holds, and how it was built")
+    elif not tally.runs:
+        trial = case.trial(alone(test))
+        seen = trial.result_for(test)
+        how = advice.error_line(seen) if seen and seen.failures else trial.why_not_run(test)
+        reason = f"Here it neither passes nor fails as it did: {gist(how or 'it does not run')}."
+        case.give_up([test], reason, "run this command on the machine of the red run")
+    elif not machine.passes_here(case, [test], tally.runs):
+        proof = "Its one failure is that of the red run. It has passed in each run since."
+        case.settle(chance.by_chance(case, [test], Tally(1, tally.runs + 1), proof))
+
+
+def _of(selection: Selection, tests: Sequence[str]) -> Selection:
+    """Return a selection with only these of its tests."""
+    return replace(selection, tests=alone(*tests).tests)
+
+
+def _grouped(contexts: dict[str, Selection]) -> dict[Selection, list[str]]:
+    """Return one selection for the tests that need the same others before them."""
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for test, selection in contexts.items():
+        groups[selection.before].append(test)
+    return {alone(*tests, before=before): tests for before, tests in groups.items()}

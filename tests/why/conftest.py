@@ -1,0 +1,3 @@
+from tests.support.locks import locked
+
+__all__ = ["locked"]
