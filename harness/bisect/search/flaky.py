@@ -19,12 +19,12 @@ from harness.bisect.search.releases import Boundary, Inseparable, find_boundary,
 
 #: A gap must be this likely before a new environment is built inside it.
 LIKELY = 0.8
-#: A boundary is confirmed when all other candidates together have less than this probability,
+#: To confirm a boundary, all other candidates together must have less than this probability.
 DOUBT = 1e-4
-#: and when fresh runs of its two sides alone leave less than this to "nothing changed". Those
-#: runs are the check on the model, which knows only two rates of failure.
+#: Fresh runs of its two sides, taken alone, must also leave less than this to "nothing changed".
+#: They are the check on the model, which knows only two rates of failure.
 FRESH_DOUBT = 0.02
-#: The most runs for one boundary, besides those that `repeat` asks for.
+#: The most runs for one boundary, besides the first ones in each environment.
 MAX_RUNS = 1000
 #: Runs come in batches, since a change of environment takes time. A batch grows by one after this
 #: many runs: the more that have been needed, the less a single one can decide.
@@ -32,9 +32,9 @@ RUNS_PER_STEP = 40
 #: "Nothing changed" wins at a probability of 1 - runs / PATIENCE, and never below one half. No
 #: number of runs can rule out a tiny change, so a fixed threshold might never be reached.
 PATIENCE = 400
-#: Outside a row, pins are run until one side's rate fits them this many times better,
+#: Outside a row, pins are run until one side's rate fits them this many times better.
 ODDS = 30
-#: or until they have had this many runs.
+#: After this many runs, the rate that fits better is taken in any case.
 MAX_RUNS_OUTSIDE = 60
 
 

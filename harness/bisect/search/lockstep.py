@@ -6,8 +6,8 @@ believed. One that fails may fail only because its packages don't fit, so it is 
 the failure is the bad side's own, and the opposite mix does not have it too.
 """
 
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from harness.bisect.search.evidence import Judge
 from harness.bisect.search.oracle import Answer, Oracle
@@ -31,32 +31,36 @@ def part(judge: Judge, sides: Sides, leader: str) -> Sides:
 def _splits(oracle: Oracle, sides: Sides, leader: str) -> Iterator[set[str]]:
     """Yield sets of pins to move to the bad side, first those that suit a guilty leader.
 
-    A package that one side lacks stays installed for as long as it can, since the other side's
-    releases may need it. So the removed ones move last, and the added ones before the leader.
+    The order of moves that is likeliest to work has the leader's dependencies and the added
+    packages first, then the leader, and last its dependents and the removed packages.
     """
     names = sides.names
     removed, added = names - sides.bad.keys(), names - sides.good.keys()
+    ordered = oracle.order({*names, leader})
+    before = set(ordered[ordered.index(leader) + 1 :]) - removed | added
+    likeliest = [before, {*before, leader}, {*added, leader}, names - removed, added]
     seen = [set(), names]
-    likeliest = [names - removed - {leader}, names - removed, added]
-    for split in (*likeliest, *map(set, subsets(oracle.order(names)))):
-        if split not in seen:
+    for chosen in chain(likeliest, subsets(oracle.order(names))):
+        if (split := names.intersection(chosen)) not in seen:
             seen.append(split)
             yield split
 
 
-def _try_split(judge: Judge, sides: Sides, names: Collection[str]) -> Sides | None:
+def _try_split(judge: Judge, sides: Sides, names: set[str]) -> Sides | None:
     """Return the sides with one of them replaced, by the mix that moves `names` or its opposite."""
     pins = mix(sides.good, sides.bad, names)
     answer = judge.ask(pins)
-    if answer is Answer.GOOD:
-        return Sides(pins, sides.bad)
-    if answer is Answer.BAD and judge.evidence.oracle.nearest(pins, pins) == pins:
+    if answer is not Answer.BAD:
+        return Sides(pins, sides.bad) if answer is Answer.GOOD else None
+    if judge.evidence.oracle.nearest(pins, pins) == pins:
         return Sides(sides.good, pins)
-    opposite = mix(sides.bad, sides.good, sides.good.keys() & set(names))
-    if opposite not in (sides.good, sides.bad) and judge.ask(opposite) is Answer.GOOD:
+    # The opposite mix keeps the added packages, since the bad side's releases may need them.
+    opposite = mix(sides.bad, sides.good, names.intersection(sides.good))
+    if judge.ask(opposite) is Answer.GOOD:
         return Sides(opposite, sides.bad)
-    alike = [one for one in (pins, opposite) if _fails_like(judge, one, sides.bad)]
-    return Sides(sides.good, alike[0]) if len(alike) == 1 and alike != [sides.bad] else None
+    if _fails_like(judge, pins, sides.bad) and not _fails_like(judge, opposite, sides.bad):
+        return Sides(sides.good, pins)
+    return None
 
 
 def _fails_like(judge: Judge, pins: Pins, bad: Pins) -> bool:

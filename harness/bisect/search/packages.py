@@ -1,6 +1,7 @@
 """Finding the package: bring a good and a bad environment as close together as they will come."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 
 from harness.bisect.search.binary import steps_for
 from harness.bisect.search.evidence import Judge
@@ -11,6 +12,8 @@ from harness.bisect.search.pins import Pins, Sides, changed, mix, with_pin
 MAX_OTHER_FAILURES = 24
 #: This many further splits are resolved, in the hope of an even one, before an uneven one is tried.
 _SPLITS_TO_RESOLVE = 6
+#: The first of `subsets` that are halves, or nearly so.
+_HALVES = 4
 
 
 def narrow(judge: Judge, sides: Sides, suspects: Collection[str]) -> Sides:
@@ -47,7 +50,9 @@ def _mixes(oracle: Oracle, sides: Sides, suspects: Collection[str]) -> Iterator[
     even = 2 ** steps_for(len(names)) // 2
     uneven: list[Pins] = []
     seen: list[Pins] = []
-    for count, subset in enumerate(subsets(names)):
+    slices = subsets(names)
+    splits = chain(islice(slices, _HALVES), _gathered(oracle, sides, names, even), slices)
+    for count, subset in enumerate(splits):
         pins = oracle.nearest(mix(sides.good, sides.bad, subset), subset)
         if pins is not None and pins not in seen:
             seen.append(pins)
@@ -63,6 +68,27 @@ def _mixes(oracle: Oracle, sides: Sides, suspects: Collection[str]) -> Iterator[
             yield from uneven
             uneven.clear()
     yield from uneven
+
+
+def _gathered(
+    oracle: Oracle, sides: Sides, names: Sequence[str], even: int
+) -> Iterator[Sequence[str]]:
+    """Yield an even split, if gathering pins one at a time with all that they force finds one.
+
+    No slice of `names` is even if one package, such as pytest, forces pins from all over it along.
+    """
+    moved: list[str] = []
+    for name in reversed(names):
+        wanted = [*moved, name]
+        if name in moved or not (
+            pins := oracle.nearest(mix(sides.good, sides.bad, wanted), wanted)
+        ):
+            continue
+        if len(more := changed(pins, sides.good).intersection(names)) <= even:
+            moved = sorted(more)
+        if len(moved) >= len(names) - even:
+            yield moved
+            return
 
 
 def subsets(names: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -59,6 +59,16 @@ def test_no_bound_is_broken_when_the_culprit_is_not_in_lockstep():
         assert all(world.nearest(dict(pins), ()) == dict(pins) for pins, _ in world.runs)
 
 
+def test_the_pins_are_halved_evenly_though_one_forces_others_from_all_over_the_order_along():
+    world = World(0, pins=16)
+    world.last, world.order = dict.fromkeys(world.last, 1), sorted
+    world.follows = dict.fromkeys(["p06", "p10", "p15"], ("p00", lambda r: [r]))
+    world.tests["t"] = from_release("p02", 1)
+    assert world.culprits() == {"t": {cause(("p02", 1))}}
+    first_mix, _ = list(world.runs)[2]
+    assert sum(release == "1" for _, release in first_mix) == 8
+
+
 def test_a_follower_is_blamed_at_a_release_that_no_leader_pins():
     for world in worlds():
         roles = lockstep(world, stride=4)
