@@ -70,11 +70,12 @@ class CommitSearch:
         newest_first = [*reversed(self.oracle.between(PROJECT, good, bad)), good]
         spans = {}
         for test in tests:
-            span = self.span_from(test, good)
-            if not span and self.oracle.laying(Laid.NOTHING).answer(test, good) is Answer.GOOD:
-                span = Span(good, bad, Laid.NOTHING)
-            if not span and not self.oracle.answer(test, good).is_known:
-                span = self.step_back(test, newest_first)
+            if not (span := self.span_from(test, good)):
+                own = self.oracle.laying(Laid.NOTHING).answer(test, good)
+                if own is Answer.GOOD:
+                    span = Span(good, bad, Laid.NOTHING)
+                elif not own.is_known:
+                    span = self.step_back(test, newest_first)
             spans[test] = span or Span(good, bad, Laid.TESTS)
         self.run(spans)
 

@@ -26,7 +26,7 @@ _foreign: list[PurePath] = []
 def set_root(root: os.PathLike[str]) -> None:
     """Note the project's root. This must happen before any test can patch the file system."""
     _roots[:] = [PurePath(root), PurePath(os.path.realpath(root))]
-    folders = map(PurePath, (sys.prefix, sys.base_prefix, PurePath(__file__).parent))
+    folders = PurePath(sys.prefix), PurePath(sys.base_prefix), PurePath(__file__).parent
     _foreign[:] = [folder for folder in folders if any(one in folder.parents for one in _roots)]
 
 

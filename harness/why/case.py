@@ -165,6 +165,6 @@ def _label(selection: Selection) -> str:
         )
     elif not selection.is_everything:
         words += " alone"
-    if selection.workers is None:
+    if selection.workers is None and selection.tests:
         words += ", on the red run's workers"
     return words if selection.seed is None else f"{words}, with seed {selection.seed}"

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.base.text import gist, some
+from msgspec import structs
+
+from harness.base.text import count, gist, some
 from harness.bisect import advice
 from harness.bisect.result import Reason
 from harness.trials.selection import Selection
@@ -17,6 +19,8 @@ from harness.why.result import Kind
 
 #: The other seeds that a failing test gets at once, and before it is said never to have passed.
 _FIRST_SEEDS, _ALL_SEEDS = 3, 10
+#: The runs with and without xdist that it takes to say that xdist makes the difference.
+_ROUNDS = 4
 #: A suite whose tests take no more seconds than this is cheaper to run than history is to search.
 _QUICK_SUITE = 10.0
 
@@ -44,10 +48,22 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
     by_luck = _diagnose_steady(case, steady, alone(*steady))
     for selection, alike in _grouped(contexts).items():
         by_luck += _diagnose_steady(case, alike, selection)
+    if case.run.workers:
+        _diagnose_under_xdist(case, case.open_among(one for one in unsteady if one not in contexts))
     if left := case.open_among(test for test in (*unsteady, *by_luck) if test not in contexts):
         _diagnose_unsteady(case, left, alone(*left))
     for test in case.open_among(contexts):
         _diagnose_unsteady(case, [test], contexts[test])
+
+
+def _diagnose_under_xdist(case: Case, tests: Sequence[str]) -> None:
+    """Explain those of some tests that keep failing on the red run's workers, and pass without."""
+    serial = alone(*tests)
+    parallel = replace(serial, workers=None)
+    for attempt in range(_ROUNDS):
+        tests = [one for one in tests if case.fails(one, parallel, attempt)]
+        tests = [one for one in tests if case.passes(one, serial, attempt)]
+    _diagnose_steady(case, tests, _of(parallel, tests))
 
 
 def _diagnose_whole_run(case: Case) -> None:
@@ -56,7 +72,9 @@ def _diagnose_whole_run(case: Case) -> None:
     selection = Selection(check_only=raises in (BUILD_FAILED, LIBRARY_FAILED))
     if problem := machine.machine_problem(case.run):
         if not Changes(case, [WHOLE_RUN], selection).search_library():
-            case.settle(machine.failed_check(case.run, problem))
+            case.settle(
+                structs.replace(machine.failed_check(case.run, problem), tests=(WHOLE_RUN,))
+            )
     elif (obstacle := case.trial(selection).obstacle) and not case.fails(WHOLE_RUN, selection):
         _cannot_build(case, [WHOLE_RUN], obstacle)
     elif not case.fails(WHOLE_RUN, selection) or _diagnose_steady(case, [WHOLE_RUN], selection):
@@ -92,7 +110,7 @@ def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> 
         order.find_needs(case, left(), whole_suite=True)
     by_luck += chance.try_seeds(case, left(), selection, 0 if selection.check_only else _ALL_SEEDS)
     for test in left():
-        always.never_passed(case, test, changes.commits, changes.history)
+        always.never_passed(case, test, selection, changes.commits, changes.history)
     return by_luck
 
 
@@ -134,21 +152,19 @@ def _diagnose_absent(case: Case, tests: Sequence[str], tallies: dict[str, Tally]
         case.lead(case.answer(Kind.UNKNOWN, [test], "It does not fail again alone."))
     single = [test for test in tests if test != WHOLE_RUN]
     order.find_polluters(case, single, order.TRIES)
-    for whole_suite in (False, True) if case.run.workers else ():
-        left = case.open_among(single)
-        selection = Selection(alone(*left).tests, whole_suite=whole_suite)
+    if case.run.workers and (left := case.open_among(single)):
+        selection = Selection(alone(*left).tests, whole_suite=True)
         if back := [test for test in left if case.fails(test, selection)]:
-            _diagnose_with_workers(case, back, selection)
+            _diagnose_in_whole_suite(case, back, selection)
     for test in case.open_among(tests):
         _not_reproduced(case, test, tallies[test])
 
 
-def _diagnose_with_workers(case: Case, tests: Sequence[str], selection: Selection) -> None:
-    """Explain tests that fail only under xdist, or only beside the other tests."""
+def _diagnose_in_whole_suite(case: Case, tests: Sequence[str], selection: Selection) -> None:
+    """Explain tests that fail only while other workers run the rest of the suite."""
     steady = [test for test in tests if all(case.fails(test, selection, at) for at in (1, 2))]
     _diagnose_steady(case, steady, selection)
-    where = "in the whole suite" if selection.whole_suite else "under xdist"
-    proof = f"It fails only {where}, on {case.run.workers} workers, and never alone."
+    proof = f"It fails only in the whole suite, on {count(case.run.workers, 'worker')}."
     for test, tally in chance.measure(case, case.open_among(tests), selection).items():
         case.settle(chance.by_chance(case, [test], tally, proof))
 

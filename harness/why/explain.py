@@ -129,7 +129,8 @@ class _Explainer:
         for line in plan.left_out:
             say(f"warning: {line}")
         asked = replace(like(run, asked), pytest_args=plan.pytest_args, variables=plan.variables)
-        say(f"explaining {count(len(red_run.red), 'red result')} of run {label(run.id) or 'it'}")
+        of_run = f" of run {label(run.id)}" if run.id else ""
+        say(f"explaining {count(len(red_run.red), 'red result')}{of_run}")
         with open_workspace(asked, say) as workspace:
             project, lock_id = workspace.project, workspace.lock_id
             bad = self._bad_end(red_run, lock_id)

@@ -47,7 +47,7 @@ def test_a_bare_bisect_after_a_red_bump_names_the_release_and_says_what_to_do(pr
     assert culprit["tests"] == ["tests/test_it.py::test_alpha"]
     assert (culprit["untestable"], culprit["yanked"]) == (["1.2", "1.3"], ["1.4"])
     assert culprit["moved_with"] == ["core 1.0 -> 1.1"]
-    assert found["trials"] <= 2 + 3 + 6
+    assert found["environments"] <= 2 + 3 + 6 and found["trials"] <= 2 + 3 + 6 + 12
     assert project.read("../others") == "x"
     assert (project.git("status", "--porcelain"), project.git("diff")) == before
     assert '"alpha<=1.1"' in output
@@ -206,13 +206,13 @@ def test_a_report_that_no_bisection_wrote_is_not_replaced(project, name):
         ("2", "3", "the good end fails too, so the locks are not the cause"),
     ],
 )
-def test_wrong_ends_are_told_after_two_trials(project, index, good, bad, said):
+def test_wrong_ends_are_told_with_no_other_environment(project, index, good, bad, said):
     publish(index, "alpha", ["1"], ["2", "3"])
     project.add_test(check("alpha"))
     ends = write_ends(project, f"alpha=={good}", f"alpha=={bad}")
     output, found = call(project, "bisect", *ends, code=1)
     assert said in output
-    assert (found["culprits"], found["trials"]) == ([], 2)
+    assert (found["culprits"], found["environments"]) == ([], 2)
 
 
 def test_a_gpu_that_dies_stops_the_search_and_blames_no_release(project, index, gpus):

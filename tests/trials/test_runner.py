@@ -6,8 +6,10 @@ from harness.base.errors import InputError, MachineError
 from harness.config import load_project
 from harness.locks import Uninstallable
 from harness.model import LockId
+from harness.trials.checkout import Code
 from harness.trials.journal import Journal
 from harness.trials.runner import TrialRequest, TrialRunner
+from harness.trials.selection import Selection
 from tests.support.trials import PASSED, SKIPPED, TEST, red, run
 
 
@@ -17,8 +19,8 @@ class ScriptedWorkspace:
     def __init__(self, answers):
         self.answers, self.asked = list(answers), []
 
-    def run(self, commit, lock, only):
-        self.asked.append(only)
+    def run(self, code, lock, selection, collect_only):
+        self.asked.append(selection.tests)
         if isinstance(answer := self.answers.pop(0), Exception):
             raise answer
         return run(answer)
@@ -41,7 +43,9 @@ def start(project, said):
 
 
 def alpha(version, commit=None):
-    return TrialRequest(commit, {"alpha": version}, lambda: None, lambda: f"alpha {version}")
+    return TrialRequest(
+        commit and Code(commit), {"alpha": version}, lambda: None, lambda: f"alpha {version}"
+    )
 
 
 def test_a_trial_runs_again_only_for_a_further_attempt(start, said):
@@ -84,9 +88,19 @@ def test_bad_input_is_an_obstacle_at_an_old_commit_and_an_error_in_the_working_t
         runner.get(alpha("1"))
 
 
-@pytest.mark.parametrize(("whole_suite", "only"), [(False, (TEST,)), (True, ())])
-def test_only_the_selected_tests_run_unless_the_whole_suite_must(start, whole_suite, only):
-    runner = start(SKIPPED, whole_suite=whole_suite, must_run=[TEST])
-    runner.select([TEST])
+def test_a_test_that_must_run_is_red_where_it_is_skipped(start):
+    runner = start(SKIPPED, must_run=[TEST])
+    runner.select(Selection((TEST,)))
     assert runner.get(alpha("1")).red == (TEST,)
-    assert runner.workspace.asked == [only]
+
+
+def test_a_trial_answers_for_fewer_tests_than_it_ran_and_never_for_others(start):
+    runner = start(red(), PASSED)
+    runner.select(Selection((TEST, "other")))
+    first = runner.get(alpha("1"))
+    runner.narrow([TEST])
+    assert runner.get(alpha("1")) is first
+    runner.select(Selection(("third",)))
+    assert runner.get(alpha("1")) is not first
+    assert runner.workspace.asked == [(TEST, "other"), ("third",)]
+    assert (runner.count, runner.environments) == (2, 1)

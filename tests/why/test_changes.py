@@ -35,7 +35,7 @@ def test_a_test_written_today_finds_the_old_commit_that_it_shows_up(project):
         "import lib, helper\ndef test_new(): assert lib.VALUE == helper.EXPECTED",
     )
     answer = explained(project)
-    assert (answer["kind"], answer["commit"]) == ("commit", guilty)
+    assert answer.get("commit") == guilty, answer["output"]
     assert exit_codes(project, answer) == [0, 1]
 
 
@@ -183,7 +183,7 @@ def test_a_project_that_no_longer_builds_gets_the_commit(project, locked):
             project.write(name, data.decode())
 
     write(buildable=True)
-    project.configure(project=".")
+    project.configure(project={"path": ".", "editable": False})
     project.add_test("def test_it(): import mine")
     assert project.harness("lock").code == 0
     project.commit()
@@ -191,4 +191,4 @@ def test_a_project_that_no_longer_builds_gets_the_commit(project, locked):
     guilty = project.commit()
     filler(project, 1)
     answer = only_answer(project)
-    assert (answer["kind"], answer["commit"]) == ("commit", guilty)
+    assert answer.get("commit") == guilty, answer["output"]

@@ -10,6 +10,8 @@ from harness.bisect import advice
 from harness.bisect.among_commits import CommitSearch
 from harness.bisect.oracles.today import Laid
 from harness.bisect.search.oracle import Answer as Seen
+from harness.trials.selection import Selection
+from harness.trials.trial import WHOLE_RUN
 from harness.why.case import Case
 from harness.why.result import Kind
 
@@ -28,9 +30,15 @@ class _Doubt(Exception):
 
 
 def never_passed(
-    case: Case, test: str, search: CommitSearch | None, history: Sequence[str]
+    case: Case, test: str, selection: Selection, search: CommitSearch | None, history: Sequence[str]
 ) -> None:
     """Settle a test for which `search` found no good end among `history`, newest first."""
+    if selection.check_only:
+        reason = (
+            "The project builds at no commit that was tried, so the machine may lack something."
+        )
+        case.give_up([test], reason, "read the build's error")
+        return
     if not search:
         reason = "It keeps failing, and the project has no git history to look through."
         case.give_up([test], reason, "give pins on which it passed with --good")
@@ -54,9 +62,10 @@ def never_passed(
         ago = f"{count(oldest, 'commit')} ago" if oldest else "the newest"
         extent = f"it fails as far back as commit {history[oldest][:12]}, {ago}"
     proof = f"Today's test and each commit's own were tried at {count(len(tried), 'commit')}. {end}"
+    how = " under xdist" if selection.workers is None and test != WHOLE_RUN else ""
     case.settle(
         replace(
-            case.answer(Kind.ALWAYS, [test], f"It never passed: {extent}.", proof),
+            case.answer(Kind.ALWAYS, [test], f"It never passed{how}: {extent}.", proof),
             advice=("Mend the test or the code, or list it as broken with `harness broken add`.",),
             oldest=None if oldest is None else history[oldest],
             commits_back=oldest or 0,

@@ -1,4 +1,4 @@
-"""Only the same failure is bad, and only a test that ran is good."""
+"""Only the same failure is bad, and only a pass is good."""
 
 import pytest
 
@@ -15,7 +15,8 @@ from tests.support.trials import ABSENT, MODULE, PASSED, SKIPPED, red, trial
     [
         (red(message="in other words"), Answer.BAD),
         (PASSED, Answer.GOOD),
-        (red(verdict=Verdict.BROKEN), Answer.GOOD),
+        (red(verdict=Verdict.BROKEN), Answer.BAD),
+        (red("ValueError", verdict=Verdict.BROKEN), Answer.OTHER),
         (red("ValueError"), Answer.OTHER),
         (red(outcome=Outcome.CRASHED), Answer.OTHER),
         (red(id=MODULE), Answer.OTHER),
@@ -23,12 +24,13 @@ from tests.support.trials import ABSENT, MODULE, PASSED, SKIPPED, red, trial
         (ABSENT, Answer.OTHER),
     ],
 )
-def test_only_the_same_failure_is_bad_and_only_a_green_run_is_good(seen, answer):
+def test_only_the_same_failure_is_bad_and_only_a_pass_is_good(seen, answer):
     assert Symptom(red()).observe(trial(seen)).answer is answer
 
 
-def test_a_test_that_the_good_end_lacks_is_good_where_it_is_absent_unless_pytest_died():
-    symptom = Symptom(red(), may_not_run=True)
+def test_for_a_bump_whatever_is_green_at_the_good_end_is_good_unless_pytest_died():
+    symptom = Symptom.of_red_verdict(red(), trial(ABSENT))
+    assert symptom.observe(trial(red(verdict=Verdict.BROKEN))).answer is Answer.GOOD
     died = Problem("a pytest process died of SIGSEGV before any test", Exit.CODE, signal="SIGSEGV")
     assert symptom.observe(trial(ABSENT)).answer is Answer.GOOD
     assert symptom.observe(trial(ABSENT, problems=(died,))).answer is Answer.OTHER
