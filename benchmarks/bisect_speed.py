@@ -32,7 +32,7 @@ def record_trials(case: Path, root: Path) -> list[tuple[str, tuple[str, ...]]]:
         mock.patch.object(Workspace, "run", autospec=True, side_effect=Workspace.run) as run,
     ):
         call(bisect_arguments(case, root))
-    return [(one.args[2].text, one.args[3]) for one in run.call_args_list]
+    return [(one.args[2].text, one.args[3].tests) for one in run.call_args_list]
 
 
 def with_pip(root: Path, trials: list[tuple[str, tuple[str, ...]]]) -> None:

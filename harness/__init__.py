@@ -9,6 +9,7 @@ Imports point down this list, and import-linter checks that.
 - `forge/` talks to the server that hosts the repository.
 - `ci/` plans the CI jobs, and writes their files.
 - `bump/` upgrades the locks as far as the tests allow.
+- `why/` explains a red run, whatever its cause.
 - `bisect/` finds the release or the commit that broke a test.
 - `trials/` runs some tests on given code with given pins, and remembers the results.
 - `reports/` shows runs in a terminal, and as Markdown, HTML and JUnit.

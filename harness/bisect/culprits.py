@@ -198,6 +198,7 @@ class ResultBuilder:
         """Describe a package's boundary. Its tests and its ledger entry are filled in later."""
         name, good, bad = boundary.name, boundary.last_good, boundary.first_bad
         sides = boundary.sides
+        shown = boundary.step or sides  # A command can install only pins that fit together.
         moved = moves(oracle.mixer.lock(sides.good), oracle.mixer.lock(sides.bad))
         releases = [one for one in (good, *boundary.untestable, bad) if one]
         culprit = Culprit(
@@ -214,8 +215,8 @@ class ResultBuilder:
             inseparable=tuple(str(move) for move in moved if move.name in boundary.inseparable),
             error=advice.error_line(symptoms[0].result),
             details=advice.error_details(symptoms[0].result),
-            good=self._side(oracle, name, "good", sides.good, symptoms),
-            bad=self._side(oracle, name, "bad", sides.bad, symptoms),
+            good=self._side(oracle, name, "good", shown.good, symptoms),
+            bad=self._side(oracle, name, "bad", shown.bad, symptoms),
         )
         if not good:
             return culprit

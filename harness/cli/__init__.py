@@ -4,7 +4,7 @@
 - `run.py` is `harness run`, and `broken.py` has the commands of the ledger.
 - `run_args.py` sorts the words of `harness run`, `suite_choice.py` finds the obvious suite,
   `out_flag.py` clears the folder of `--out`, and `watch.py` waits for saves.
-- `bisect.py`, `bump.py` and `try_.py` are the commands that run a suite several times.
+- `why.py`, `bisect.py`, `bump.py` and `try_.py` are the commands that run a suite several times.
 - `ci.py` and `bot.py` are `harness ci` and `harness bot`.
 - `completion.py` completes commands and suites in a shell.
 - `project/` has the commands that set a project up.

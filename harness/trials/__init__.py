@@ -5,9 +5,11 @@ A *trial* is one such run. Every command that learns by experiment is a loop aro
 - `runner.py` runs each trial once, however often it is asked for, and counts and announces it.
 - `trial.py` is the result of a trial: a run, cut down to what a search needs.
 - `journal.py` keeps finished trials on disk, so that an interrupted search can go on.
-- `workspace.py` has the environments and the checkout in which trials run. Use it directly for a
+- `workspace.py` has the environments and the checkouts in which trials run. Use it directly for a
   whole `Run` that need not be remembered.
-- `checkout.py` checks the project out at a commit.
+- `selection.py` says which tests a trial runs, in what order, and with which workers and seed.
+- `checkout.py` checks the project out at a commit, with any later files laid over it.
+- `ignored.py` brings the data that git ignores into a checkout.
 
 What must always hold:
 

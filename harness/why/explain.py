@@ -7,8 +7,8 @@ from harness.base.errors import Exit, HarnessError, InputError, MachineError
 from harness.base.text import count, gist, label
 from harness.bisect import ends, render
 from harness.bisect.ends import End
+from harness.bisect.ends.stable import nightly_pins
 from harness.bisect.request import BisectRequest, like
-from harness.bisect.stable_end import nightly_pins
 from harness.envs.env import Say
 from harness.envs.pixi import pins as pixi_pins
 from harness.ledger.causes import main_failure, signature

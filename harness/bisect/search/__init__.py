@@ -44,6 +44,11 @@ searched shares its culprits, and any other test reuses the trials that it can.
 - `oracle.py` is the protocol through which the search learns anything.
 - `pins.py` has sets of pins, and the ways to mix them.
 
+Two small searches stand beside it, and take a plain function:
+
+- `stride.py` steps back through history for a good end.
+- `subset.py` finds the few items that show an effect, such as polluters or uncommitted files.
+
 What must always hold:
 
 - This package imports nothing from the rest of the harness, and does no I/O. Its tests answer from

@@ -13,9 +13,9 @@ from harness.bisect.among_commits import CommitSearch, Span
 from harness.bisect.among_pins import PinSearch
 from harness.bisect.bisection import bad_end
 from harness.bisect.ends import End
+from harness.bisect.ends.stable import stable_pins
 from harness.bisect.oracles.today import Laid
 from harness.bisect.search.oracle import Answer as Seen
-from harness.bisect.stable_end import stable_pins
 from harness.config import Resolution
 from harness.locks import moves
 from harness.model import LockId, Run

@@ -1,9 +1,8 @@
-"""The two ends of a bisection: reading them, and completing them so that they can be installed."""
+"""Reading the two ends of a bisection."""
 
 import contextlib
 import os
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,32 +13,31 @@ from harness.base.errors import InputError
 from harness.base.files import read_bytes, shown
 from harness.base.git import git, resolve, try_git
 from harness.base.text import label as printable
-from harness.bisect import end_files
-from harness.bisect.stable_end import nightly_pins, stable_pins
-from harness.bisect.unneeded import Pruned, prune, prune_overlaid
+from harness.bisect.ends.files import (
+    commit_of_run,
+    is_report,
+    load_run,
+    notes_on_run,
+    pins_of_run,
+    read_pins,
+)
+from harness.bisect.ends.stable import nightly_pins, stable_pins
 from harness.config import Project, Resolution
 from harness.config.pixi import PIXI_LOCK
 from harness.envs.env import Say, quiet
-from harness.envs.overlay import Overlay
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import (
     Lock,
-    Pin,
-    Unresolvable,
     make_lock,
     moves,
     parse_lock,
     stored_lock,
-    suite_requirements,
 )
 from harness.locks.listings import Listing
-from harness.locks.requirements import name_of
-from harness.locks.resolution.resolver import resolve as resolve_lock
 from harness.locks.resolution.suite import resolve_suite
 from harness.locks.twins import stable_twin
 from harness.model import LockId, Run
 from harness.runs import store
-from harness.trials.workspace import Workspace
 
 #: Without `--good`, this many changes of the lock are looked through for one that differs.
 _MAX_LOCK_COMMITS = 50
@@ -110,18 +108,18 @@ def read_end(
     is_file = os.path.exists(given) and not os.path.isdir(given)  # noqa: PTH110, PTH112
     is_date = re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d.*)?", given)
     is_pixi = project.suite(lock_id.suite).pixi
-    if is_file and end_files.is_report(Path(given)):
-        return end_of_run(project, lock_id, end_files.load_run(project, lock_id, given))
+    if is_file and is_report(Path(given)):
+        return end_of_run(project, lock_id, load_run(project, lock_id, given))
     if is_pixi and (is_file or is_date or given == PIXI_LOCK):
         return _pixi_end(project, lock_id, given, flag)
     if is_file:
-        pins, listing = end_files.read_pins(project, lock_id, Path(given))
+        pins, listing = read_pins(project, lock_id, Path(given))
         return _checked(End(shown(Path(given)), pins, listing=listing))
     if is_date:
         return End(given, resolve_suite(project, lock_id, as_of=given))
     if not (commit := resolve(project.root, given)):
         if _names_run(project, given):
-            return end_of_run(project, lock_id, end_files.load_run(project, lock_id, given))
+            return end_of_run(project, lock_id, load_run(project, lock_id, given))
         shallow = try_git(project.root, "rev-parse", "--is-shallow-repository").stdout == "true\n"
         raise InputError(
             f"{flag} {given!r} is no file, no git revision and no date, and names no run",
@@ -151,14 +149,14 @@ def _names_run(project: Project, given: str) -> bool:
 
 def end_of_run(project: Project, lock_id: LockId, run: Run) -> End:
     """Return the end with a run's pins, and with its commit if that names its code and is here."""
-    label, commit = f"run {printable(run.id)}", end_files.commit_of_run(project, run)
+    label, commit = f"run {printable(run.id)}", commit_of_run(project, run)
     if project.suite(lock_id.suite).pixi:
         if commit and (own := lock_at(project, lock_id, commit)):
             return End(label, own, commit)
         message = f"{label} names no commit that is here, and bisection does not cover pixi's pins"
         raise InputError(message, "give a revision like HEAD~1, to bisect the commits")
-    lock = end_files.pins_of_run(project, run)
-    notes = end_files.notes_on_run(lock_id, run, commit)
+    lock = pins_of_run(project, run)
+    notes = notes_on_run(lock_id, run, commit)
     return _checked(End(label, replace(lock, notes=tuple(notes)), commit))
 
 
@@ -192,111 +190,6 @@ def commit_to_check_out(project: Project, end: End) -> str | None:
     """Return the commit of an end, or None if the working tree has that code already."""
     checkout = read_checkout(project.root)
     return None if checkout.commit == end.commit and not checkout.is_dirty else end.commit
-
-
-def installable(
-    workspace: Workspace, commit: str | None, good: End, bad: End, say: Say = quiet
-) -> tuple[End, End]:
-    """Return the ends with just the pins that a trial installs, for the code of `commit`.
-
-    A plain file of pins may leave out pytest, the suite's requirements or their dependencies, so
-    those are added. Its pins that can't be had are left out if the suite does not need them, and
-    `say` is told. With `--use-installed`, only the pins that differ between the ends are kept.
-    """
-    if workspace.request.suite_config.pixi:
-        return good, bad
-    if overlay := workspace.overlay:
-        differing = [move.name for move in moves(_with_spare(good), _with_spare(bad))]
-        bad = _fit_to_overlay(overlay, bad, differing, good.lock, say)
-        good = _fit_to_overlay(overlay, good, differing, bad.lock, say)
-        names = [move.name for move in moves(good.lock, bad.lock)]
-        good = replace(good, lock=overlay.only(good.lock, names))
-        return good, replace(bad, lock=overlay.only(bad.lock, names))
-    project, lock_id = workspace.project_at(commit), workspace.lock_id
-    unpinned = unpinned_requirements(project, lock_id, _with_spare(good), _with_spare(bad))
-
-    def whole(end: End, other: End) -> End:
-        needed = unpinned if "pytest" in _with_spare(end).pins else [*unpinned, "pytest"]
-        if end.lock.inputs:  # `harness lock` wrote it, so its pins fit and lack no dependency.
-            return completed(project, lock_id, end, needed, other.lock) if needed else end
-        pruned = prune(project, lock_id, end.label, _listing(end), needed, other.lock)
-        end = End(end.label, pruned.lock, end.commit)
-        end = completed(project, lock_id, end, needed, other.lock)
-        _tell(pruned, end.lock, say)
-        return end
-
-    is_one_end, bad = good is bad, whole(bad, good)
-    return bad if is_one_end else whole(good, bad), bad
-
-
-def trial_lock(workspace: Workspace, commit: str | None, end: End, say: Say = quiet) -> Lock:
-    """Return the pins to install for a single trial of an end, as `installable` would."""
-    for note in end.lock.notes:
-        say(f"note: {note}")
-    if overlay := workspace.overlay:
-        if end.commit and end.lock.inputs:  # As in a search, only the pins that have moved count.
-            present = stored_lock(workspace.project, workspace.lock_id)
-            return overlay.only(end.lock, [move.name for move in moves(present, end.lock)])
-        return _fit_to_overlay(overlay, end, _with_spare(end).pins, end.lock, say).lock
-    return installable(workspace, commit, end, end, say)[1].lock
-
-
-def _fit_to_overlay(
-    overlay: Overlay, end: End, names: Collection[str], other: Lock, say: Say
-) -> End:
-    if end.lock.inputs or not _with_spare(end).pins:
-        return end
-    pruned = prune_overlaid(overlay, end.label, _listing(end), names, other)
-    _tell(pruned, pruned.lock, say)
-    return End(end.label, pruned.lock, end.commit)
-
-
-def _listing(end: End) -> Listing:
-    return replace(end.listing, pins=dict(end.lock.pins))
-
-
-def _with_spare(end: End) -> Lock:
-    return replace(end.lock, pins={**end.listing.spare, **end.lock.pins})
-
-
-def _tell(pruned: Pruned, final: Lock, say: Say) -> None:
-    """Say which pins of an end were left out, and what the trials have in their place."""
-    for name, why in pruned.left_out.items():
-        instead = f" (trials have {final.pins[name].label})" if name in final.pins else ""
-        say(f"note: left out {why}{instead}")
-
-
-def completed(
-    project: Project, lock_id: LockId, end: End, requirements: Collection[str], prefer: Lock
-) -> End:
-    """Return an end with pins added for these requirements, and for whatever its own pins need.
-
-    An added package gets its release in `prefer` if it can, so that it is no suspect.
-    """
-    exact = [pin.requirement for pin in end.lock.pins.values()]
-    known: dict[str, Pin] = {**prefer.pins, **end.lock.pins}
-    try:
-        full = resolve_lock(project, lock_id, [*exact, *requirements], prefer=known, hashes=False)
-    except Unresolvable as error:
-        raise InputError(
-            f"the pins of {end.label} make no environment: {error.refusal}",
-            "give pins that can be installed together",
-        ) from None
-
-    def with_hashes(pin: Pin) -> Pin:
-        old = known.get(pin.name)
-        return replace(pin, hashes=old.hashes) if old and old.same_release(pin) else pin
-
-    return replace(end, lock=make_lock(map(with_hashes, full.pins.values())))
-
-
-def unpinned_requirements(project: Project, lock_id: LockId, *locks: Lock) -> list[str]:
-    """Return the suite's requirements that none of the locks has a pin for."""
-    return [
-        text
-        for text in suite_requirements(project, lock_id)
-        if all(name_of(text) not in lock.pins for lock in locks)
-    ]
 
 
 def _present(project: Project, lock_id: LockId) -> End:
