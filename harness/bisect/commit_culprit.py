@@ -103,7 +103,8 @@ def why_none(oracle: CommitOracle, finding: Finding, good: str) -> Unexplained |
         return silent
     how = "too" if finding.no_culprit is NoCulprit.GOOD_END_FAILS else "in another way"
     reason = f"the good end fails {how}, on its own code"
-    if not oracle.runner.workspace.request.suite_config.pixi:
+    is_same = finding.no_culprit is NoCulprit.GOOD_END_FAILS
+    if is_same and not oracle.runner.workspace.request.suite_config.pixi:
         reason += ", so the locks are not the cause"
     return Unexplained((), reason, "give an earlier --good, or run `harness why`", (), True)
 

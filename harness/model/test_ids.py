@@ -35,10 +35,10 @@ def path_of(test: str) -> str:
     return split(test)[0]
 
 
-def moved(test: str, files: Mapping[str, str]) -> str:
-    """Return the id that a test has if each of some files is given another path."""
-    path = path_of(test)
-    return files.get(path, path) + test.removeprefix(path)
+def moved(test: str, places: Mapping[str, str]) -> str:
+    """Return the id that a test has if each of some functions or files is given another id."""
+    old = next((part for part in (function_of(test), path_of(test)) if part in places), "")
+    return places.get(old, "") + test.removeprefix(old)
 
 
 def is_path(test: str) -> bool:

@@ -20,7 +20,7 @@ class Selection:
     whole_suite: bool = False
     #: Run no test. The question is only whether the project builds, and its GPU library works.
     check_only: bool = False
-    #: Pairs of a file of `tests` and the path that it had in the code under test.
+    #: Pairs of a file or function of `tests`, and the id that it has in the code under test.
     moved: tuple[tuple[str, str], ...] = ()
     workers: int | None = None
     #: Another number for every seed: the harness's, that of Python's hashes, and those of plugins.

@@ -186,7 +186,7 @@ def _with_paths(project: Project, name: str, tests: Sequence[str]) -> Project:
     """
     suite = project.suite(name)
     present = [path for path in suite.paths if (project.root / test_ids.path_of(path)).exists()]
-    if len(present) == len(suite.paths) or "--pyargs" in suite.pytest_args:
+    if "--pyargs" in suite.pytest_args:
         return project
     files = dict.fromkeys(map(test_ids.path_of, tests))
     scopes = {os.path.normpath(path) for path in present}
@@ -195,8 +195,8 @@ def _with_paths(project: Project, name: str, tests: Sequence[str]) -> Project:
         for file in files
         if (project.root / file).exists() and not test_ids.is_under(file, scopes)
     ]
-    if not present:
-        raise InputError("it has none of the tests")
+    if not present or tuple(present) == suite.paths:
+        return project
     suites = {**project.config.suites, name: structs.replace(suite, paths=tuple(present))}
     return replace(project, config=structs.replace(project.config, suites=suites))
 

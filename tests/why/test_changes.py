@@ -69,6 +69,19 @@ def test_where_todays_test_cannot_run_the_commits_own_is_followed_through_its_mo
     assert exit_codes(project, answer) == [0, 1]
 
 
+def test_a_test_that_was_split_off_is_followed_by_name_and_never_to_a_namesake(project):
+    project.write("tests/test_namesake.py", "def test_value(): pass")
+    add_value_test(project, "test_all.py")
+    project.commit()
+    set_value(project, 2)
+    guilty = project.commit()
+    project.git("mv", "lib.py", "core.py")
+    project.write("tests/test_all.py", "def test_stays(): pass")
+    project.add_test("import core\ndef test_value(): assert core.VALUE == 1")
+    project.commit()
+    assert explained(project)["commit"] == guilty
+
+
 def test_a_commit_that_broke_the_test_itself_is_named_although_a_stride_leaps_over_its_passes(
     project,
 ):

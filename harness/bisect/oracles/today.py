@@ -5,9 +5,11 @@ A commit's own tests can't tell when a bug came in if they were moved, renamed o
 """
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Collection
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from harness.base.changes import read_checkout
@@ -50,6 +52,8 @@ class Today:
             names = (file.name for file in checkout.changed if not file.commit)
             self.uncommitted = frozenset(names) - checkout.logs
         self._test_files = {test_ids.path_of(scope) for test in tests if (scope := scope_of(test))}
+        scopes = [scope for scope in map(scope_of, tests) if not test_ids.is_path(scope)]
+        self._functions = sorted(set(map(test_ids.function_of, scopes)))
         # A folder's id stands for its `conftest.py`.
         files = (one if Path(one).suffix else f"{one}/{_CONFTEST}" for one in self._test_files)
         self._files = set(map(self.from_top, files))
@@ -57,7 +61,7 @@ class Today:
         self._above = {parent for file in self._files for parent in PurePosixPath(file).parents}
         paths = project.suite(suite).paths
         self._suite = {PurePosixPath(self.from_top(test_ids.path_of(path))) for path in paths}
-        self._settings = {self.from_top(CONFIG_NAME), self.from_top(project.config.ledger)}
+        self._config, self._ledger = map(self.from_top, (CONFIG_NAME, project.config.ledger))
         self.code, self.moved = cache(self._code), cache(self._moved)
 
     def from_top(self, path: str) -> str:
@@ -86,7 +90,9 @@ class Today:
         return Code(commit, restored, source, copied, laid.value if restored or copied else "")
 
     def _is_laid(self, name: str, commit_has_it: bool, laid: Laid) -> bool:
-        if name in self._files or name in self._settings:
+        if name == self._config:
+            return commit_has_it  # A commit that has none gets today's in any case.
+        if name in self._files or name == self._ledger:
             return True
         path = PurePosixPath(name)
         is_above = path.parent in self._above
@@ -101,14 +107,37 @@ class Today:
         )
 
     def _moved(self, commit: str) -> tuple[tuple[str, str], ...]:
-        """Return each file of the tests that git says was renamed, with its path at a commit.
+        """Return each file or function of the tests that was elsewhere at a commit, and where.
 
-        These paths start at the project's root.
+        A file has moved if git says so. A function has moved if its own file did not have its name,
+        and just one other file had it that has lost it since. The ids are like the tests' own.
         """
         flags = ("-r", "-M", "--diff-filter=R", "--name-status", "--relative")
         fields = self._listed("diff-tree", *flags, commit, self.head)
-        pairs = zip(fields[2::3], fields[1::3], strict=True)
-        return tuple(pair for pair in pairs if pair[0] in self._test_files)
+        renames = zip(fields[2::3], fields[1::3], strict=True)
+        moved = {new: old for new, old in renames if new in self._test_files}
+        then = self._files_naming(commit)
+        for function in self._functions:
+            name, path = test_ids.names_of(function)[-1], test_ids.path_of(function)
+            lost = then[name] - self._files_naming_today[name]
+            if moved.get(path, path) not in then[name] and len(lost) == 1:
+                moved[function] = test_ids.moved(function, {path: lost.pop()})
+        return tuple(sorted(moved.items()))
+
+    @cached_property
+    def _files_naming_today(self) -> dict[str, set[str]]:
+        return self._files_naming(None if self.uncommitted else self.head)
+
+    def _files_naming(self, commit: str | None) -> dict[str, set[str]]:
+        """Return the Python files that have each function's name, at a commit or else now."""
+        files: dict[str, set[str]] = defaultdict(set)
+        if names := {test_ids.names_of(function)[-1] for function in self._functions}:
+            flags = ("-z", "-o", "-w", "-F", "--no-line-number", "--no-column", "--no-full-name")
+            where = (commit or "--untracked", "--", "*.py")
+            found = try_git(self._root, "grep", *flags, "-f", "-", *where, stdin="\n".join(names))
+            for path, name in re.findall(r"([^\0]+)\0(.+)\n", found.stdout):
+                files[name].add(path.removeprefix(f"{commit}:"))
+        return files
 
     def _listed(self, command: str, *args: str) -> list[str]:
         return try_git(self._root, command, "-z", *args).stdout.split("\0")[:-1]

@@ -8,6 +8,7 @@ import pytest
 
 from harness.machine import probe_machine
 from tests.support.project import REPO
+from tests.support.why import exit_codes, only_answer
 
 pytestmark = [
     pytest.mark.slow,
@@ -141,3 +142,44 @@ def test_doctor_is_right_with_the_gpu_visible_and_hidden(project):
     assert (visible.code, "a kernel ran" in checked, "cupy compiled" in checked) == (0, True, True)
     hidden = project.harness("doctor", "--use-installed", env={"CUDA_VISIBLE_DEVICES": ""})
     assert (hidden.code, "hides all" in hidden.output) == (3, True)
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
+def test_why_names_the_test_that_leaves_tf32_switched_on(project):
+    project.add_test("""
+        import torch
+
+        @pytest.mark.parametrize("fast", [False, False, True])
+        def test_speed(fast):
+            if fast:
+                torch.backends.cuda.matmul.allow_tf32 = True
+            assert torch.ones(8, device="cuda").sum() == 8
+
+        def test_other(): assert torch.zeros(8, device="cuda").sum() == 0
+
+        def test_matmul():
+            matrix = torch.randn(512, 512, generator=torch.manual_seed(0)).cuda()
+            assert (matrix @ matrix - matrix.double() @ matrix.double()).abs().max() < 1e-3
+    """)
+    project.commit()
+    assert project.run("gpu").code == 1
+    answer = only_answer(project)
+    assert answer["polluters"] == ["tests/test_it.py::test_speed[True]"]
+    assert exit_codes(project, answer) == [1]
+
+
+def test_why_calls_a_kernels_race_chance(project):
+    project.add_test("""
+        import cupy
+
+        def test_count():
+            source = 'extern "C" __global__ void add(volatile int *sum) { '
+            source += "for (int i = 0; i < 100; i++) *sum += 1; }"
+            total = cupy.zeros(1, cupy.int32)
+            cupy.RawKernel(source, "add")((1000,), (32,), (total,))
+            assert int(total[0]) % 2 == 0  # It would be, if no addition were lost.
+    """)
+    project.commit()
+    assert any(project.run("gpu").code == 1 for _ in range(30))
+    answer = only_answer(project)
+    assert answer["kind"] == "flaky" and 0.1 < answer["rate"] < 0.9
