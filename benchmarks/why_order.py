@@ -60,8 +60,10 @@ def main() -> None:
             _, runs, ours = measured(root, *harness, "why")
             [answer] = json.loads((root / ".harness/why/why.json").read_text())["answers"]
             right = "right" if answer.get("polluters") == names else "WRONG"
-            peer = ("-m", "detect_test_pollution", "--failing-test", VICTIM, "--tests", "tests")
-            output, their_runs, theirs = measured(root, python, *peer)
+            peer = python.with_name("detect-test-pollution")
+            output, their_runs, theirs = measured(
+                root, peer, "--failing-test", VICTIM, "--tests", "tests"
+            )
             found = "right" if all(f"test: {one}" in output for one in names) else "no answer"
             print(
                 f"| {scenario} | {right}, {runs} runs, {ours:.1f} s "

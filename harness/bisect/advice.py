@@ -25,7 +25,7 @@ from harness.model import Outcome, Result, Verdict, test_ids
 from harness.runner import RunRequest
 from harness.runner.pytest_args import names_paths
 from harness.runs.rerun_commands import selectors
-from harness.trials.runner import TrialRequest
+from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.trial import WHOLE_RUN, scope_of
 from harness.trials.workspace import Workspace
 
@@ -123,7 +123,7 @@ def trial_command(
 
 
 def pins_command(
-    workspace: Workspace,
+    runner: TrialRunner,
     request: BisectRequest,
     file: str,
     trial: TrialRequest,
@@ -132,12 +132,12 @@ def pins_command(
     """Return the command that runs some tests on a saved file of pins, with a trial's code."""
     pins, code = shown(request.folder.absolute() / file), trial.code
     commit, laid = (code.commit[:12], code.laid) if code else (None, "")
-    command = trial_command(workspace, pins, commit, laid)
-    return [*command, *_pytest_args(request, trial, symptoms)]
+    command = trial_command(runner.workspace, pins, commit, laid)
+    return [*command, *_pytest_args(request, runner.before, trial, symptoms)]
 
 
 def commit_command(
-    workspace: Workspace,
+    runner: TrialRunner,
     request: BisectRequest,
     trial: TrialRequest,
     symptoms: Sequence[Symptom],
@@ -147,7 +147,7 @@ def commit_command(
 
     `as_of` is the date of the trial's lock, if that was resolved for it.
     """
-    code = trial.code
+    workspace, code = runner.workspace, trial.code
     if code and as_of:
         command = trial_command(workspace, as_of, code.commit[:12], code.laid)
     elif code:
@@ -155,14 +155,16 @@ def commit_command(
     else:
         present = workspace.project.lock_path(committed_id(workspace.project, workspace.lock_id))
         command = trial_command(workspace, present)
-    return [*command, *_pytest_args(request, trial, symptoms)]
+    return [*command, *_pytest_args(request, runner.before, trial, symptoms)]
 
 
 def _pytest_args(
-    request: BisectRequest, trial: TrialRequest, symptoms: Sequence[Symptom]
+    request: BisectRequest, before: Sequence[str], trial: TrialRequest, symptoms: Sequence[Symptom]
 ) -> list[str]:
     """Return `--` and the user's pytest arguments, with a few red tests in place of their paths."""
-    scopes = (scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND])
+    if len(before) > _TESTS_IN_COMMAND:
+        before = list(dict.fromkeys(map(test_ids.path_of, before)))
+    scopes = (*before, *(scope_of(one.result.id) for one in symptoms[:_TESTS_IN_COMMAND]))
     tests = selectors(test_ids.moved(scope, dict(trial.moved)) for scope in scopes)
     args = list(request.run.pytest_args)
     if tests and not request.whole_suite:

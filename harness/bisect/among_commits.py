@@ -113,7 +113,7 @@ class CommitSearch:
         def ask(point: int) -> Answer:
             if oracle.laid is Laid.TESTS and self._passes_with(test, commits[point]):
                 return Answer.GOOD
-            answer = oracle.symptoms[test].observe_exactly(oracle.trial(test, commits[point]))
+            answer = oracle.exact_answer(test, commits[point])
             self.tried[test].setdefault(commits[point], answer)
             if answer is Answer.BAD:
                 self.tried[test][commits[point]] = answer

@@ -13,6 +13,7 @@ from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Kind, Side, Unexplained
 from harness.bisect.search.causes import Finding, NoCulprit
+from harness.bisect.search.oracle import Answer
 from harness.bisect.search.releases import Boundary
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
@@ -41,6 +42,8 @@ def describe(
     assert before and after  # Both sides have given an answer.
     commit = None if bad == WORKING_TREE else bad
     notes = list(_notes(oracle, before))
+    if oracle.exact_answer(test, bad) is Answer.OTHER:
+        notes.append("With this change it fails at another statement, so a later one matters too.")
     if commit and not is_ancestor(root, good, bad):
         commit = good
         notes.insert(0, LACKS_COMMIT)
@@ -53,7 +56,9 @@ def describe(
 
     def side(trial: TrialRequest) -> Side:
         as_of = oracle.locks.date_of(trial)
-        return Side((), shell(advice.commit_command(workspace, request, trial, symptoms, as_of)))
+        return Side(
+            (), shell(advice.commit_command(oracle.runner, request, trial, symptoms, as_of))
+        )
 
     return Culprit(
         package=PROJECT,

@@ -25,7 +25,7 @@ from harness.config import Resolution
 from harness.locks import moves
 from harness.locks.holds import constraint_for
 from harness.locks.pins import split_git_url
-from harness.model import Result
+from harness.model import Result, Verdict
 from harness.trials.runner import TrialRunner
 from harness.trials.trial import Trial
 
@@ -59,6 +59,7 @@ class ResultBuilder:
             replace(
                 culprit,
                 tests=tuple(dict.fromkeys(result.id for result in results)),
+                is_fix=all(result.verdict is Verdict.FIXED for result in results),
                 ledger_entry=advice.ledger_entry(culprit, results),
             )
             for culprit, results in self._culprits.values()
@@ -251,9 +252,7 @@ class ResultBuilder:
         while any(self._request.folder.glob(f"{number}-{name}-*")):  # Such a file is the user's.
             number += 100
         file = f"{number}-{name}-{side}.txt"
-        command = advice.pins_command(
-            self._workspace, self._request, file, oracle.bad_end, symptoms
-        )
+        command = advice.pins_command(self._runner, self._request, file, oracle.bad_end, symptoms)
         requirements = tuple(as_pin(*item).requirement for item in sorted(pins.items()))
         url = as_pin(name, pins[name]).url if name in pins else None
         return Side(requirements, shell(command), file, url or "")

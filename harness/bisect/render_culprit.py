@@ -73,6 +73,8 @@ def _facts(culprit: Culprit) -> Iterator[_Fact]:
 
 def _to_paste(culprit: Culprit) -> Iterator[tuple[str, str]]:
     """Yield each piece of YAML that the user may paste, after the words that introduce it."""
+    if culprit.is_fix:
+        return
     if culprit.hold:
         yield f"To hold it back, add to {HOLDS_PATH} and run `harness lock`:", culprit.hold
     elif culprit.is_floor:
@@ -133,13 +135,14 @@ def _own_headline(culprit: Culprit) -> str:
 
 def as_clauses(culprits: Sequence[Culprit]) -> list[str]:
     """Return a clause like "numpy 2.0.0 broke 3 tests" for each cause, for a summary."""
-    causes: dict[tuple[frozenset[str], tuple[str, ...]], list[str]] = {}
+    causes: dict[tuple[frozenset[str], tuple[str, ...], str], list[str]] = {}
     for culprit in culprits:
         packages = frozenset({culprit.package, *culprit.together_with})
-        causes.setdefault((packages, culprit.tests), []).append(headline(culprit))
+        verb = "mended" if culprit.is_fix else "broke"
+        causes.setdefault((packages, culprit.tests, verb), []).append(headline(culprit))
     return [
-        f"{' together with '.join(headlines)} broke {count(len(tests), 'test')}"
-        for (_, tests), headlines in causes.items()
+        f"{' together with '.join(headlines)} {verb} {count(len(tests), 'test')}"
+        for (_, tests, verb), headlines in causes.items()
     ]
 
 
@@ -190,7 +193,7 @@ def show_details(screen: Screen, culprit: Culprit, folder: Path) -> None:
     for lead, text in _to_paste(culprit):
         screen.line(f"  {lead}")
         screen.block(redact(text).rstrip(), "    ")
-    if culprit.kind is not Kind.PROJECT and not culprit.is_floor:
+    if culprit.kind is not Kind.PROJECT and not (culprit.is_floor or culprit.is_fix):
         screen.line(f"  To report it upstream: {shown(folder / culprit.upstream_file)}")
 
 
@@ -277,7 +280,8 @@ def tests_as_list(tests: Sequence[str]) -> str:
 def _evidence(culprit: Culprit) -> Iterator[str]:
     """Yield the paragraphs with a culprit's facts, tests, traceback and notes."""
     yield "\n".join(f"- {fact.name}: {_as_markdown(fact)}" for fact in _facts(culprit))
-    yield f"It breaks {count(len(culprit.tests), 'test')}, with {markdown.code(culprit.error)}:"
+    verb = "mends" if culprit.is_fix else "breaks"
+    yield f"It {verb} {count(len(culprit.tests), 'test')}, with {markdown.code(culprit.error)}:"
     yield tests_as_list(culprit.tests)
     if culprit.details:
         yield _folded("Traceback", excerpt(culprit.details, 5, 25))

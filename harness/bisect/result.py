@@ -64,6 +64,8 @@ class Culprit(Struct, frozen=True, kw_only=True):
     #: Those of all these releases that are yanked.
     yanked: tuple[str, ...] = ()
     tests: tuple[str, ...]
+    #: The tests are red because this change makes them pass, against the ledger or a mark.
+    is_fix: bool = False
     #: The culprits without which this one breaks nothing.
     together_with: tuple[str, ...] = ()
     #: The other pins that differ between the two sides, because they have to.

@@ -1,9 +1,11 @@
 """The project as it was at a commit, in a folder apart from the user's working tree."""
 
+import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.base.changes import read_checkout
 from harness.base.checkouts import check_out
 from harness.base.errors import InputError
 from harness.base.git import REPOSITORY_VARIABLES, git, try_git
@@ -27,6 +29,8 @@ class Code:
     source: str = ""
     #: These files are taken from the working tree.
     copied: frozenset[str] = frozenset()
+    #: These files, which git ignores or does not know, are removed before each trial.
+    without: frozenset[str] = frozenset()
     #: The word by which a user can ask for these files. It is empty if there are none.
     laid: str = field(default="", compare=False)
 
@@ -44,6 +48,11 @@ def check_out_project(root: Path, commit: str, tree: Path) -> Path:
 def check_out_code(root: Path, code: Code, tree: Path) -> Path:
     """Do as `check_out_project`, and lay the later files over the commit."""
     folder = check_out_project(root, code.commit, tree)
+    _lay(root, code, tree)
+    return folder
+
+
+def _lay(root: Path, code: Code, tree: Path) -> None:
     if code.restored:
         restore = ("restore", f"--source={code.source}", "--pathspec-from-file=-")
         names = "\0".join(code.restored)
@@ -53,7 +62,28 @@ def check_out_code(root: Path, code: Code, tree: Path) -> Path:
     top = Path(git(root, "rev-parse", "--show-toplevel"))
     for name in sorted(code.copied):
         _copy(top / name, tree / name, tree)
-    return folder
+
+
+def undo_writes(root: Path, code: Code, tree: Path, since: float) -> None:
+    """Undo what tests have written in a checkout since some time, so that no later trial sees it.
+
+    What git ignores stays, as builds and caches must, except for the files of `code.without`.
+    """
+    if code.without:
+        git(tree, "--literal-pathspecs", "clean", "-qfx", "--", *sorted(code.without))
+    laid = code.restored | code.copied
+    changed = read_checkout(tree).changed
+    written = [file for file in changed if _is_newer(file.path, since, file.name not in laid)]
+    if any(file.is_tracked or file.name in laid for file in written):
+        git(tree, "checkout", "-q", "--force", code.commit)
+        _lay(root, code, tree)
+    for file in written:
+        if not (file.is_tracked or file.name in laid):
+            file.path.unlink(missing_ok=True)
+
+
+def _is_newer(path: Path, since: float, if_gone: bool) -> bool:
+    return path.lstat().st_mtime >= since if os.path.lexists(path) else if_gone
 
 
 def _copy(source: Path, target: Path, tree: Path) -> None:

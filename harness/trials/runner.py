@@ -69,6 +69,11 @@ class TrialRunner:
         """The number of distinct pairs of a commit and a set of pins that those trials ran on."""
         return len(set(self._counted.values()))
 
+    @property
+    def before(self) -> tuple[str, ...]:
+        """The tests that run before the selected ones."""
+        return self._selection.before
+
     def select(self, selection: Selection) -> None:
         """Run these tests in the trials to come."""
         self._selection = replace(selection, tests=_scopes(selection.tests))
@@ -92,7 +97,10 @@ class TrialRunner:
         is raised.
         """
         code, pins = request.code, sorted(request.pins.items())
-        files = code and (code.commit, sorted(code.restored), code.source, sorted(code.copied))
+        laid = (
+            [sorted(names) for names in (code.restored, code.copied, code.without)] if code else []
+        )
+        files = code and (code.commit, code.source, laid)
         tests = Journal.key(request.selection) if request.selection else self._selection_key
         key = Journal.key(files, pins, tests, request.moved, attempt)
         trial = self._journal.trials.get(key)

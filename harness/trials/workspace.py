@@ -5,6 +5,7 @@ import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from harness.locks import Lock
 from harness.model import Problem, Run, test_ids
 from harness.runner import RunRequest, choose_env, raise_if_interrupted, run_suite
 from harness.trials import ignored
-from harness.trials.checkout import CHECKOUT_VARIABLES, Code, check_out_code
+from harness.trials.checkout import CHECKOUT_VARIABLES, Code, check_out_code, undo_writes
 from harness.trials.selection import Selection, is_seed
 
 #: A search returns to recent pins, above all when it confirms a culprit by running both of its
@@ -114,6 +115,9 @@ class Workspace:
         args = tuple(arg for arg in request.pytest_args if not (is_seed(arg) and arg in refusals))
         if args != request.pytest_args:
             run = run_suite(replace(request, pytest_args=args))
+        if code:
+            since = datetime.fromisoformat(run.started).timestamp()
+            undo_writes(self.project.root, code, _take(self._trees, code), since)
         _raise_faults(run)
         return selection.with_todays_ids(run)
 
@@ -138,7 +142,9 @@ class Workspace:
         if self._trees[tree] != code:
             self._trees[tree] = None  # If the checkout fails halfway, it holds neither code.
             check_out_code(self.project.root, code, tree)
-            ignored.bring(self._ignored_data, self._top, tree)
+            ignored.bring(
+                [name for name in self._ignored_data if name not in code.without], self._top, tree
+            )
             self._trees[tree] = code
         root = tree / self.project.root.resolve().relative_to(self._top)
         if not root.is_dir():

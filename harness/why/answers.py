@@ -46,7 +46,7 @@ def _of_culprit(case: Case, culprit: Culprit) -> Answer:
         rate=round(rates.bad_failures / rates.bad_runs, 3) if rates else None,
         culprit=culprit,
     )
-    verb = "made it flaky" if rates else "broke it"
+    verb = "mended it" if culprit.is_fix else "made it flaky" if rates else "broke it"
     if culprit.kind is not Change.PROJECT:
         others = ", ".join(culprit.together_with)
         partners = f", together with {others}," if others else ""
@@ -67,10 +67,12 @@ def _of_culprit(case: Case, culprit: Culprit) -> Answer:
 def _advice(culprit: Culprit) -> Iterator[str]:
     if culprit.deprecation:
         yield culprit.deprecation
-    if culprit.kind is Change.PROJECT and culprit.commit:
+    if culprit.is_fix:
+        yield "Take it out of the ledger with `harness broken prune`, or remove its xfail mark."
+    elif culprit.kind is Change.PROJECT and culprit.commit:
         yield f"Mend or revert it. `git show {culprit.commit[:12]}` shows what it changed."
     elif culprit.kind is Change.PROJECT:
-        yield "Look at those changes with `git diff HEAD`."
+        yield "Look at those changes with `git status` and `git diff HEAD`."
     elif culprit.is_floor:
         yield f"Raise its floor to {culprit.constraint}, and run `harness lock`."
     elif culprit.kind is Change.REMOVED:

@@ -1,11 +1,13 @@
 """One red run under investigation: its trials, and what is known of each of its tests."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from msgspec import structs
 
+from harness.base.changes import read_checkout
 from harness.base.text import count, shell, shorten
 from harness.bisect import advice
 from harness.bisect.bisection import bad_end
@@ -15,7 +17,8 @@ from harness.bisect.request import BisectRequest
 from harness.bisect.search.oracle import Answer as Seen
 from harness.model import Outcome, Result, Run, test_ids
 from harness.runs.rerun_commands import for_pytest, run_command
-from harness.trials.runner import TrialRunner
+from harness.trials.checkout import Code
+from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.selection import Selection
 from harness.trials.trial import WHOLE_RUN, Trial, scope_of
 from harness.why.red_runs import RedRun
@@ -47,11 +50,55 @@ class Case:
         self.found = ResultBuilder(runner, request)
         self.settled: list[Answer] = []
         self.leads: dict[str, Answer] = {}
+        self._instead: TrialRequest | None = None
 
     def trial(self, selection: Selection, attempt: int = 0) -> Trial:
-        """Return a trial of some tests on the red run's code and pins."""
-        request = replace(self.bad, selection=selection, label=lambda: _label(selection))
+        """Return a trial of some tests on the red run's code and pins.
+
+        A test that the user did not run may write files, so it runs only in a copy.
+        """
+        base = self._instead or (self.bad if self._was_run(selection) else self.copy)
+        if base is None:
+            return Trial(obstacle="the working tree can't be copied without git")
+        where = "" if base is self.bad else ", in a copy"
+        request = replace(base, selection=selection, label=lambda: _label(selection) + where)
         return self.runner.get(request, attempt)
+
+    @cached_property
+    def copy(self) -> TrialRequest | None:
+        """The red run's code and pins in a checkout, or None for a project without git."""
+        if self.bad.code:
+            return self.bad
+        checkout = read_checkout(self.workspace.project.root)
+        names = frozenset(file.name for file in checkout.changed) - checkout.logs
+        return (
+            replace(self.bad, code=Code(checkout.commit, copied=names)) if checkout.commit else None
+        )
+
+    @contextlib.contextmanager
+    def on(self, base: TrialRequest) -> Iterator[None]:
+        """Run the trials of a block on other code than the red run's."""
+        self._instead = base
+        try:
+            yield
+        finally:
+            self._instead = None
+
+    def everything(self, tests: Sequence[str] = ()) -> Selection:
+        """Return the selection that runs all that the red run did, for the results of `tests`."""
+        if not self._is_partial:
+            return Selection(alone(*tests).tests, whole_suite=True)
+        return Selection(tuple(result.id for result in self.run.tests))
+
+    @property
+    def _is_partial(self) -> bool:
+        return bool(self.run.tests and (self.run.filtered or self.run.shard))
+
+    def _was_run(self, selection: Selection) -> bool:
+        if not self._is_partial or selection.check_only:
+            return True
+        others = (one for one in selection.before if not test_ids.is_path(one))
+        return not selection.is_everything and {one.id for one in self.run.tests}.issuperset(others)
 
     def see(self, test: str, selection: Selection, attempt: int = 0) -> Seen:
         """Return whether a test passes in a trial, or fails just as it did in the red run."""

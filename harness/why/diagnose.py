@@ -9,10 +9,11 @@ from msgspec import structs
 from harness.base.text import count, gist, some
 from harness.bisect import advice
 from harness.bisect.result import Reason
+from harness.model import Outcome, test_ids
 from harness.trials.selection import Selection
-from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN
+from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, scope_of
 from harness.why.case import Case, alone
-from harness.why.causes import always, chance, machine, order
+from harness.why.causes import always, chance, leftovers, machine, order
 from harness.why.causes.chance import Tally
 from harness.why.causes.changes import Changes
 from harness.why.result import Kind
@@ -27,10 +28,17 @@ _QUICK_SUITE = 10.0
 
 def diagnose(case: Case) -> None:
     """Give each red test of a case an answer."""
-    if tests := [test for test in case.symptoms if test != WHOLE_RUN]:
-        _diagnose_tests(case, tests)
+    tests = [test for test in case.symptoms if test != WHOLE_RUN]
+    # Tests share their trials, so one that hangs would make each of the others wait.
+    for group in ([one for one in tests if _hangs(case, one) is hangs] for hangs in (False, True)):
+        if group:
+            _diagnose_tests(case, group)
     if WHOLE_RUN in case.symptoms:
         _diagnose_whole_run(case)
+
+
+def _hangs(case: Case, test: str) -> bool:
+    return case.symptoms[test].result.outcome is Outcome.TIMEOUT
 
 
 def _diagnose_tests(case: Case, tests: list[str]) -> None:
@@ -45,6 +53,8 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
         case.lead(case.answer(Kind.UNKNOWN, [test], "It fails again, apart from the other tests."))
     unsteady = [test for test in tests if test not in set(steady)]
     contexts = order.find_polluters(case, unsteady)
+    leftovers.find_leftovers(case, steady)
+    steady = case.open_among(steady)
     by_luck = _diagnose_steady(case, steady, alone(*steady))
     for selection, alike in _grouped(contexts).items():
         by_luck += _diagnose_steady(case, alike, selection)
@@ -63,13 +73,14 @@ def _diagnose_under_xdist(case: Case, tests: Sequence[str]) -> None:
     for attempt in range(_ROUNDS):
         tests = [one for one in tests if case.fails(one, parallel, attempt)]
         tests = [one for one in tests if case.passes(one, serial, attempt)]
-    _diagnose_steady(case, tests, _of(parallel, tests))
+    _diagnose_steady(case, tests, replace(parallel, tests=alone(*tests).tests))
 
 
 def _diagnose_whole_run(case: Case) -> None:
     """Explain a fault of the run as a whole, for which no test is to blame."""
     raises = case.symptoms[WHOLE_RUN].result.failures[0].raises
-    selection = Selection(check_only=raises in (BUILD_FAILED, LIBRARY_FAILED))
+    is_check = raises in (BUILD_FAILED, LIBRARY_FAILED)
+    selection = Selection(check_only=True) if is_check else case.everything()
     if problem := machine.machine_problem(case.run):
         if not Changes(case, [WHOLE_RUN], selection).search_library():
             case.settle(
@@ -96,22 +107,57 @@ def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> 
         return [test for test in case.open_among(tests) if test not in by_luck]
 
     is_quick = sum(result.duration for result in case.run.tests) <= _QUICK_SUITE
-    by_luck += chance.try_seeds(case, tests, selection, 0 if selection.check_only else _FIRST_SEEDS)
-    order.find_needs(case, left(), whole_suite=is_quick)
+    # Each run of a test that hangs costs its whole limit, and history most likely has the answer.
+    is_cheap = not (selection.check_only or _hangs(case, tests[0]))
+    if is_cheap:
+        by_luck += chance.try_seeds(case, tests, selection, _FIRST_SEEDS)
+        order.find_needs(case, left(), whole_suite=is_quick)
     by_luck += machine.passes_elsewhere(case, left(), selection)
     if not left():
         return by_luck
-    changes = Changes(
-        case, left(), selection if selection.is_everything else _of(selection, left())
-    )
-    changes.search()
+    changes = _search_changes(case, left(), selection)
     by_luck += _settle_unexplained(case, left())
-    if not is_quick:
+    if not (is_quick and is_cheap):
         order.find_needs(case, left(), whole_suite=True)
-    by_luck += chance.try_seeds(case, left(), selection, 0 if selection.check_only else _ALL_SEEDS)
+    if context := _after_earlier_tests(case, left(), selection, is_quick):
+        _search_changes(case, [test for test in left() if case.fails(test, context)], context)
+        by_luck += _settle_unexplained(case, left())
+    seeds = 0 if selection.check_only else _ALL_SEEDS if is_cheap else _FIRST_SEEDS
+    by_luck += chance.try_seeds(case, left(), selection, seeds)
     for test in left():
         always.never_passed(case, test, selection, changes.commits, changes.history)
     return by_luck
+
+
+def _search_changes(case: Case, tests: Sequence[str], selection: Selection) -> Changes:
+    """Search for the changes that broke some tests. Only the selection's other red tests go."""
+    gone = {scope_of(test) for test in case.symptoms} - set(map(scope_of, tests))
+    needs_all = selection.is_everything or WHOLE_RUN in tests or selection.workers is None
+    kept = (
+        selection.tests if needs_all else tuple(one for one in selection.tests if one not in gone)
+    )
+    changes = Changes(case, tests, replace(selection, tests=kept))
+    changes.search()
+    return changes
+
+
+def _after_earlier_tests(
+    case: Case, tests: Sequence[str], selection: Selection, is_quick: bool
+) -> Selection | None:
+    """Return the selection in which tests that never passed alone follow what ran before them.
+
+    They may always have needed those. A slow suite gives only the tests of their own files.
+    """
+    if selection.before or selection.workers is None:
+        return None
+    files = set(map(test_ids.path_of, tests))
+    earlier = dict.fromkeys(one for test in tests for one in order.ran_before(case.run, test))
+    before = [
+        one
+        for one in earlier
+        if one not in case.symptoms and (is_quick or test_ids.path_of(one) in files)
+    ]
+    return alone(*tests, before=before) if before else None
 
 
 def _settle_unexplained(case: Case, tests: Sequence[str]) -> list[str]:
@@ -137,7 +183,7 @@ def _diagnose_unsteady(case: Case, tests: Sequence[str], selection: Selection) -
     for test in case.open_among(mixed):
         case.settle(chance.by_chance(case, [test], tallies[test]))
     failing = [test for test in tests if 0 < tallies[test].failures == tallies[test].runs]
-    for test in _diagnose_steady(case, failing, _of(selection, failing)):
+    for test in _diagnose_steady(case, failing, selection):
         # It failed in each of those runs, and passed in one of the others.
         case.settle(
             chance.by_chance(case, [test], Tally(tallies[test].runs, tallies[test].runs + 1))
@@ -153,7 +199,7 @@ def _diagnose_absent(case: Case, tests: Sequence[str], tallies: dict[str, Tally]
     single = [test for test in tests if test != WHOLE_RUN]
     order.find_polluters(case, single, order.TRIES)
     if case.run.workers and (left := case.open_among(single)):
-        selection = Selection(alone(*left).tests, whole_suite=True)
+        selection = case.everything(left)
         if back := [test for test in left if case.fails(test, selection)]:
             _diagnose_in_whole_suite(case, back, selection)
     for test in case.open_among(tests):
@@ -187,11 +233,6 @@ def _not_reproduced(case: Case, test: str, tally: Tally) -> None:
     elif not machine.passes_here(case, [test], tally.runs):
         proof = "Its one failure is that of the red run. It has passed in each run since."
         case.settle(chance.by_chance(case, [test], Tally(1, tally.runs + 1), proof))
-
-
-def _of(selection: Selection, tests: Sequence[str]) -> Selection:
-    """Return a selection with only these of its tests."""
-    return replace(selection, tests=alone(*tests).tests)
 
 
 def _grouped(contexts: dict[str, Selection]) -> dict[Selection, list[str]]:

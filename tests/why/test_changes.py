@@ -131,6 +131,17 @@ def test_a_commit_that_stops_skipping_a_broken_test_is_not_blamed(project):
     assert answer["kind"] == "always" and "it gives no answer: off" in answer["proof"][0]
 
 
+def test_a_commit_that_mends_a_listed_test_is_not_said_to_break_it(project):
+    add_value_test(project, expected=2)
+    project.add_broken(test="*::test_value")
+    project.commit()
+    set_value(project, 2)
+    fix = project.commit("Mend")
+    answer = explained(project)
+    assert answer["headline"] == f"A commit: commit {fix[:12]} (Mend) mended it."
+    assert "harness broken prune" in answer["advice"][0]
+
+
 def test_ids_that_hold_the_checkouts_path_are_followed(project):
     project.add_test("""
         import lib

@@ -102,26 +102,45 @@ def test_pollution_that_strikes_only_at_times_is_found(project):
 @pytest.mark.slow
 @pytest.mark.parametrize(("file", "args"), [("test_z.py", []), ("test_a.py", ["-k", "needy"])])
 def test_a_test_that_passes_only_after_another_gets_what_it_needs(project, file, args):
-    project.add_test("def test_idle(): pass\ndef test_set_up(): os.environ['A'] = '1'", file)
+    project.add_test("def test_idle(): open('written', 'w')", file)
+    project.add_test("def test_set_up(): os.environ['A'] = '1'", file)
     project.add_test("def test_other(): pass\ndef test_needy(): assert 'A' in os.environ")
     project.commit()
     project.run("cpu", *args)
     answer = only_answer(project)
     assert (answer["kind"], answer["needs"]) == ("order", [f"tests/{file}::test_set_up"])
     assert exit_codes(project, answer) == [0]
+    # A test that the user has left out does not run in the working tree.
+    assert (project.root / "written").exists() == (not args)
 
 
 @pytest.mark.slow
-def test_a_test_that_needs_another_and_was_broken_by_a_commit_gets_the_commit(project):
-    project.add_test("""
+@pytest.mark.parametrize("between", ["\n            assert", " and"])
+def test_a_test_that_needs_another_and_was_broken_by_a_commit_gets_the_commit(project, between):
+    project.add_test(f"""
         import lib
         def test_set_up(): os.environ["A"] = "1"
         def test_needy():
-            assert "A" in os.environ
-            assert lib.VALUE == 1
+            assert "A" in os.environ{between} lib.VALUE == 1
     """)
     project.commit()
     project.write("lib.py", "VALUE = 2")
     guilty = project.commit()
     project.run()
-    assert only_answer(project)["commit"] == guilty
+    answer = only_answer(project)
+    assert answer["commit"] == guilty
+    assert exit_codes(project, answer) == [0, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignored", ["", "left.cache"])
+def test_a_test_that_leaves_a_file_behind_is_the_polluter(project, ignored):
+    project.write(".gitignore", f"__pycache__\n.pytest_cache\n{ignored}")
+    project.add_test("""
+        def test_writes(): open("left.cache", "w")
+        def test_idle(): pass
+        def test_victim(): assert not os.path.exists("left.cache")
+    """)
+    project.commit()
+    project.run()
+    assert only_answer(project)["polluters"] == ["tests/test_it.py::test_writes"]

@@ -121,6 +121,18 @@ class CommitOracle:
         """Return what a commit's first run says about a test."""
         return self.symptoms[test].observe(self.trial(test, commit)).answer
 
+    def exact_answer(self, test: str, commit: str) -> Answer:
+        """Do as `answer`, but tell apart the ways in which a commit gives none.
+
+        It is `OTHER` if the test fails at another statement, or if the commit's own test fails in
+        another way. Where it can't run, or only today's test exists, it is `UNTESTABLE`.
+        """
+        symptom, trial = self.symptoms[test], self.trial(test, commit)
+        if symptom.observe(trial).answer.is_known:
+            return symptom.observe_exactly(trial)
+        own = self.laying(Laid.NOTHING).trial(test, commit).result_for(test)
+        return Answer.OTHER if own and own.failures else Answer.UNTESTABLE
+
     def laying(self, laid: Laid) -> "CommitOracle":
         """Return an oracle that lays more or less over each commit, and shares these trials."""
         return replace(self, laid=laid)

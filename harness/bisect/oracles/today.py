@@ -87,7 +87,7 @@ class Today:
         copied = chosen(self.uncommitted)
         restored = chosen(differing) - copied
         source = self.head if restored else ""
-        return Code(commit, restored, source, copied, laid.value if restored or copied else "")
+        return Code(commit, restored, source, copied, laid=laid.value if restored or copied else "")
 
     def _is_laid(self, name: str, commit_has_it: bool, laid: Laid) -> bool:
         if name == self._config:

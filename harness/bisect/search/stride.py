@@ -4,28 +4,28 @@ from collections.abc import Callable, Iterator
 
 from harness.bisect.search.oracle import Answer
 
-#: History is given up after this many strides in a row have given no answer.
-MAX_UNANSWERED = 3
+#: History is given up after this many strides in a row at which the test could not run.
+MAX_UNTESTABLE = 3
 
 
 def find_good(count: int, ask: Callable[[int], Answer]) -> int | None:
     """Return a good one among `count` points, of which 0 is the newest, or None if none is found.
 
-    A stride may leap over all the good points, to a time when the test did not exist. So wherever
-    a bad point is followed by one that gives no answer, the border between the two is searched.
+    A stride may leap over all the good points, to a time when the test failed in another way or
+    did not exist. So wherever the answer changes between two strides, the border is searched.
     """
-    last_bad, unanswered = None, 0
+    previous: tuple[int, Answer] | None = None
+    untestable = 0
     for point in _strides(count):
         answer = ask(point)
         if answer is Answer.GOOD:
             return point
-        if answer is Answer.BAD:
-            last_bad, unanswered = point, 0
-            continue
-        if last_bad is not None and (good := _on_the_border(last_bad, point, ask)) is not None:
+        has_changed = previous and previous[1] is not answer
+        if previous and has_changed and (good := _on_the_border(*previous, point, ask)) is not None:
             return good
-        last_bad, unanswered = None, unanswered + 1
-        if unanswered == MAX_UNANSWERED:
+        previous = point, answer
+        untestable = untestable + 1 if answer is Answer.UNTESTABLE else 0
+        if untestable == MAX_UNTESTABLE:
             break
     return None
 
@@ -40,11 +40,14 @@ def _strides(count: int) -> Iterator[int]:
         yield count - 1
 
 
-def _on_the_border(bad: int, unanswered: int, ask: Callable[[int], Answer]) -> int | None:
-    while unanswered - bad > 1:
-        point = (bad + unanswered) // 2
+def _on_the_border(
+    newer: int, known: Answer, older: int, ask: Callable[[int], Answer]
+) -> int | None:
+    """Return a good point where the answer stops being that of `newer`, which is `known`."""
+    while older - newer > 1:
+        point = (newer + older) // 2
         answer = ask(point)
         if answer is Answer.GOOD:
             return point
-        bad, unanswered = (point, unanswered) if answer is Answer.BAD else (bad, point)
+        newer, older = (point, older) if answer is known else (newer, point)
     return None

@@ -10,6 +10,7 @@ from harness.bisect import advice
 from harness.bisect.among_commits import CommitSearch
 from harness.bisect.oracles.today import Laid
 from harness.bisect.search.oracle import Answer as Seen
+from harness.model import Verdict
 from harness.trials.selection import Selection
 from harness.trials.trial import WHOLE_RUN
 from harness.why.case import Case
@@ -38,6 +39,10 @@ def never_passed(
             "The project builds at no commit that was tried, so the machine may lack something."
         )
         case.give_up([test], reason, "read the build's error")
+        return
+    if case.symptoms[test].result.verdict is Verdict.FIXED:
+        reason = "It passes against the ledger or a mark, and it fails at no commit that was tried."
+        case.give_up([test], reason, "run `harness broken prune`, or remove its xfail mark")
         return
     if not search:
         reason = "It keeps failing, and the project has no git history to look through."

@@ -3,7 +3,7 @@
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.stride import find_good
 
-ANSWERS = {"b": Answer.BAD, "g": Answer.GOOD, "?": Answer.OTHER}
+ANSWERS = {"b": Answer.BAD, "g": Answer.GOOD, "o": Answer.OTHER, "?": Answer.UNTESTABLE}
 
 
 def step_back(history):
@@ -21,6 +21,10 @@ def test_strides_double_and_end_with_the_first_commit():
 def test_a_single_pass_between_the_failures_and_the_tests_absence_is_found():
     for failing in range(1, 70):
         assert step_back("b" * failing + "g" + "?" * 100)[0] == failing
+
+
+def test_failures_in_another_way_do_not_end_the_search():
+    assert step_back("bb" + "o" * 40 + "g" + "?" * 100)[0] == 42
 
 
 def test_a_few_commits_without_an_answer_are_stepped_over_and_many_end_the_search():
