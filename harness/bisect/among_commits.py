@@ -21,6 +21,7 @@ from harness.bisect.search.pins import Sides
 from harness.bisect.search.releases import Boundary
 from harness.bisect.search.stride import find_good
 from harness.bisect.search.subset import smallest_subset
+from harness.model import test_ids
 from harness.trials.runner import TrialRequest, TrialRunner
 
 _ONLY_HERE = Unexplained(
@@ -82,7 +83,7 @@ class CommitSearch:
     def span_from(self, test: str, good: str) -> Span | None:
         """Return the span from a commit to the bad end, if today's test passes at that commit."""
         laid = self._passes_with(test, good)
-        return Span(good, self.oracle.bad, laid) if laid else None
+        return self._or_edit_of_test(test, Span(good, self.oracle.bad, laid)) if laid else None
 
     def step_back(self, test: str, newest_first: Sequence[str]) -> Span | None:
         """Look among some commits for one at which a test passes, and return the span from there.
@@ -90,10 +91,9 @@ class CommitSearch:
         Today's test is tried first. If it passes nowhere, it may be the test that was broken, so
         each commit's own is tried.
         """
-        for oracle in (self.oracle, self.oracle.laying(Laid.NOTHING)):
-            if span := self._step_back(oracle, test, newest_first):
-                return span
-        return None
+        if span := self._step_back(self.oracle, test, newest_first):
+            return self._or_edit_of_test(test, span)
+        return self._step_back(self.oracle.laying(Laid.NOTHING), test, newest_first)
 
     def run(self, spans: dict[str, Span]) -> None:
         """Search each test's span, and record the culprits or why there are none."""
@@ -127,6 +127,28 @@ class CommitSearch:
         nearest = max((one for one in bad_points if one < point), default=None)
         is_known = nearest is not None and laid is oracle.laid
         return Span(good, commits[nearest or 0] if is_known else oracle.bad, laid)
+
+    def _or_edit_of_test(self, test: str, span: Span) -> Span:
+        """Return the span of a later edit of the test, if that edit asks for older behaviour.
+
+        Today's test passes at `span.good`. If a later commit passes its own test, and that one
+        fails at `span.good`, then the behaviour was changed on purpose and the edit broke the test.
+        """
+        oracle, good = self.oracle, span.good
+        if not self._today.has_edits_since(good):
+            return span
+        later = oracle.between(PROJECT, good, oracle.bad)[::-1]
+        own = self._step_back(oracle.laying(Laid.NOTHING), test, later)
+        if not (own and (at_good := oracle.request(test, good))):
+            return span
+        moved = self._today.moved(own.good)
+        theirs = self._today.as_at(own.good, test_ids.moved(test, dict(moved)))
+        label = f"commit {good[:12]} with the test of {own.good[:12]}"
+        request = replace(
+            at_good, code=theirs.code(good, Laid.TESTS), moved=moved, label=lambda: label
+        )
+        contradicts = oracle.symptoms[test].observe(self._runner.get(request)).answer is Answer.BAD
+        return own if contradicts else span
 
     def _passes_with(self, test: str, commit: str) -> Laid | None:
         """Return what to lay over a commit so that a test passes there, or None if it fails.

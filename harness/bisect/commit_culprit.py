@@ -81,17 +81,15 @@ def describe(
 
 
 def _notes(oracle: CommitOracle, before: TrialRequest) -> Iterator[str]:
-    """Say so if the good side did not run today's test, since the test may then be what changed."""
+    """Say which version of the test the good side ran, if it differs from today's."""
     if not before.code:
         return
-    todays = oracle.today.code(before.code.commit, Laid.TESTS)
-    if before.code.laid or not oracle.today.has_other_tests(todays):
+    if not oracle.today.has_other_tests(oracle.today.code(before.code.commit, Laid.TESTS)):
         return
-    if oracle.laid is Laid.NOTHING:
-        yield (
-            "Today's test did not pass on earlier code, so each commit ran its own. "
-            "The mistake may be in the test."
-        )
+    if before.code.laid:
+        yield "The test's file has changed since, and it is today's version that shows this."
+    elif oracle.laid is Laid.NOTHING:
+        yield "The test has changed, and each commit ran its own. The mistake may be in the test."
     else:
         yield "Today's test can't run before this change, so the good side ran its own."
 

@@ -47,6 +47,7 @@ class ResultBuilder:
         self._runner, self._workspace, self._request = runner, runner.workspace, request
         #: The latest suspect of each test that has had one.
         self.suspects: dict[str, Boundary] = {}
+        self._shown: set[tuple[str, str]] = set()
         #: Each culprit, with the bad end's results of the tests that it breaks.
         self._culprits: dict[Hashable, tuple[Culprit, list[Result]]] = {}
         #: The tests for each reason. The keys have no tests of their own.
@@ -116,8 +117,10 @@ class ResultBuilder:
 
     def add_suspect(self, test: str, boundary: Boundary) -> None:
         """Show a boundary that is yet to be confirmed. It is kept in case the search stops."""
-        self.suspects[test] = boundary
-        self._runner.say(f"suspect   {suspect_name(boundary)}, which is yet to be confirmed")
+        if (test, name := suspect_name(boundary)) not in self._shown:
+            self._shown.add((test, name))
+            self.suspects[test] = boundary
+            self._runner.say(f"suspect   {name}, which is yet to be confirmed")
 
     def add_passing_at_bad_end(
         self, tests: Sequence[str], trial: Trial, good_end_fails: bool

@@ -18,6 +18,8 @@ from harness.why.result import Answer, Kind
 def answers_of(case: Case) -> list[Answer]:
     """Return an answer for each red test of a case, whether or not the search has ended."""
     answers = [*(_of_culprit(case, culprit) for culprit in case.found.culprits), *case.settled]
+    if case.red_run.other_code and case.run.environment.commit:
+        answers = [_on_other_code(answer, *case.red_run.other_code) for answer in answers]
     leads: dict[Answer, list[str]] = {}
     for test in case.open_among(case.symptoms):
         lead = case.leads.get(test) or case.answer(Kind.UNKNOWN, [test], "It was not yet tried.")
@@ -28,6 +30,14 @@ def answers_of(case: Case) -> list[Answer]:
         error = case.answer(lead.kind, tests, "").error
         answers.append(replace(lead, tests=tuple(tests), error=error))
     return answers
+
+
+def _on_other_code(answer: Answer, doubt: str, fix: str) -> Answer:
+    """Make a suspicion of an answer about the code, since the red run had other code."""
+    if answer.kind not in (Kind.COMMIT, Kind.UNCOMMITTED, Kind.ALWAYS):
+        return answer
+    step = f"{doubt} This answer is about the working tree. To be sure, {fix}."
+    return replace(answer, confirmed=False, advice=(step,))
 
 
 def _of_culprit(case: Case, culprit: Culprit) -> Answer:

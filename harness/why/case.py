@@ -206,10 +206,11 @@ def _label(selection: Selection) -> str:
         words = shorten(test_ids.split(tests[0])[1] or tests[0], 60)
     else:
         words = count(len(tests), "test")
-    if before:
-        words += (
-            f" after {shorten(before[0], 60) if len(before) == 1 else f'{len(before):,} others'}"
-        )
+    if len(before) == 1:
+        how = "after the import of" if test_ids.is_path(before[0]) else "after"
+        words += f" {how} {shorten(before[0], 60)}"
+    elif before:
+        words += f" after {len(before):,} others"
     elif not selection.is_everything:
         words += " alone"
     if selection.workers is None and selection.tests:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from harness.base.text import count, gist, some
+from harness.base.text import gist, some
 from harness.bisect import advice
 from harness.bisect.result import Reason
+from harness.bisect.search.binary import steps_for
 from harness.model import Outcome, test_ids
 from harness.trials.selection import Selection
 from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, scope_of
@@ -42,13 +43,16 @@ def _hangs(case: Case, test: str) -> bool:
 
 
 def _diagnose_tests(case: Case, tests: list[str]) -> None:
-    # No test can pollute another both before and after it, so two orders rule the red ones out.
-    forward, backward = alone(*tests), alone(*reversed(tests))
-    if obstacle := case.trial(forward).obstacle:
+    together = alone(*tests)
+    if obstacle := case.trial(together).obstacle:
         _cannot_build(case, tests, obstacle)
         return
-    again = int(backward == forward)
-    steady = [one for one in tests if case.fails(one, forward) and case.fails(one, backward, again)]
+    steady = [test for test in tests if case.fails(test, together)]
+    for part in _apart(steady):
+        backward = alone(*reversed(part))
+        again = int(backward == together)
+        cured = {test for test in part if not case.fails(test, backward, again)}
+        steady = [test for test in steady if test not in cured]
     for test in steady:
         case.lead(case.answer(Kind.UNKNOWN, [test], "It fails again, apart from the other tests."))
     unsteady = [test for test in tests if test not in set(steady)]
@@ -64,6 +68,23 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
         _diagnose_unsteady(case, left, alone(*left))
     for test in case.open_among(contexts):
         _diagnose_unsteady(case, [test], contexts[test])
+
+
+def _apart(tests: Sequence[str]) -> list[list[str]]:
+    """Return parts of some tests, such that each file is in a part without any one other file.
+
+    Running each part backwards rules out that one red test pollutes another, or that the import of
+    its file does. Many files are split by each bit of their number, which takes few parts.
+    """
+    number = {file: at for at, file in enumerate(dict.fromkeys(map(test_ids.path_of, tests)))}
+    bits = steps_for(len(number))
+    if len(number) <= max(2 * bits, 1):
+        return [[test for test in tests if test_ids.path_of(test) == file] for file in number]
+    return [
+        [test for test in tests if number[test_ids.path_of(test)] >> bit & 1 == side]
+        for bit in range(bits)
+        for side in (0, 1)
+    ]
 
 
 def _diagnose_under_xdist(case: Case, tests: Sequence[str]) -> None:
@@ -110,7 +131,9 @@ def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> 
     # Each run of a test that hangs costs its whole limit, and history most likely has the answer.
     is_cheap = not (selection.check_only or _hangs(case, tests[0]))
     if is_cheap:
-        by_luck += chance.try_seeds(case, tests, selection, _FIRST_SEEDS)
+        # If a test has passed with this very seed, a change is the likelier cause.
+        doubtful = [test for test in tests if not chance.has_passed_with_seed(case, test)]
+        by_luck += chance.try_seeds(case, doubtful, selection, _FIRST_SEEDS)
         order.find_needs(case, left(), whole_suite=is_quick)
     by_luck += machine.passes_elsewhere(case, left(), selection)
     if not left():
@@ -119,6 +142,7 @@ def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> 
     by_luck += _settle_unexplained(case, left())
     if not (is_quick and is_cheap):
         order.find_needs(case, left(), whole_suite=True)
+    leftovers.find_ignored(case, [test for test in left() if test != WHOLE_RUN])
     if context := _after_earlier_tests(case, left(), selection, is_quick):
         _search_changes(case, [test for test in left() if case.fails(test, context)], context)
         by_luck += _settle_unexplained(case, left())
@@ -200,7 +224,8 @@ def _diagnose_absent(case: Case, tests: Sequence[str], tallies: dict[str, Tally]
     order.find_polluters(case, single, order.TRIES)
     if case.run.workers and (left := case.open_among(single)):
         selection = case.everything(left)
-        if back := [test for test in left if case.fails(test, selection)]:
+        tries = range(order.TRIES if case.run.duration <= _QUICK_SUITE else 2)
+        if back := [one for one in left if any(case.fails(one, selection, at) for at in tries)]:
             _diagnose_in_whole_suite(case, back, selection)
     for test in case.open_among(tests):
         _not_reproduced(case, test, tallies[test])
@@ -210,9 +235,8 @@ def _diagnose_in_whole_suite(case: Case, tests: Sequence[str], selection: Select
     """Explain tests that fail only while other workers run the rest of the suite."""
     steady = [test for test in tests if all(case.fails(test, selection, at) for at in (1, 2))]
     _diagnose_steady(case, steady, selection)
-    proof = f"It fails only in the whole suite, on {count(case.run.workers, 'worker')}."
     for test, tally in chance.measure(case, case.open_among(tests), selection).items():
-        case.settle(chance.by_chance(case, [test], tally, proof))
+        case.settle(chance.in_whole_suite(case, test, tally))
 
 
 def _not_reproduced(case: Case, test: str, tally: Tally) -> None:
@@ -230,8 +254,15 @@ def _not_reproduced(case: Case, test: str, tally: Tally) -> None:
         how = advice.error_line(seen) if seen and seen.failures else trial.why_not_run(test)
         reason = f"Here it neither passes nor fails as it did: {gist(how or 'it does not run')}."
         case.give_up([test], reason, "run this command on the machine of the red run")
-    elif not machine.passes_here(case, [test], tally.runs):
-        proof = "Its one failure is that of the red run. It has passed in each run since."
+    elif machine.passes_here(case, [test], tally.runs):
+        return
+    elif again := machine.failing_twins(case, test):
+        reason = f"It failed in {again + 1} runs of this code, and yet it passes in each trial."
+        case.give_up(
+            [test], reason, "look for a variable, or for a test that runs at the same time"
+        )
+    else:
+        proof = "Its one failure is that of the red run. It has passed in each trial since."
         case.settle(chance.by_chance(case, [test], Tally(1, tally.runs + 1), proof))
 
 

@@ -1,7 +1,10 @@
 """One `harness why`, from its request to its answers. It can be stopped at any time."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from harness.base.errors import Exit, HarnessError, InputError, MachineError
 from harness.base.text import count, gist, label
@@ -12,7 +15,7 @@ from harness.bisect.request import BisectRequest, like
 from harness.envs.env import Say
 from harness.envs.pixi import pins as pixi_pins
 from harness.ledger.causes import main_failure, signature
-from harness.model import LockId
+from harness.model import LockId, Run
 from harness.runner import RunRequest, choose_env
 from harness.runs import pins
 from harness.runs.reproduce.plan import plan_reproduction
@@ -128,7 +131,11 @@ class _Explainer:
         plan = plan_reproduction(run, everything=True, is_trusted=red_run.is_trusted)
         for line in plan.left_out:
             say(f"warning: {line}")
-        asked = replace(like(run, asked), pytest_args=plan.pytest_args, variables=plan.variables)
+        asked = replace(
+            like(run, asked),
+            pytest_args=(*plan.pytest_args, *_exclusions(run)),
+            variables=plan.variables,
+        )
         of_run = f" of run {label(run.id)}" if run.id else ""
         say(f"explaining {count(len(red_run.red), 'red result')}{of_run}")
         with open_workspace(asked, say) as workspace:
@@ -180,6 +187,17 @@ class _Explainer:
                 self._explained |= {_key(case.red_run, test) for test in tests}
         if case.found.culprits:
             render.write_redacted(render.culprit_files(case.found.bisection), self._request.folder)
+
+
+def _exclusions(run: Run) -> Iterator[str]:
+    """Yield the arguments by which the user kept tests out. No experiment may run those."""
+    for previous, arg in pairwise(("", *run.pytest_args)):
+        word = f"{previous}={arg}" if previous == "--deselect" else arg
+        word = f"-k{arg}" if previous == "-k" else word
+        if word.startswith("--deselect=") or (
+            word.startswith("-k") and re.search(r"\bnot\b", word[2:])
+        ):
+            yield word
 
 
 def _key(red_run: RedRun, test: str) -> object:

@@ -10,10 +10,10 @@ from msgspec import structs
 
 from harness.base.changes import read_checkout
 from harness.base.errors import Exit, InputError, MachineError
-from harness.base.git import resolve
+from harness.base.git import is_ancestor, resolve
 from harness.base.redact import redact
 from harness.base.text import label
-from harness.bisect.request import in_order
+from harness.bisect.request import in_order, like
 from harness.config import Project
 from harness.envs.env import Say
 from harness.locks import PinError, stored_lock
@@ -22,6 +22,7 @@ from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env, raise_if_interrupted
 from harness.runs import store
 from harness.runs.merge import merge_runs
+from harness.runs.rerun_commands import seeded_args
 from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, Trial
 
 #: This many of the newest stored runs are looked through.
@@ -76,13 +77,39 @@ def find_red_runs(request: WhyRequest, say: Say) -> list[RedRun]:
         given = store.load_runs(project, [request.ref])
         chosen = _red_among(given, request)
         return [_red_run(project, run, [*given, *stored], run in stored, say) for run in chosen]
-    latest = list(_latest_runs(stored, request))
+    usable = [run for run in stored if _is_usable(run, request)]
+    if red := _last_red(project, usable):
+        return [_red_run(project, red, stored, True, say)]
+    latest = list(_latest_runs(usable))
     red = next((run for run in latest if _is_red(run)), None)
     if red and not _is_outdated(project, red.environment):
         return [_red_run(project, red, stored, True, say)]
     if latest and not red and _is_up_to_date(project, latest[0]):
         return []
-    return _run_afresh(request, red or next(iter(latest), None), stored, say)
+    found = _run_afresh(request, red or next(iter(latest), None), stored, say)
+    if red and not found:
+        say(f"run {red.id} was red on earlier code; `harness why {red.id}` explains that")
+    return found
+
+
+def _is_usable(run: Run, request: WhyRequest) -> bool:
+    is_suite = run.environment.suite in request.project.config.suites
+    return is_suite and not run.reproduces and _fits(run, request)
+
+
+def _last_red(project: Project, newest_first: Sequence[Run]) -> Run | None:
+    """Return the newest run if it is a red try, or else the last red one of the present code.
+
+    A later green run of the same code does not explain it. It only makes chance more likely.
+    """
+    for run in filter(_is_red, newest_first):
+        env = run.environment
+        if _is_up_to_date(project, run):
+            return run
+        commit = resolve(project.root, env.commit) if env.commit and is_clean(env) else None
+        if run is newest_first[0] and commit and not is_ancestor(project.root, commit, "HEAD"):
+            return run
+    return None
 
 
 def _is_red(run: Run) -> bool:
@@ -98,16 +125,13 @@ def _fits(run: Run, request: WhyRequest) -> bool:
     )
 
 
-def _latest_runs(stored: Sequence[Run], request: WhyRequest) -> Iterator[Run]:
+def _latest_runs(newest_first: Sequence[Run]) -> Iterator[Run]:
     """Yield the newest run of each lock and shard. A green run of a few tests hides no red one."""
     seen = set()
-    for run in stored:
+    for run in newest_first:
         env = run.environment
         key = LockId.of(env), env.interpreter, run.shard and run.shard.index
-        is_usable = env.suite in request.project.config.suites and not run.reproduces
-        if key in seen or not (is_usable and _fits(run, request)):
-            continue
-        if _is_red(run) or not (run.exit_code or run.filtered):
+        if key not in seen and (_is_red(run) or not (run.exit_code or run.filtered)):
             seen.add(key)
             yield run
 
@@ -142,9 +166,10 @@ def _run_afresh(
     stored: Sequence[Run],
     say: Say,
 ) -> list[RedRun]:
-    """Run the suite of the last run, or else the one that is asked for or obvious."""
+    """Repeat the last run on the present code, or else run the suite that is obvious."""
     if last:
-        asked = request_for(last, request)
+        asked = replace(like(last, request_for(last, request)), known_ids=())
+        asked = replace(asked, pytest_args=tuple(seeded_args(last)))
     else:
         asked = RunRequest(
             project=request.project,

@@ -99,7 +99,7 @@ def _rows(answer: Answer) -> Iterator[tuple[str, str]]:
 
 def _steps(found: Explanation) -> Iterator[str]:
     for number, answer in enumerate(found.answers, 1):
-        if answer.advice and (answer.confirmed or answer.kind is Kind.UNKNOWN):
+        if answer.advice and (answer.confirmed or not found.stopped):
             yield f"{number}. {' '.join(answer.advice)}"
     if found.stopped:
         yield _GO_ON

@@ -2,10 +2,10 @@
 
 import json
 import shlex
+import shutil
 
 from tests.support.project import XDIST_ALONE
 
-#: A test that fails in each of its runs whose number is in `FAILS`, counted across processes.
 COUNTED = """
     def count(name):
         with open({folder!r} + "/" + name, "a") as log:
@@ -23,6 +23,8 @@ def start(project):
 
 
 def set_value(project, value):
+    # Python would take bytecode of the same second for that of the new file, which is as long.
+    shutil.rmtree(project.root / "__pycache__", ignore_errors=True)
     project.write("lib.py", f"VALUE = {value}\n")
 
 

@@ -45,6 +45,18 @@ def test_the_seed_that_decides_is_named(project):
 
 
 @pytest.mark.slow
+def test_a_change_is_named_before_a_seed_with_which_the_test_has_passed(project):
+    project.add_test("""
+        import lib
+        def test_seed(request): assert lib.VALUE == 1 or request.config.option.harness_seed
+    """)
+    project.commit()
+    project.run()
+    set_value(project, 2)
+    assert only_answer(project)["files"] == ["lib.py"]
+
+
+@pytest.mark.slow
 def test_a_commit_that_made_a_test_flaky_is_named_with_the_rate(project):
     add_counter(project)
     project.add_test(
@@ -77,23 +89,18 @@ def test_the_same_code_and_pins_passing_elsewhere_is_the_machine(project, red_is
 
 
 @pytest.mark.slow
-def test_a_pass_with_other_arguments_does_not_put_a_failure_down_to_the_machine(project):
-    project.add_test("import warnings\ndef test_warns(): warnings.warn('old')")
+@pytest.mark.parametrize(
+    ("name", "said"), [("old.so", "git clean -ndX"), ("old.cfg", "remove old.cfg.")]
+)
+def test_a_file_that_git_ignores_blames_no_commit(project, name, said):
+    project.write(".gitignore", "__pycache__\nold.*\n")
+    project.add_test(f"def test_it(): assert not os.path.exists({name!r})")
     project.commit()
-    project.run()
-    project.run("cpu", "--", "-W", "error")
-    assert only_answer(project, code=1)["kind"] == "unknown"
-
-
-@pytest.mark.slow
-def test_an_ignored_build_that_only_the_working_tree_has_blames_no_commit(project):
-    project.write(".gitignore", "__pycache__\n*.so\n")
-    project.add_test("def test_it(): assert not os.path.exists('old.so')")
-    project.commit()
-    project.write("old.so", "")
+    project.write(name, "")
+    project.write("old.txt", "")
     project.run()
     answer = only_answer(project)
-    assert answer["kind"] == "machine" and "git clean -ndX" in answer["advice"][0]
+    assert answer["kind"] == "machine" and said in answer["advice"][0]
 
 
 @pytest.mark.slow

@@ -97,6 +97,24 @@ def test_a_commit_that_broke_the_test_itself_is_named_although_a_stride_leaps_ov
     assert "The mistake may be in the test." in answer["proof"][0]
 
 
+@pytest.mark.parametrize("was_deliberate", [True, False])
+def test_an_edit_that_asks_for_old_behaviour_is_blamed_only_if_a_test_had_pinned_the_new(
+    project, was_deliberate
+):
+    project.write("tests/test_it.py", "import lib\ndef test_value(): assert lib.VALUE")
+    if was_deliberate:
+        add_value_test(project, expected=1)
+    project.commit()
+    set_value(project, 2)
+    if was_deliberate:
+        add_value_test(project, expected=2)
+    changed = project.commit()
+    filler(project, 1)
+    add_value_test(project, expected=1)
+    edited = project.commit()
+    assert explained(project)["commit"] == (edited if was_deliberate else changed)
+
+
 def test_only_the_uncommitted_files_that_it_takes_are_named(project):
     project.add_test("import lib, more\ndef test_sum(): assert lib.VALUE + more.VALUE < 4")
     project.write("more.py", "VALUE = 1")

@@ -95,6 +95,20 @@ def test_a_green_run_has_nothing_to_explain_and_an_edit_since_is_run_first(proje
     assert only_answer(project)["files"] == ["lib.py"]
 
 
+def test_a_red_run_is_hidden_by_no_green_one_and_is_repeated_with_its_flags(project):
+    project.add_test("import warnings\ndef test_warns(): warnings.warn('old')")
+    project.commit()
+    project.run("cpu", "--", "-W", "error")
+    project.run()
+    # The pass had other arguments, so it does not put the failure down to the machine either.
+    assert kinds(why(project, code=1)[1]) == {"test_warns": "unknown"}
+
+    project.run("cpu", "--", "-W", "error")
+    project.commit("Nothing")
+    output, found = why(project, code=1)
+    assert "is run first" in output and kinds(found) == {"test_warns": "unknown"}
+
+
 def test_an_artifact_is_explained_on_its_own_commit_in_a_clone_that_has_moved_on(project):
     add_value_test(project)
     project.commit()
@@ -111,7 +125,7 @@ def test_an_artifact_is_explained_on_its_own_commit_in_a_clone_that_has_moved_on
     assert exit_codes(fresh, answer) == [0, 1]
 
 
-def test_a_failure_of_code_that_is_not_here_is_put_down_to_nothing(project):
+def test_a_failure_of_code_that_is_not_here_gets_no_confirmed_cause(project):
     add_value_test(project)
     project.commit()
     fresh = clone(project)
@@ -121,6 +135,9 @@ def test_a_failure_of_code_that_is_not_here_is_put_down_to_nothing(project):
     answer = only_answer(fresh, project.run().folder, code=1)
 
     assert (answer["kind"], answer["advice"]) == ("unknown", [f"Run `git fetch origin {lost}`."])
+    set_value(fresh, 3)
+    answer = only_answer(fresh, project.run().folder, code=1)
+    assert (answer["kind"], answer["confirmed"]) == ("uncommitted", False)
 
 
 def test_a_shallow_clone_does_not_say_that_a_test_never_passed(project):
@@ -162,6 +179,15 @@ def test_ctrl_c_and_the_budget_give_the_suspect_and_the_next_call_goes_on(projec
     assert (
         len(project.read("../runs")) == answer["trials"] + 2
     )  # the red run, and the one cut short
+
+
+def test_a_test_that_the_user_kept_out_is_never_run(project):
+    add_counter(project)
+    project.add_test("def test_live(): count('live')\ndef test_red(): assert 0")
+    project.commit()
+    project.run("cpu", "-k", "not live")
+    assert only_answer(project)["kind"] == "always"
+    assert not (project.root.parent / "live").exists()
 
 
 def test_a_strangers_report_can_run_no_program_and_pass_no_argument(project):

@@ -78,8 +78,13 @@ def test_a_module_that_pollutes_on_import_is_named_and_none_of_its_tests(project
 
 
 @pytest.mark.slow
-def test_a_polluter_that_is_red_itself_is_told_from_its_victim(project):
-    project.add_test("def test_polluter(): os.environ['A'] = '1'; assert 1 == 2\n" + VICTIM)
+@pytest.mark.parametrize("on_import", [False, True])
+def test_a_polluter_that_is_red_itself_is_told_from_its_victim(project, on_import):
+    if on_import:
+        project.add_test("os.environ['A'] = '1'\ndef test_polluter(): assert 1 == 2", "test_z.py")
+    else:
+        project.add_test("def test_polluter(): os.environ['A'] = '1'; assert 1 == 2")
+    project.add_test(VICTIM)
     project.commit()
     project.run()
     assert kinds(why(project)[1]) == {"test_polluter": "always", "test_victim": "order"}

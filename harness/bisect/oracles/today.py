@@ -43,6 +43,7 @@ class Today:
         self, project: Project, suite: str, head: str, is_working_tree: bool, tests: Collection[str]
     ) -> None:
         """`project` has today's config, and lies in the user's repository. `head` is its commit."""
+        self._project, self._suite_name = project, suite
         self._root, self.head = project.root, head
         self._prefix = git(project.root, "rev-parse", "--show-prefix")
         #: The files in which the working tree differs from `head`, if it is the bad end.
@@ -67,6 +68,16 @@ class Today:
     def from_top(self, path: str) -> str:
         """Return a path from the project's root as one from the top of the repository."""
         return os.path.normpath(self._prefix + path)
+
+    def as_at(self, commit: str, test: str) -> "Today":
+        """Return an earlier commit in the place of today, for laying its version of one test."""
+        return Today(self._project, self._suite_name, commit, False, [test])
+
+    def has_edits_since(self, commit: str) -> bool:
+        """Say whether a file of the red tests was edited after a commit, and maybe restored."""
+        paths = [f":(top,literal){file}" for file in self._files]
+        walk = ("rev-list", "-1", f"{commit}..{self.head}", "--", *paths)
+        return bool(paths and (self._files & self.uncommitted or git(self._root, *walk)))
 
     def has_other_tests(self, code: Code) -> bool:
         """Say whether a file of the red tests is among those that were laid over a commit."""

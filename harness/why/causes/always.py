@@ -19,6 +19,7 @@ from harness.why.result import Kind
 #: History is tried no further back than this many commits.
 MAX_COMMITS = 4096
 
+_RARE_PASS = "A test that passes only rarely, by chance, would look the same."
 _GIVE_GOOD = "give a commit or pins on which it passed with --good"
 
 
@@ -70,7 +71,7 @@ def never_passed(
     how = " under xdist" if selection.workers is None and test != WHOLE_RUN else ""
     case.settle(
         replace(
-            case.answer(Kind.ALWAYS, [test], f"It never passed{how}: {extent}.", proof),
+            case.answer(Kind.ALWAYS, [test], f"It never passed{how}: {extent}.", proof, _RARE_PASS),
             advice=("Mend the test or the code, or list it as broken with `harness broken add`.",),
             oldest=None if oldest is None else history[oldest],
             commits_back=oldest or 0,

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from harness.base.text import count, shell, some
 from harness.bisect.search.oracle import Answer as Seen
 from harness.ledger.editing.draft import entry_text
 from harness.model import Verdict
-from harness.runs.rerun_commands import selectors
+from harness.runs.rerun_commands import Reruns, selectors
 from harness.trials.selection import Selection
 from harness.trials.trial import WHOLE_RUN
 from harness.why.case import Case
@@ -21,6 +22,8 @@ RUNS, RUNS_IF_SLOW, _SLOW_SECONDS = 30, 12, 10.0
 #: A seed decides if this many further runs, of each of two seeds, keep their results.
 _SEED_ROUNDS = 5
 _Z = 1.96
+#: The times at which tests began are known to about this many seconds.
+_CLOCK_SLACK = 0.05
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,15 @@ def _tally(answers: Counter[Seen]) -> Tally:
     return Tally(answers[Seen.BAD], answers[Seen.BAD] + answers[Seen.GOOD])
 
 
-def try_seeds(case: Case, tests: Sequence[str], selection: Selection, count: int) -> list[str]:
+def has_passed_with_seed(case: Case, test: str) -> bool:
+    """Say whether the last run in which a test passed had the seeds of the red run."""
+    seeds = case.run.environment.seed, case.run.seed_args
+    return any(
+        (run.environment.seed, run.seed_args) == seeds for run in case.passing_runs(test)[:1]
+    )
+
+
+def try_seeds(case: Case, tests: Sequence[str], selection: Selection, limit: int) -> list[str]:
     """Run some tests that keep failing with other seeds, and settle those that a seed decides.
 
     Return those that passed with some seed, and yet not because of it.
@@ -86,7 +97,7 @@ def try_seeds(case: Case, tests: Sequence[str], selection: Selection, count: int
     by_luck = []
     for test in tests:
         passing = (
-            seed for seed in seeds[:count] if case.passes(test, replace(selection, seed=seed))
+            seed for seed in seeds[:limit] if case.passes(test, replace(selection, seed=seed))
         )
         if (seed := next(passing, None)) is None:
             continue
@@ -114,6 +125,30 @@ def by_chance(case: Case, tests: Sequence[str], tally: Tally, *proof: str) -> An
     fix = "Look for a race, a clock, or random numbers that have no seed."
     answer = _with_rate(case, case.answer(Kind.FLAKY, tests, headline, *proof), tally)
     return structs.replace(answer, advice=(fix,), commands=(case.command(_args(tests)),))
+
+
+def in_whole_suite(case: Case, test: str, tally: Tally) -> Answer:
+    """Return the answer for a test that fails only while other workers run other tests."""
+    own = case.symptoms[test].result
+    beside = [
+        one.id
+        for one in case.run.tests
+        if one.worker != own.worker
+        and one.started - _CLOCK_SLACK <= own.started + own.duration
+        and own.started - _CLOCK_SLACK <= one.started + one.duration
+    ]
+    proof = [f"It fails only in the whole suite, on {count(case.run.workers, 'worker')}."]
+    if beside:
+        proof.append(
+            f"In the red run, other workers ran these at about that time: {some(beside, 5)}."
+        )
+    return structs.replace(
+        by_chance(case, [test], tally, *proof),
+        advice=(
+            "Look for what it shares with tests that run beside it, such as a file or a port.",
+        ),
+        commands=(shell(Reruns(case.run).together()),),
+    )
 
 
 def _by_seed(case: Case, test: str, tally: Tally, passing: int) -> Answer:

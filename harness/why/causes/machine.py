@@ -50,10 +50,9 @@ def passes_elsewhere(case: Case, tests: Sequence[str], selection: Selection) -> 
             twin := next((one for one in case.passing_runs(test) if _is_twin(one, case)), None)
         ):
             continue
-        where = label(twin.environment.runner or "another machine")
-        headline = (
-            f"The machine: the same code and pins passed in run {label(twin.id)}, on {where}."
-        )
+        runner = twin.environment.runner
+        where = f"on {label(runner)}" if runner != case.run.environment.runner else "on this runner"
+        headline = f"The machine: the same code and pins passed {where}, in run {label(twin.id)}."
         case.lead(case.answer(Kind.MACHINE, [test], headline))
         if not all(case.fails(test, selection, attempt) for attempt in range(_STEADY_RUNS)):
             by_luck.append(test)
@@ -61,6 +60,12 @@ def passes_elsewhere(case: Case, tests: Sequence[str], selection: Selection) -> 
         proof = f"Here it failed in all of {_STEADY_RUNS} runs."
         case.settle(_answer(case, [test], headline, proof, twin.environment))
     return by_luck
+
+
+def failing_twins(case: Case, test: str) -> int:
+    """Return how many other runs of the same code and pins a test was red in."""
+    twins = (run for run in case.red_run.others if _is_twin(run, case))
+    return sum(any(one.id == test and one.failures for one in run.tests) for run in twins)
 
 
 def _is_twin(other: Run, case: Case) -> bool:
