@@ -12,6 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from harness import __version__
+from harness.base.errors import InputError
+from harness.base.files import shown
 from harness.base.git import try_git
 from harness.config import CONFIG_NAME, Project
 from harness.machine import probe_machine
@@ -23,11 +25,12 @@ from harness.trials.trial import Trial
 #: A journal that has not been written to for this many seconds is deleted.
 MAX_AGE = 7 * 24 * 3600
 
-#: A file with one of these suffixes is a source. Any other is data.
-_SOURCE_SUFFIXES = {
-    *(".py", ".pyi", ".pyx", ".pxd", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs"),
-    *(".toml", ".cfg", ".ini", ".yaml", ".yml"),
+_CODE_SUFFIXES = {
+    *(".py", ".pyi", ".pyx", ".pxd"),
+    *(".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".rs"),
 }
+#: A file with one of these suffixes is a source. Any other is data.
+_SOURCE_SUFFIXES = {*_CODE_SUFFIXES, ".toml", ".cfg", ".ini", ".yaml", ".yml"}
 #: The environment variables that can change a test's result start with one of these.
 _VARIABLE_PREFIXES = (
     *("PYTHON", "PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LD_", "CUDA_", "CUPY_", "NVIDIA_"),
@@ -62,6 +65,10 @@ class Journal:
         self._project, self._lock_id = project, lock_id
         files = _input_digests(project, lock_id)
         sources = {name: digest for name, digest in files.items() if _is_source(name)}
+        tracked = try_git(project.root, "ls-files", "-z").stdout.split("\0")
+        code = (project.root / name for name in tracked if Path(name).suffix in _CODE_SUFFIXES)
+        #: When each tracked file of code was last written, and its digest.
+        self._code = {path: (_written(path), files.get(str(path))) for path in code}
         self._data = {name: digest for name, digest in files.items() if name not in sources}
 
         folder = project.state_dir() / "bisect" / "unfinished"
@@ -81,6 +88,17 @@ class Journal:
     def key(*parts: object) -> str:
         """Return the key of the trial that these parts describe. They are compared by `repr`."""
         return _short_digest(parts)
+
+    def check_unchanged(self) -> None:
+        """Raise an error if the code was edited, since trials would no longer be comparable."""
+        for path, (written, digest) in self._code.items():
+            if _written(path) != written and _digest(path) != digest:
+                message = (
+                    f"{shown(path)} was changed during the search, so its trials don't compare"
+                )
+                raise InputError(
+                    message, "run the command again, and leave the files alone until it ends"
+                )
 
     def add(self, key: str, trial: Trial) -> None:
         """Record a trial, on disk and in `trials`."""
@@ -166,6 +184,13 @@ def _files_under(top: Path) -> Iterator[Path]:
         is_venv = "pyvenv.cfg" in names
         folders[:] = [f for f in folders if not (is_venv or f[0] == "." or f == "__pycache__")]
         yield from (Path(parent, name) for name in names)
+
+
+def _written(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def _digest(path: Path) -> str:

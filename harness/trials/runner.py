@@ -107,6 +107,7 @@ class TrialRunner:
         is_new = trial is None
         if trial is None:
             trial = self._run(request, required)
+            self._journal.check_unchanged()
             self._journal.add(key, trial)
         if trial.obstacle and is_new:
             self.say(f"skipped   {request.label()}: {gist(trial.obstacle, 120)}")

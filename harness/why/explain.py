@@ -59,7 +59,7 @@ def explain(request: WhyRequest, say: Say) -> tuple[Explanation, BaseException |
             return explainer.explanation("budget"), None
         return explainer.explanation("interrupt"), interrupt
     except HarnessError as error:
-        if not explainer.trials:
+        if not (explainer.trials or explainer.has_answers):
             raise
         return explainer.explanation("error"), error
     return explainer.explanation(""), None
@@ -76,6 +76,11 @@ class _Explainer:
         self._answers: list[Answer] = []
         #: Each test that has a confirmed answer, with the way in which it failed.
         self._explained: set[object] = set()
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether any answer is confirmed so far."""
+        return any(answer.confirmed for answer in self._answers)
 
     def explain_all(self) -> None:
         """Explain each run that is waiting."""

@@ -138,7 +138,7 @@ def _latest_runs(newest_first: Sequence[Run]) -> Iterator[Run]:
 
 def _red_among(given: Sequence[Run], request: WhyRequest) -> list[Run]:
     """Return the runs of a report that are not green. Each shard is a run of its own."""
-    if len(given) == 1 and not request.pick:
+    if len(given) == 1 and not request.pick and (given[0].exit_code or not given[0].shard):
         return [run for run in given if run.exit_code]
     columns = merge_runs(given).columns
     if request.pick and request.pick not in (names := [column.name for column in columns]):

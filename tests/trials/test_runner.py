@@ -1,5 +1,7 @@
 """Each trial is run once. The journal is real, and the workspace answers from a list."""
 
+import os
+
 import pytest
 
 from harness.base.errors import InputError, MachineError
@@ -86,6 +88,17 @@ def test_bad_input_is_an_obstacle_at_an_old_commit_and_an_error_in_the_working_t
     assert runner.get(alpha("1", "abc")).obstacle == "no such suite"
     with pytest.raises(InputError):
         runner.get(alpha("1"))
+
+
+def test_an_edit_of_the_code_stops_the_trials_and_a_mere_touch_does_not(start, project):
+    project.write("lib.py", "1")
+    project.commit()
+    runner = start(red(), PASSED)
+    os.utime(project.root / "lib.py", (0, 0))
+    assert runner.get(alpha("1")).red == (TEST,)
+    project.write("lib.py", "22")
+    with pytest.raises(InputError, match=r"lib\.py was changed during the search"):
+        runner.get(alpha("1"), 1)
 
 
 def test_a_test_that_must_run_is_red_where_it_is_skipped(start):

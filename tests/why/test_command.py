@@ -140,6 +140,13 @@ def test_a_failure_of_code_that_is_not_here_gets_no_confirmed_cause(project):
     assert (answer["kind"], answer["confirmed"]) == ("uncommitted", False)
 
 
+def test_artifacts_that_lack_a_shard_are_not_green(project):
+    project.add_test("def test_a(): pass\ndef test_b(): pass")
+    project.commit()
+    answer = only_answer(project, project.run("cpu", "--shard", "1/2").folder, code=1)
+    assert answer["kind"] == "unknown" and "2/2" in answer["headline"]
+
+
 def test_a_shallow_clone_does_not_say_that_a_test_never_passed(project):
     add_value_test(project)
     project.commit()

@@ -118,11 +118,15 @@ def try_seeds(case: Case, tests: Sequence[str], selection: Selection, limit: int
 def by_chance(case: Case, tests: Sequence[str], tally: Tally, *proof: str) -> Answer:
     """Return the answer for tests that fail in some of their runs."""
     low, high = tally.interval
+    is_listed = case.symptoms[tests[0]].result.verdict is Verdict.FIXED
+    verb = "passed against the ledger" if is_listed else "failed"
     headline = (
-        f"Chance: it failed in {tally.failures} of {tally.runs} runs on the same code and pins, "
+        f"Chance: it {verb} in {tally.failures} of {tally.runs} runs on the same code and pins, "
         f"so its rate is {low:.0%} to {high:.0%} (95% interval)."
     )
     fix = "Look for a race, a clock, or random numbers that have no seed."
+    if is_listed:
+        fix = "Add `flaky: true` to its entry in the ledger, or make its xfail mark not strict."
     answer = _with_rate(case, case.answer(Kind.FLAKY, tests, headline, *proof), tally)
     return structs.replace(answer, advice=(fix,), commands=(case.command(_args(tests)),))
 
