@@ -52,9 +52,9 @@ def with_harness(command: str, *args: str) -> tuple[set[str], int]:
 def with_git(good: str) -> tuple[set[str], int]:
     """Bisect as a maintainer would by hand, who selects the test by its name wherever it is."""
     python = next(Path(".harness/envs").glob("*/bin/python"))
-    pytest = [str(python), "-m", "pytest", "-q", "tests", "-k", Path(TEST).stem]
+    script = f"PYTHONPATH=src {python} -m pytest -q tests/test_utils* -k {Path(TEST).stem}"
     git("bisect", "start", "HEAD", good)
-    output = git("bisect", "run", "env", "PYTHONPATH=src", *pytest)
+    output = git("bisect", "run", "sh", "-c", script)
     return {git("rev-parse", "refs/bisect/bad")}, output.count("running ")
 
 

@@ -64,7 +64,7 @@ def main() -> None:
             output, their_runs, theirs = measured(
                 root, peer, "--failing-test", VICTIM, "--tests", "tests"
             )
-            found = "right" if all(f"test: {one}" in output for one in names) else "no answer"
+            found = "right" if all(f"is: {one}" in output for one in names) else "no answer"
             print(
                 f"| {scenario} | {right}, {runs} runs, {ours:.1f} s "
                 f"| {found}, {their_runs} runs, {theirs:.1f} s | {ours / theirs:.2f} |"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from packaging.version import InvalidVersion, Version
 
@@ -23,7 +22,7 @@ from harness.ledger.when import package_name
 from harness.locks.holds import Hold, as_yaml, load_holds
 from harness.model import Outcome, Result, Verdict, test_ids
 from harness.runner import RunRequest
-from harness.runner.pytest_args import names_paths
+from harness.runner.pytest_args import without_paths
 from harness.runs.rerun_commands import selectors
 from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.trial import WHOLE_RUN, scope_of
@@ -168,13 +167,7 @@ def _pytest_args(
     tests = selectors(test_ids.moved(scope, dict(trial.moved)) for scope in scopes)
     args = list(request.run.pytest_args)
     if tests and not request.whole_suite:
-        root = request.run.project.root
-        args = [
-            arg
-            for previous, arg in pairwise(["", *args])
-            if previous.startswith("-") or not names_paths([arg], root)
-        ]
-        args += tests
+        args = [*without_paths(args, request.run.project.root), *tests]
     return ["--", *args] if args else []
 
 

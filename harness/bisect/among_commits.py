@@ -24,6 +24,8 @@ from harness.bisect.search.subset import smallest_subset
 from harness.model import test_ids
 from harness.trials.runner import TrialRequest, TrialRunner
 
+#: The passes in a row that make a good end for a test which has passed by luck.
+_PASSES = 6
 _ONLY_HERE = Unexplained(
     (),
     "the tests fail in the working tree, and not in a fresh checkout of the same files",
@@ -94,6 +96,20 @@ class CommitSearch:
         if span := self._step_back(self.oracle, test, newest_first):
             return self._or_edit_of_test(test, span)
         return self._step_back(self.oracle.laying(Laid.NOTHING), test, newest_first)
+
+    def step_back_past_luck(self, test: str, newest_first: Sequence[str]) -> Span | None:
+        """Do as `step_back` for a test that fails in most runs, and so needs several passes."""
+        oracle = self.oracle
+
+        def ask(point: int) -> Answer:
+            commit = newest_first[point]
+            if (first := oracle.exact_answer(test, commit)) is not Answer.GOOD:
+                return first
+            again = (oracle.observe(test, {PROJECT: commit}, at) for at in range(1, _PASSES))
+            return Answer.GOOD if all(one.answer is Answer.GOOD for one in again) else Answer.BAD
+
+        point = find_good(len(newest_first), ask)
+        return None if point is None else Span(newest_first[point], oracle.bad, Laid.TESTS)
 
     def run(self, spans: dict[str, Span]) -> None:
         """Search each test's span, and record the culprits or why there are none."""

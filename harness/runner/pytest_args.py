@@ -128,6 +128,15 @@ def names_paths(args: Sequence[str], root: Path) -> bool:
     )
 
 
+def without_paths(args: Sequence[str], root: Path) -> tuple[str, ...]:
+    """Return the arguments less those that name a file, a folder or a test, and follow no flag."""
+    return tuple(
+        arg
+        for previous, arg in pairwise(["", *args])
+        if may_take_value(previous) or not names_paths([arg], root)
+    )
+
+
 def from_root(args: Sequence[str], root: Path) -> tuple[str, ...]:
     """Rewrite the paths among the arguments to start at the project's root, where pytest runs.
 

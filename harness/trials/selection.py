@@ -6,6 +6,7 @@ from msgspec import structs
 
 from harness.model import Run, test_ids
 from harness.runner import RunRequest
+from harness.runner.pytest_args import without_paths
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Selection:
             known_ids=tuple(test_ids.moved(test, there) for test in request.known_ids),
             workers=request.workers if self.workers is None else self.workers,
         )
+        if self.moved and only:  # The paths that the user gave are today's.
+            args = without_paths(request.pytest_args, request.project.root)
+            request = replace(request, pytest_args=args)
         return request if self.seed is None else _with_seed(request, self.seed)
 
     def with_todays_ids(self, run: Run) -> Run:

@@ -208,9 +208,9 @@ def _diagnose_unsteady(case: Case, tests: Sequence[str], selection: Selection) -
         case.settle(chance.by_chance(case, [test], tallies[test]))
     failing = [test for test in tests if 0 < tallies[test].failures == tallies[test].runs]
     for test in _diagnose_steady(case, failing, selection):
-        # It failed in each of those runs, and passed in one of the others.
+        proof = "It failed in each run that was to measure it, and has passed in another trial."
         case.settle(
-            chance.by_chance(case, [test], Tally(tallies[test].runs, tallies[test].runs + 1))
+            chance.by_chance(case, [test], Tally(tallies[test].runs, tallies[test].runs + 1), proof)
         )
     if absent := [test for test in tests if not tallies[test].failures]:
         _diagnose_absent(case, absent, tallies)

@@ -57,6 +57,22 @@ def test_a_change_is_named_before_a_seed_with_which_the_test_has_passed(project)
 
 
 @pytest.mark.slow
+def test_one_lucky_pass_in_history_does_not_hide_the_commit(project):
+    add_counter(project)
+    project.add_test(f"""
+        def test_it():
+            import lib
+            is_lucky = os.getcwd() != {str(project.root)!r} and count("in-checkouts") == 1
+            assert lib.VALUE == 1 or is_lucky
+    """)
+    project.commit()
+    set_value(project, 2)
+    guilty = project.commit()
+    project.commit("Nothing")
+    assert only_answer(project, "--use-installed")["commit"] == guilty
+
+
+@pytest.mark.slow
 def test_a_commit_that_made_a_test_flaky_is_named_with_the_rate(project):
     add_counter(project)
     project.add_test(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.bumps import check, publish
+from tests.support.bumps import call, check, publish
 from tests.support.index import source_tree
 from tests.support.why import add_value_test, exit_codes, filler, only_answer, set_value, start
 
@@ -79,7 +79,8 @@ def test_a_test_that_was_split_off_is_followed_by_name_and_never_to_a_namesake(p
     project.write("tests/test_all.py", "def test_stays(): pass")
     project.add_test("import core\ndef test_value(): assert core.VALUE == 1")
     project.commit()
-    assert explained(project)["commit"] == guilty
+    flags = ("--good", f"{guilty}^", "--use-installed", "--", "tests/test_it.py")
+    assert call(project, "bisect", *flags)[1]["culprits"][0]["commit"] == guilty
 
 
 def test_a_commit_that_broke_the_test_itself_is_named_although_a_stride_leaps_over_its_passes(

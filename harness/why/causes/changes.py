@@ -15,6 +15,7 @@ from harness.bisect.bisection import bad_end
 from harness.bisect.ends import End
 from harness.bisect.ends.stable import stable_pins
 from harness.bisect.oracles.today import Laid
+from harness.bisect.result import Reason
 from harness.bisect.search.oracle import Answer as Seen
 from harness.config import Resolution
 from harness.locks import moves
@@ -74,6 +75,11 @@ class Changes:
                 spans[test] = span
                 self._lead_from(test, span)
         commits.run(spans)
+        # A test that turns out to be flaky may have passed at its good end only by luck.
+        flaky = (one.tests for one in case.found.unexplained if one.code is Reason.FLAKY)
+        lucky = case.open_among(test for tests in flaky for test in tests if test in spans)
+        further = {test: commits.step_back_past_luck(test, self.history) for test in lucky}
+        commits.run({test: span for test, span in further.items() if span})
         for older in self._older_pins():
             self._search_pins(older, self._open)
 
