@@ -15,10 +15,10 @@ from harness.bisect.oracles.today import Laid, Today
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Reason, Unexplained
 from harness.bisect.search.binary import binary_search
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.causes import Finding, search
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.pins import Sides
-from harness.bisect.search.releases import Boundary
 from harness.bisect.search.stride import find_good
 from harness.bisect.search.subset import smallest_subset
 from harness.model import test_ids

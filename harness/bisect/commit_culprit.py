@@ -12,9 +12,9 @@ from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE, CommitOr
 from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Kind, Side, Unexplained
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.causes import Finding, NoCulprit
 from harness.bisect.search.oracle import Answer
-from harness.bisect.search.releases import Boundary
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
 from harness.trials.runner import TrialRequest

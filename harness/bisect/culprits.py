@@ -18,9 +18,9 @@ from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.upstream import as_pin, commit_of
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Bisection, Culprit, Kind, Rates, Reason, Side, Unexplained
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.causes import Cause, Finding, NoCulprit
 from harness.bisect.search.pins import Pins
-from harness.bisect.search.releases import Boundary
 from harness.config import Resolution
 from harness.locks import moves
 from harness.locks.holds import constraint_for

@@ -10,7 +10,7 @@ from harness.bisect.culprits import suspect_name
 from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE
 from harness.bisect.result import Culprit
 from harness.bisect.result import Kind as Change
-from harness.bisect.search.releases import Boundary
+from harness.bisect.search.boundary import Boundary
 from harness.why.case import Case
 from harness.why.result import Answer, Kind
 

@@ -50,6 +50,8 @@ class Case:
         self.found = ResultBuilder(runner, request)
         self.settled: list[Answer] = []
         self.leads: dict[str, Answer] = {}
+        #: The runner remembers trials too, but thousands of tests may each ask for the same one.
+        self._trials: dict[object, Trial] = {}
         self._instead: TrialRequest | None = None
 
     def trial(self, selection: Selection, attempt: int = 0) -> Trial:
@@ -57,6 +59,12 @@ class Case:
 
         A test that the user did not run may write files, so it runs only in a copy.
         """
+        key = selection, attempt, self._instead and self._instead.code
+        if key not in self._trials:
+            self._trials[key] = self._run(selection, attempt)
+        return self._trials[key]
+
+    def _run(self, selection: Selection, attempt: int) -> Trial:
         base = self._instead or (self.bad if self._was_run(selection) else self.copy)
         if base is None:
             return Trial(obstacle="the working tree can't be copied without git")

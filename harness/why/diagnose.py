@@ -1,7 +1,7 @@
 """The experiments on one red run, in their order. The cheapest come first."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -38,6 +38,12 @@ def diagnose(case: Case) -> None:
         _diagnose_whole_run(case)
 
 
+def _without(tests: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Return each of some tests once, unless it is among the others."""
+    gone = set(others)
+    return [test for test in dict.fromkeys(tests) if test not in gone]
+
+
 def _hangs(case: Case, test: str) -> bool:
     return case.symptoms[test].result.outcome is Outcome.TIMEOUT
 
@@ -52,10 +58,10 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
         backward = alone(*reversed(part))
         again = int(backward == together)
         cured = {test for test in part if not case.fails(test, backward, again)}
-        steady = [test for test in steady if test not in cured]
-    for test in steady:
-        case.lead(case.answer(Kind.UNKNOWN, [test], "It fails again, apart from the other tests."))
-    unsteady = [test for test in tests if test not in set(steady)]
+        steady = _without(steady, cured)
+    if steady:
+        case.lead(case.answer(Kind.UNKNOWN, steady, "It fails again, apart from the other tests."))
+    unsteady = _without(tests, steady)
     contexts = order.find_polluters(case, unsteady)
     leftovers.find_leftovers(case, steady)
     steady = case.open_among(steady)
@@ -63,8 +69,8 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
     for selection, alike in _grouped(contexts).items():
         by_luck += _diagnose_steady(case, alike, selection)
     if case.run.workers:
-        _diagnose_under_xdist(case, case.open_among(one for one in unsteady if one not in contexts))
-    if left := case.open_among(test for test in (*unsteady, *by_luck) if test not in contexts):
+        _diagnose_under_xdist(case, case.open_among(_without(unsteady, contexts)))
+    if left := case.open_among(_without([*unsteady, *by_luck], contexts)):
         _diagnose_unsteady(case, left, alone(*left))
     for test in case.open_among(contexts):
         _diagnose_unsteady(case, [test], contexts[test])
@@ -125,7 +131,7 @@ def _diagnose_steady(case: Case, tests: Sequence[str], selection: Selection) -> 
     by_luck: list[str] = []
 
     def left() -> list[str]:
-        return [test for test in case.open_among(tests) if test not in by_luck]
+        return _without(case.open_among(tests), by_luck)
 
     is_quick = sum(result.duration for result in case.run.tests) <= _QUICK_SUITE
     # Each run of a test that hangs costs its whole limit, and history most likely has the answer.

@@ -11,9 +11,9 @@ from harness.bisect.oracles import history
 from harness.bisect.oracles.mixer import pins_of
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.today import Laid, Today
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.oracle import Answer, Observation
 from harness.bisect.search.pins import Pins
-from harness.bisect.search.releases import Boundary
 from harness.locks import Lock
 from harness.locks.resolution.suite import resolve_suite
 from harness.trials.runner import TrialRequest, TrialRunner

@@ -8,9 +8,9 @@ from harness.base.text import count
 from harness.bisect.oracles.mixer import Mixer
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.upstream import Upstream, as_pin
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.oracle import Observation
 from harness.bisect.search.pins import Pins, Sides, changed
-from harness.bisect.search.releases import Boundary
 from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.trial import Trial
 

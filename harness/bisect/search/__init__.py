@@ -42,7 +42,7 @@ searched shares its culprits, and any other test reuses the trials that it can.
 - `binary.py` is a binary search in which some points give no answer.
 - `evidence.py` keeps the runs of one test.
 - `oracle.py` is the protocol through which the search learns anything.
-- `pins.py` has sets of pins, and the ways to mix them.
+- `pins.py` has sets of pins, and the ways to mix them. `boundary.py` has what the steps find.
 
 Two small searches stand beside it, and take a plain function:
 

@@ -10,7 +10,8 @@ from harness.bisect.search.flaky import FlakySearch, Unconfirmed
 from harness.bisect.search.oracle import Answer, Oracle
 from harness.bisect.search.pins import Pins, Sides, mix
 from harness.bisect.search.posterior import Rates
-from harness.bisect.search.releases import Boundary, Inseparable
+from harness.bisect.search.boundary import Boundary
+from harness.bisect.search.releases import Inseparable
 from harness.bisect.search.steady import Contradiction, SteadySearch
 
 #: How often the bad end is run before it is said to pass. A test that fails in 30% of its runs

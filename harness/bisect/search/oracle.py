@@ -3,12 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from harness.bisect.search.pins import Pins
 
-if TYPE_CHECKING:
-    from harness.bisect.search.releases import Boundary
+from harness.bisect.search.boundary import Boundary
 
 
 class Answer(Enum):
@@ -64,5 +63,5 @@ class Oracle(Protocol):
         One run serves every test, and asking about it again must not repeat it.
         """
 
-    def suspect(self, test: str, boundary: "Boundary") -> None:
+    def suspect(self, test: str, boundary: Boundary) -> None:
         """Take note of a boundary that is about to be confirmed. A later one may replace it."""

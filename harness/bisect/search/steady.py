@@ -1,9 +1,10 @@
 """The search for a test that always gives the same answer on the same pins."""
 
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.evidence import Evidence
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.pins import Pins, Sides
-from harness.bisect.search.releases import Boundary, Inseparable, find_boundary, with_commits
+from harness.bisect.search.releases import Inseparable, find_boundary, with_commits
 
 #: The fresh runs that confirm a boundary, half of them on each side. Whatever its rate of failure,
 #: a test that ignores the pins gets them all right at most once in 4,096 times.
