@@ -21,6 +21,7 @@ def contents(folder):
 
 
 def test_a_bare_bisect_after_a_red_bump_names_the_release_and_says_what_to_do(project, index):
+    project.is_hasty = False
     index.publish("alpha", "1.0", works("alpha"), requires=["core==1.0"])
     publish(index, "core", ["1.0", "1.1"])
     publish(index, "idle", ["1.0"])

@@ -13,6 +13,7 @@ import yaml
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 REPO = Path(__file__).parents[2]
 HARNESS = [sys.executable, "-m", "harness"]
+HASTY = [sys.executable, "-P", str(Path(__file__).with_name("hasty.py"))]
 # The other plugins of this interpreter would slow every start of pytest, or shuffle the tests.
 XDIST_ALONE = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "xdist.plugin"}
 
@@ -56,6 +57,8 @@ class Sandbox:
     def __init__(self, root):
         self.root = root
         self.env = {}
+        #: Searches confirm their answers with few runs, as `hasty.py` explains.
+        self.is_hasty = True
         self._broken = []
         self._runs = 0
         (root / "tests").mkdir(parents=True)
@@ -99,8 +102,9 @@ class Sandbox:
         """
         if "--use-installed" in args:
             env = XDIST_ALONE | (env or {})
+        is_search = args[:1] in (("why",), ("bisect",), ("bump",))
         done = subprocess.run(
-            [*HARNESS, *map(str, args)],
+            [*(HASTY if is_search and self.is_hasty else HARNESS), *map(str, args)],
             cwd=cwd or self.root,
             env=self.environ(env),
             stdin=subprocess.DEVNULL,

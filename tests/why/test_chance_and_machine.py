@@ -58,6 +58,7 @@ def test_a_change_is_named_before_a_seed_with_which_the_test_has_passed(project)
 
 @pytest.mark.slow
 def test_one_lucky_pass_in_history_does_not_hide_the_commit(project):
+    project.is_hasty = False
     add_counter(project)
     project.add_test(f"""
         def test_it():
@@ -74,6 +75,7 @@ def test_one_lucky_pass_in_history_does_not_hide_the_commit(project):
 
 @pytest.mark.slow
 def test_a_commit_that_made_a_test_flaky_is_named_with_the_rate(project):
+    project.is_hasty = False
     add_counter(project)
     project.add_test(
         "def test_it():\n    import lib\n    assert count(f'v{lib.VALUE}') % lib.VALUE == 0"

@@ -33,11 +33,12 @@ def clone(project, *flags):
     other = Sandbox(project.root.parent / "clone")
     shutil.rmtree(other.root)
     subprocess.run(["git", "clone", "-q", *flags, project.root.as_uri(), other.root], check=True)
-    other.env = project.env
+    other.env, other.is_hasty = project.env, project.is_hasty
     return other
 
 
 def test_five_causes_at_once_get_five_answers_in_a_fresh_clone(project, index):
+    project.is_hasty = False
     project.env = dict(index.env, GIT_ALLOW_PROTOCOL="file")
     publish(index, "alpha", ["1", "2"])
     project.configure(requires=["alpha"], constraints=["alpha<2"])
@@ -159,6 +160,7 @@ def test_a_shallow_clone_does_not_say_that_a_test_never_passed(project):
 @pytest.mark.parametrize(("signal", "code"), [("SIGINT", 130), ("SIGALRM", 1)])
 def test_ctrl_c_and_the_budget_give_the_suspect_and_the_next_call_goes_on(project, signal, code):
     """The test itself sends the signal, at a count of runs, so that no clock is involved."""
+    project.is_hasty = False
     add_counter(project)
     project.add_test(f"""
         def test_value():

@@ -33,6 +33,7 @@ def test_what_ran_before_a_test_is_what_its_own_process_ran():
 
 @pytest.mark.slow
 def test_one_polluter_among_3000_tests_takes_at_most_18_runs(project):
+    project.is_hasty = False
     project.add_test("""
         @pytest.mark.parametrize("n", range(3000))
         def test_many(n):

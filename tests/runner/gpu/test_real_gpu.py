@@ -23,6 +23,7 @@ def gpu_suite(project):
     cuda = {major: [f"cupy-cuda{major}x"] for major in (12, 13)}
     project.configure(suites={"gpu": {"paths": ["tests"], "cuda": cuda}})
     project.env["HARNESS_GPU_LOCK_DIR"] = project.root / "locks"  # these tests may share it
+    project.is_hasty = False
 
 
 def red(run):
