@@ -69,6 +69,8 @@ class PinSearch:
         Return the tests that the pins don't explain.
         """
         at_good = self.oracle.trial(self.oracle.ends.good)
+        if at_good.obstacle:
+            return list(red)
         answers = {test: Symptom(result).observe(at_good).answer for test, result in red.items()}
         cured = {test: red[test] for test in red if answers[test] is not Answer.BAD}
         left = tests_of(self.run(cured, notes), red)

@@ -49,6 +49,8 @@ def test_a_nightly_suite_goes_red_on_the_day_of_the_break_and_bisect_names_it(pr
 
     project.harness("run", "nightly")
     assert steps(call(project, "bisect")[1]) == [("alpha", "1.0", "2.0.dev2")]
+    # The nightly of the last green run is gone, so `why` has to start from the stable pins too.
+    assert call(project, "why")[1]["answers"][0]["first_bad"] == "2.0.dev2"
     next_day(nightlies, 3, ok=False)
     output, found = call(project, "bisect")
     assert "can't be had any more" in output
