@@ -72,7 +72,8 @@ class PinOracle:
         end, differing = (
             ("good", from_good) if len(from_good) < len(from_bad) else ("bad", from_bad)
         )
-        names = self.order(differing)
+        # To order any names, both ends are installed, which an end's own label must not need.
+        names = self.order(differing) if differing else []
         if len(names) > _MAX_NAMED_PINS:
             return f"the good end with {count(len(from_good), 'pin')} moved"
         moved = [
