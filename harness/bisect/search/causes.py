@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.evidence import Evidence
 from harness.bisect.search.flaky import FlakySearch, Unconfirmed
 from harness.bisect.search.oracle import Answer, Oracle
 from harness.bisect.search.pins import Pins, Sides, mix
 from harness.bisect.search.posterior import Rates
-from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.releases import Inseparable
 from harness.bisect.search.steady import Contradiction, SteadySearch
 

@@ -11,11 +11,11 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
+from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.evidence import Evidence, Runs
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.pins import Pins, Sides
 from harness.bisect.search.posterior import Counts, Posterior, Rates
-from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.releases import Inseparable, find_boundary, with_commits
 
 #: A gap must be this likely before a new environment is built inside it.

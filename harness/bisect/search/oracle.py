@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol
 
-from harness.bisect.search.pins import Pins
-
 from harness.bisect.search.boundary import Boundary
+from harness.bisect.search.pins import Pins
 
 
 class Answer(Enum):

@@ -1,7 +1,7 @@
 """Finding the release: the step of one package at which a test turns bad."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.bisect.search.binary import binary_search
 from harness.bisect.search.boundary import Boundary
