@@ -45,11 +45,10 @@ def check_out_project(root: Path, commit: str, tree: Path) -> Path:
     return tree / git(root, "rev-parse", "--show-prefix")
 
 
-def check_out_code(root: Path, code: Code, tree: Path) -> Path:
+def check_out_code(root: Path, code: Code, tree: Path) -> None:
     """Do as `check_out_project`, and lay the later files over the commit."""
-    folder = check_out_project(root, code.commit, tree)
+    check_out_project(root, code.commit, tree)
     _lay(root, code, tree)
-    return folder
 
 
 def _lay(root: Path, code: Code, tree: Path) -> None:

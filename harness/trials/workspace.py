@@ -19,7 +19,7 @@ from harness.envs import Env, InstalledEnv, LockedEnv, Say, packages
 from harness.envs.overlay import OverlaidEnv, Overlay
 from harness.envs.pixi import PixiEnv
 from harness.locks import Lock
-from harness.model import Problem, Run, test_ids
+from harness.model import Run, test_ids
 from harness.runner import RunRequest, choose_env, raise_if_interrupted, run_suite
 from harness.trials import ignored
 from harness.trials.checkout import CHECKOUT_VARIABLES, Code, check_out_code, undo_writes
@@ -55,10 +55,6 @@ def open_workspace(request: RunRequest, say: Say) -> Iterator["Workspace"]:
 
 class LibraryFailed(MachineError):
     """A GPU library failed the first check. That is the machine's fault unless other pins work."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.message, problem.fix)
-        self.problem = problem
 
 
 class Workspace:
@@ -213,6 +209,6 @@ def _raise_faults(run: Run) -> None:
         if problem.exit_code == Exit.HARNESS:
             raise InternalError(problem.message, problem.fix)
         if problem.library:
-            raise LibraryFailed(problem)
+            raise LibraryFailed(problem.message, problem.fix)
         if problem.exit_code == Exit.MACHINE:
             raise MachineError(problem.message, problem.fix)

@@ -22,7 +22,7 @@ from harness.trials.runner import TrialRequest, TrialRunner
 from harness.trials.selection import Selection
 from harness.trials.trial import WHOLE_RUN, Trial, scope_of
 from harness.why.red_runs import RedRun
-from harness.why.result import Answer, Kind
+from harness.why.result import Answer, Kind, as_advice
 
 
 def alone(*tests: str, before: Sequence[str] = ()) -> Selection:
@@ -174,9 +174,7 @@ class Case:
     def give_up(self, tests: Sequence[str], reason: str, fix: str) -> None:
         """Record that the cause of some tests can't be found."""
         answer = self.answer(Kind.UNKNOWN, tests, "The cause was not found.", reason)
-        self.settle(
-            structs.replace(answer, advice=(f"{fix[:1].upper()}{fix[1:]}.",) if fix else ())
-        )
+        self.settle(structs.replace(answer, advice=as_advice(fix)))
 
     def lead(self, answer: Answer) -> None:
         """Keep what is known of some tests so far."""

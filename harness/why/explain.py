@@ -29,7 +29,7 @@ from harness.why.case import Case
 from harness.why.causes import machine
 from harness.why.diagnose import diagnose
 from harness.why.red_runs import RedRun, WhyRequest, find_red_runs, request_for
-from harness.why.result import Answer, Explanation, Kind
+from harness.why.result import Answer, Explanation, Kind, as_advice
 
 _NAMES = {
     Kind.MACHINE: "the machine",
@@ -216,7 +216,7 @@ def _unknown(red_run: RedRun, headline: str, fix: str = "") -> Answer:
         headline=headline,
         confirmed=False,
         run=red_run.run.id,
-        advice=(f"{fix[:1].upper()}{fix[1:]}.",) if fix else (),
+        advice=as_advice(fix),
     )
 
 

@@ -107,3 +107,8 @@ class BriefWhy(Struct, frozen=True):
     trials: int
     answers: tuple[BriefAnswer, ...]
     summary: str = ""
+
+
+def as_advice(fix: str | None) -> tuple[str, ...]:
+    """Return the fix of an error as a sentence of advice, or no advice if it has no fix."""
+    return (f"{fix[:1].upper()}{fix[1:]}.",) if fix else ()

@@ -12,7 +12,7 @@ from harness.runs.rerun_commands import pytest_options
 from harness.trials.selection import Selection, is_seed
 from harness.why.case import Case
 from harness.why.red_runs import code_changes
-from harness.why.result import Answer, Kind
+from harness.why.result import Answer, Kind, as_advice
 
 #: A test has to fail in this many runs here before a pass elsewhere is not put down to luck.
 _STEADY_RUNS = 12
@@ -22,7 +22,7 @@ _OF_THE_MACHINE = (facts.Kind.MACHINE, facts.Kind.PYTHON, facts.Kind.VARIABLE)
 def failed_check(run: Run, problem: Problem) -> Answer:
     """Return the answer for a run that a check of its machine stopped. No result of it counts."""
     runner = f" on {label(run.environment.runner)}" if run.environment.runner else ""
-    fix = [f"{problem.fix[:1].upper()}{problem.fix[1:]}."] if problem.fix else []
+    fix = as_advice(problem.fix)
     return Answer(
         kind=Kind.MACHINE,
         tests=tuple(result.id for result in run.tests if result.verdict is Verdict.REGRESSION),
