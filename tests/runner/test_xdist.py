@@ -254,3 +254,11 @@ def test_a_group_stays_out_of_the_ids_that_the_ledger_matches(project):
         "tests/test_it.py::test_mended": "fixed",
         "tests/test_it.py::test_fine": "pass",
     }
+
+
+def test_a_pytest_that_these_tests_start_has_no_folders_of_other_runs_to_delete(
+    project, tmp_path_factory
+):
+    project.add_test("def test_a(tmp_path): open('where', 'w').write(str(tmp_path))")
+    assert run(project, workers=2).exit_code == 0
+    assert project.read("where").startswith(f"{tmp_path_factory.getbasetemp()}/")
