@@ -59,7 +59,7 @@ class Bot:
     def _begin(self) -> tuple[Context, State | None]:
         """Return the context of a new poll, and the state as it was last saved, if ever."""
         forge, repo = self.forge, self.repo
-        me, project = forge.me(), forge.verify_project(repo)
+        me, project = forge.me(), forge.verify_project(repo, self.target)
         heads = repo.heads()
         target = self.target or project.default_branch or ""
         if target not in heads:

@@ -100,7 +100,7 @@ def render_jobs(project: Project) -> str:
     """Return the text of `JOBS_FILE`. It depends on `harness.yaml` and `pixi.lock` alone."""
     plan = plan_jobs(matrix_of(project), _SHARD, _SHARDS)
     jobs = {_BASE: _base(plan, project.config.gitlab.stage)}
-    jobs |= {job.name: _job(job) for job in plan.jobs}
+    jobs |= {job.name: _job(job) for job in plan.jobs if _events(job)}
     blocks = [
         yaml.dump({name: job}, Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
         for name, job in jobs.items()
@@ -127,10 +127,15 @@ def _base(plan: Plan, stage: str) -> _Yaml:
     }
 
 
+def _events(job: Job) -> list[Event]:
+    """Return those of a job's events that GitLab has."""
+    return [event for event in job.events if event is not Event.RELEASED]
+
+
 def _job(job: Job) -> _Yaml:
     keys = {"extends": _BASE, **_runner_keys(job), **_order_keys(job)}
     when = {"when": "always"} if job.is_final else {}
-    keys["rules"] = [{"if": _condition(event, job.lock_id), **when} for event in job.events]
+    keys["rules"] = [{"if": _condition(event, job.lock_id), **when} for event in _events(job)]
     # Left to `set -e`, the runner's bash would end with 1 whatever the command's code was.
     keys["script"] = [*job.before, f"{job.command} || exit $?", *job.after]
     if job.artifacts:
@@ -204,12 +209,14 @@ def _condition(event: Event, lock_id: LockId | None) -> str:
             assert lock_id
             branch = branches.BISECT if event is Event.BISECT else branches.TRY
             return f"{_on_branch(branch)} && {_names_lock(lock_id)}"
-        case Event.NIGHTLY_SCHEDULE:
+        case Event.WATCH_SCHEDULE:
             return _on_schedule("nightly")
         case Event.BUMP_SCHEDULE:
             return _on_schedule("bump")
         case Event.BOT_SCHEDULE:
             return _on_schedule("bot")
+        case Event.RELEASED:
+            raise AssertionError(event)
         case _:
             assert_never(event)
 

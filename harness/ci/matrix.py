@@ -1,14 +1,18 @@
 """Which locks get a CI job. The plan, the running jobs and the bot all go by this."""
 
+import posixpath
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from harness.base.errors import InputError, choose_from
 from harness.ci import names
 from harness.ci.trailers import Scope
-from harness.config import CONFIG_NAME, Project
-from harness.config.ci import CiSettings, Jobs
+from harness.config import CONFIG_NAME, Project, Resolution
+from harness.config.ci import MIN_JOB_TIMEOUT, CiSettings, Jobs
 from harness.model import LockId
+
+#: The fewest seconds that a red job of the watch gets for `harness why`.
+WATCH_BUDGET = 1800
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,18 @@ class Matrix:
         """Return how CI runs a suite."""
         return self.settings.jobs.get(suite, Jobs())
 
-    def why_budget(self, suite: str) -> int:
-        """Return the seconds that a suite's red job may spend on `harness why`, or 0 for none."""
+    def why_budget(self, suite: str, is_watching: bool = False) -> int:
+        """Return the seconds that a suite's red job may spend on `harness why`, or 0 for none.
+
+        On the watch's schedule there is always a budget, since its issue is to name the culprit.
+        """
         own = self.jobs_of(suite).why
-        return self.settings.why if own is None else own
+        budget = self.settings.why if own is None else own
+        return max(budget, WATCH_BUDGET) if is_watching else budget
+
+    def job_timeout(self, suite: str) -> float:
+        """Return the seconds that one job of a suite may take."""
+        return self.jobs_of(suite).timeout or max(self.settings.timeout, MIN_JOB_TIMEOUT)
 
     def lock_ids(self) -> list[LockId]:
         """Return the locks that get a job. Raise if the settings name what the project lacks."""
@@ -46,6 +58,12 @@ class Matrix:
     def is_nightly(self, lock_id: LockId) -> bool:
         """Say whether a lock's job runs only on its schedule, and when its suite is named."""
         return self.project.suite(lock_id.suite).is_nightly
+
+    def is_watched(self, lock_id: LockId) -> bool:
+        """Say whether a lock's job runs on the watch's schedule."""
+        asked = self.jobs_of(lock_id.suite).watch
+        moves = self.project.suite(lock_id.suite).resolution is not Resolution.NEWEST
+        return moves if asked is None else asked
 
     def usual_lock_ids(self) -> list[LockId]:
         """Return the locks that a build runs when it names none."""
@@ -69,17 +87,34 @@ class Matrix:
                 lock_ids = [lock_id for lock_id, value in values.items() if str(value) in words]
         return lock_ids
 
-    def scope_for(self, selection: Selection) -> Scope:
-        """Return the scope of a try. It lists no locks unless the selection narrows them."""
-        is_narrowed = selection.suites or selection.pythons or selection.cuda
-        lock_ids = self.select(selection) if is_narrowed else []
+    def scope_for(self, selection: Selection, changed: Collection[str] | None = None) -> Scope:
+        """Return the scope of a try. It lists no locks unless something narrows them.
+
+        `changed` has the files that the merge changes. A suite that they don't concern is spared,
+        unless the selection names suites or CUDA majors, or nothing else would run.
+        """
+        chosen = lock_ids = self.select(selection)
+        if changed is not None and not (selection.suites or selection.cuda):
+            lock_ids = [one for one in chosen if self._is_concerned(one, changed)] or chosen
+        if lock_ids == chosen and not (selection.suites or selection.pythons or selection.cuda):
+            lock_ids = []
         return Scope(tuple(lock_id.path for lock_id in lock_ids), selection.filter)
+
+    def _is_concerned(self, lock_id: LockId, changed: Collection[str]) -> bool:
+        """Say whether changed files fit a suite's `changes`, or say how its job is to run."""
+        if not (patterns := self.jobs_of(lock_id.suite).changes):
+            return True
+        own = (CONFIG_NAME, self.project.config.ledger, self.project.lock_path(lock_id))
+        paths = (*patterns, *own, *self.project.suite(lock_id.suite).paths)
+        return any(_covers(pattern, file) for pattern in paths for file in changed)
 
     def required_jobs(self, locks: Collection[str] = ()) -> tuple[str, ...]:
         """Return the patterns of which each must match a job that passed.
 
         `locks` narrows a try to the jobs of the locks with those paths.
         """
+        if self.settings.deciding_statuses:
+            return self.settings.deciding_statuses
         named = [lock_id for lock_id in self.lock_ids() if lock_id.path in locks]
         lock_ids = named if locks else self.usual_lock_ids()
         generated = [*map(names.suite_job, lock_ids), names.REPORT_JOB] if lock_ids else []
@@ -89,6 +124,10 @@ class Matrix:
             if not any(names.matches(pattern, job) for pattern in self.settings.optional)
         ]
         return (*kept, *self.settings.required)
+
+    def search_jobs(self, lock_id: LockId) -> tuple[str, ...]:
+        """Return the patterns of the jobs that `bors bisect` or `bors why` waits for."""
+        return self.settings.deciding_statuses or (names.bisect_job(lock_id),)
 
     def _has_job(self, lock_id: LockId) -> bool:
         jobs = self.jobs_of(lock_id.suite)
@@ -105,6 +144,12 @@ class Matrix:
             _refuse_unknown("platform", jobs.platforms or (), platforms, f"{where}.{suite}")
             majors = [str(major) for major in config.suites[suite].cuda]
             _refuse_unknown("CUDA major", map(str, jobs.cuda or ()), majors, f"{where}.{suite}")
+
+
+def _covers(pattern: str, file: str) -> bool:
+    """Say whether a pattern names a file, or a folder that holds it."""
+    pattern = posixpath.normpath(pattern.partition("::")[0].replace("**/", "*")).lstrip("/")
+    return pattern == "." or names.matches(pattern, file) or names.matches(f"{pattern}/*", file)
 
 
 def _refuse_unknown(noun: str, given: Iterable[str], known: Collection[str], where: str) -> None:

@@ -1,8 +1,9 @@
 """Every CI job of a project, as values that belong to no forge.
 
 Each lock of the matrix gets a job that runs its suite, and one that searches it, for `bors bisect`
-and `bors why`. One more job merges the reports of the suites. Three run on schedules: the bump, its
-proposal, and the bot. So do the jobs of nightly suites, whose reports have a job of their own.
+and `bors why`. One more job merges the reports of the suites, and others may build wheels for them.
+Three things run on schedules: the bot; the bump and its proposal; and the watched suites, with a
+job for their reports and one that keeps their issue.
 """
 
 import re
@@ -25,6 +26,10 @@ _PIXI_CACHE = ".harness/cache/pixi"
 _PIXI_HOME = "$PWD/.harness/pixi"
 #: A job with this variable set keeps uv's cache inside the checkout, where CI can archive it.
 _CACHE_WHEELS = "HARNESS_CACHE_WHEELS"
+#: The time limit, in seconds, of the jobs that run no tests.
+_SHORT_TIMEOUT = 1800.0
+#: This variable is set in the jobs of `Event.WATCH_SCHEDULE`, which also get the whole history.
+WATCHING = "HARNESS_WATCHING"
 
 
 class Event(Enum):
@@ -40,16 +45,19 @@ class Event(Enum):
     #: For these two, a job runs only if the commit's trailers name its lock.
     NAMED_TRY = auto()
     BISECT = auto()
-    NIGHTLY_SCHEDULE = auto()
+    #: The GPU jobs alone, for a commit that a maintainer has released with a label, or has landed.
+    #: Not every forge has this event.
+    RELEASED = auto()
+    WATCH_SCHEDULE = auto()
     BUMP_SCHEDULE = auto()
     BOT_SCHEDULE = auto()
 
 
 #: GPU jobs run only for these, since a member of the project has asked for each.
-_GPU_EVENTS = (Event.STAGING, Event.TRY)
-_CPU_EVENTS = (Event.REQUEST, Event.DEFAULT_BRANCH, *_GPU_EVENTS)
+_GPU_EVENTS = (Event.STAGING, Event.TRY, Event.RELEASED)
+_CPU_EVENTS = (Event.REQUEST, Event.DEFAULT_BRANCH, Event.STAGING, Event.TRY)
 #: Somebody else's nightly may be broken on any day, so no request has to wait for these jobs.
-_NIGHTLY_EVENTS = (Event.NAMED_TRY, Event.NIGHTLY_SCHEDULE)
+_NIGHTLY_EVENTS = (Event.NAMED_TRY,)
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,11 @@ class Job:
     #: The job must end with the very exit code of this line, which says whose fault a failure is.
     command: str
     after: tuple[str, ...] = ()
+    #: The folder, among its artifacts, in which a failed job leaves `names.EXIT_FILE`. It may spell
+    #: the shard as the shell does.
+    out: str | None = None
+    #: Its time limit in seconds.
+    timeout: float = _SHORT_TIMEOUT
 
     #: None stands for the plan's image.
     image: str | None = None
@@ -105,7 +118,8 @@ class Job:
     #: No two pipelines run it at the same time.
     is_exclusive: bool = False
     needs_history: bool = False
-    #: It gets the bot's token, so it must restore no cache and run nobody else's code.
+    #: It gets the bot's token, so it must restore no cache, unpack no artifacts and run nobody
+    #: else's code. What it needs of other jobs, it reads through the API, as data.
     needs_token: bool = False
 
 
@@ -131,8 +145,10 @@ def plan_jobs(matrix: Matrix, shard: str, total: str = "") -> Plan:
     for lock_id in lock_ids:
         if matrix.project.suite(lock_id.suite).pixi:
             matrix.project.pixi_platforms(lock_id.suite)  # Only a sound lock can name its job.
-    suite_jobs = [_suite_job(matrix, lock_id, shard, total) for lock_id in lock_ids]
+    wheels = _wheel_owners(matrix, lock_ids)
+    suite_jobs = [_suite_job(matrix, one, shard, total, wheels.get(one)) for one in lock_ids]
     jobs = (
+        *(_wheel_job(matrix, owner, suite_jobs) for owner in dict.fromkeys(wheels.values())),
         *suite_jobs,
         *_report_jobs(suite_jobs),
         *(_bisect_job(matrix, lock_id) for lock_id in lock_ids),
@@ -163,13 +179,53 @@ def _setup(settings: CiSettings) -> tuple[str, ...]:
     )
 
 
-def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
+def _wheel_owners(matrix: Matrix, lock_ids: Sequence[LockId]) -> dict[LockId, LockId]:
+    """Return, for each lock that tests a wheel, the first lock that builds it in the same way."""
+    first: dict[tuple[str, str], LockId] = {}
+    return {
+        lock_id: first.setdefault((command, _arch(matrix, lock_id)), lock_id)
+        for lock_id in lock_ids
+        if (command := _wheel_command(matrix, lock_id))
+    }
+
+
+def _wheel_command(matrix: Matrix, lock_id: LockId) -> str:
+    command = matrix.jobs_of(lock_id.suite).wheel or ""
+    return _fill(command.strip(), lock_id.python, lock_id.cuda, _arch(matrix, lock_id))
+
+
+def _wheel_job(matrix: Matrix, lock_id: LockId, suite_jobs: Sequence[Job]) -> Job:
+    name, folder = names.wheel_job(lock_id), names.wheel_folder(lock_id)
+    events = {event for job in suite_jobs if job.needs == (name,) for event in job.events}
+    if Event.NAMED_TRY in events:
+        events = (events - {Event.NAMED_TRY}) | {Event.TRY}
+    arch = _arch(matrix, lock_id)
+    return Job(
+        name=name,
+        events=tuple(event for event in Event if event in events),
+        before=(_get_python(lock_id.python), f"rm -rf dist && mkdir -p {folder}"),
+        command=f"sh -ec {shlex.quote(_wheel_command(matrix, lock_id))} && mv dist/*.whl {folder}",
+        out=folder,
+        timeout=matrix.job_timeout(lock_id.suite),
+        image=_image(matrix, lock_id),
+        tags=matrix.settings.default_tags(False, arch if lock_id.platform else None),
+        artifacts=Artifacts(folder),
+        is_interruptible=True,
+        needs_history=True,  # A version may come from the tags.
+    )
+
+
+def _suite_job(
+    matrix: Matrix, lock_id: LockId, shard: str, total: str, wheel_owner: LockId | None
+) -> Job:
     jobs = matrix.jobs_of(lock_id.suite)
     run = shlex.join(
         ["harness", "ci", "run", *_lock_args(lock_id), *_platform_args(matrix, lock_id)]
     )
     out = names.shard_folder(lock_id, shard)
     part = f' --shard "{shard}/{total or jobs.shards}"' if jobs.shards > 1 else ""
+    if wheel_owner:
+        part += f" --project-wheel {names.wheel_folder(wheel_owner)}/*.whl"
     junit = f"{names.shard_folder(lock_id, '*')}/junit.xml"
     return Job(
         name=names.suite_job(lock_id),
@@ -177,6 +233,9 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
         lock_id=lock_id,
         before=_get_tools(matrix, lock_id),
         command=f'{run}{part} --out "{out}" {shlex.join(jobs.flags)}'.rstrip(),
+        out=out,
+        timeout=matrix.job_timeout(lock_id.suite),
+        needs=(names.wheel_job(wheel_owner),) if wheel_owner else None,
         image=_image(matrix, lock_id),
         tags=_tags(matrix, lock_id),
         shards=jobs.shards,
@@ -188,13 +247,14 @@ def _suite_job(matrix: Matrix, lock_id: LockId, shard: str, total: str) -> Job:
 
 
 def _events(matrix: Matrix, lock_id: LockId) -> tuple[Event, ...]:
+    watched = (Event.WATCH_SCHEDULE,) if matrix.is_watched(lock_id) else ()
     if matrix.is_nightly(lock_id):
-        return _NIGHTLY_EVENTS
-    return _CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS
+        return (*_NIGHTLY_EVENTS, *watched)
+    return (*(_CPU_EVENTS if lock_id.cuda is None else _GPU_EVENTS), *watched)
 
 
 def _report_jobs(suite_jobs: Sequence[Job]) -> list[Job]:
-    """Return the job that merges the reports of a build, and the one for the nightly schedule."""
+    """Return the jobs that end a pipeline: those that merge reports, and the watch's."""
     if not suite_jobs:
         return []
     used = {Event.TRY, *(event for job in suite_jobs for event in job.events)}
@@ -202,18 +262,29 @@ def _report_jobs(suite_jobs: Sequence[Job]) -> list[Job]:
         name=names.REPORT_JOB,
         events=tuple(event for event in Event if event in used and event in _CPU_EVENTS),
         command="harness ci report",
+        out=names.MERGED_FOLDER,
         artifacts=Artifacts(names.MERGED_FOLDER),
         needs=tuple(job.name for job in suite_jobs),
         is_final=True,
     )
-    nightly = replace(
-        usual,
-        name=names.NIGHTLY_REPORT_JOB,
-        events=(Event.NIGHTLY_SCHEDULE,),
-        command="harness ci report --nightly",
-        needs=tuple(job.name for job in suite_jobs if Event.NIGHTLY_SCHEDULE in job.events),
+
+    def report_for(event: Event, name: str, flag: str) -> list[Job]:
+        needs = tuple(job.name for job in suite_jobs if event in job.events)
+        job = replace(usual, name=name, events=(event,), command=f"{usual.command} {flag}")
+        return [replace(job, needs=needs)] if needs else []
+
+    released = report_for(Event.RELEASED, names.GPU_REPORT_JOB, "--gpu")
+    watched = report_for(Event.WATCH_SCHEDULE, names.NIGHTLY_REPORT_JOB, "--watched")
+    watch = Job(
+        name=names.WATCH_JOB,
+        events=(Event.WATCH_SCHEDULE,),
+        command="harness ci watch",
+        needs=(names.NIGHTLY_REPORT_JOB,),
+        is_final=True,
+        is_exclusive=True,
+        needs_token=True,
     )
-    return [usual, nightly] if nightly.needs else [usual]
+    return [usual, *released, *watched, *([watch] if watched else [])]
 
 
 def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
@@ -225,6 +296,8 @@ def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
         lock_id=lock_id,
         before=_get_tools(matrix, lock_id),
         command=shlex.join(["harness", "ci", "bisect", *_lock_args(lock_id), *flags]),
+        out=names.BISECT_FOLDER,
+        timeout=max(matrix.settings.timeout, matrix.job_timeout(lock_id.suite)),
         image=_image(matrix, lock_id),
         tags=_tags(matrix, lock_id),
         cache=replace(_cache(matrix, lock_id), is_read_only=True),
@@ -243,6 +316,8 @@ def _scheduled_jobs(matrix: Matrix) -> list[Job]:
         before=tuple(map(_get_python, pythons)),
         command=f"harness bump --out {names.BUMP_FOLDER}",
         after=(f"cp -R {LOCK_FOLDER} {names.BUMP_FOLDER}/",),
+        out=names.BUMP_FOLDER,
+        timeout=max(matrix.settings.timeout, _SHORT_TIMEOUT),
         tags=matrix.settings.bump_tags,
         artifacts=Artifacts(names.BUMP_FOLDER),
     )
@@ -273,9 +348,7 @@ def _image(matrix: Matrix, lock_id: LockId) -> str:
 def _tags(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
     tags, arch = matrix.jobs_of(lock_id.suite).tags, _arch(matrix, lock_id)
     if tags is None:
-        tags = () if lock_id.cuda is None else ("gpu",)
-        if lock_id.platform:
-            tags += ("{arch}",)
+        tags = matrix.settings.default_tags(bool(lock_id.cuda), arch if lock_id.platform else None)
     return tuple(_fill(tag, lock_id.python, lock_id.cuda, arch) for tag in tags)
 
 

@@ -6,13 +6,14 @@
 - `pythons.py` and `requirements.py` check the values that several keys share.
 - `pixi.py` reads `pixi.lock`, which gives a pixi suite its Python and its packages.
 - `ci.py` has `CiSettings`, which the section of every forge extends.
-- `gitlab.py` has `GitLab`, which is the `gitlab` section.
+- `gitlab.py` and `github.py` have `GitLab` and `GitHub`, which are those two sections.
 
 Each struct checks its own values when it is built, so a mistake is reported with its line before
 any command acts on it. The structs' docstrings and descriptions are published as
 `schemas/config.schema.json`. After a change to them, write it again with `harness schema`.
 """
 
+from harness.config.github import GitHub
 from harness.config.gitlab import GitLab
 from harness.config.project import (
     CONFIG_NAME,
@@ -28,6 +29,7 @@ __all__ = [
     "CONFIG_NAME",
     "OLDEST_MINOR",
     "Config",
+    "GitHub",
     "GitLab",
     "Project",
     "Resolution",

@@ -10,20 +10,32 @@ from harness.base.yamlfile import Invalid
 
 #: GitLab allows no more parallel jobs than this.
 MAX_SHARDS = 200
+#: GitLab's lowest time limit for a project's jobs, in seconds.
+MIN_JOB_TIMEOUT = 600
 
 
 class Role(StrEnum):
-    """A user's role in the project. Each has the rights of those before it."""
+    """A user's role in the project. Each of the four has the rights of those before it."""
 
     REPORTER = "reporter"
     DEVELOPER = "developer"
     MAINTAINER = "maintainer"
     OWNER = "owner"
+    #: These are GitHub's words for the same four.
+    TRIAGE = "triage"
+    WRITE = "write"
+    MAINTAIN = "maintain"
+    ADMIN = "admin"
 
     def is_at_least(self, other: "Role") -> bool:
         """Say whether this role has all the rights of `other`."""
         roles = list(Role)
-        return roles.index(self) >= roles.index(other)
+        return roles.index(self) % 4 >= roles.index(other) % 4
+
+    @property
+    def holders(self) -> str:
+        """What a table calls the users who have this role."""
+        return f"{self.title()}s" if self.endswith("er") else f"The {self} role"
 
 
 class Jobs(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -46,11 +58,32 @@ class Jobs(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     image: Annotated[str | None, Meta(description="Replaces the section's image.")] = None
     flags: Annotated[tuple[str, ...], Meta(description="More flags for `harness run`.")] = ()
     why: Annotated[int | None, Meta(description="Replaces the section's `why`.")] = None
+    timeout: Annotated[
+        int | None, Meta(description="Seconds for one job. Default: the section's `timeout`.")
+    ] = None
+    changes: Annotated[
+        tuple[str, ...],
+        Meta(description="A try runs the suite only if it changes such a file; * matches any."),
+    ] = ()
+    wheel: Annotated[
+        str | None,
+        Meta(description="A shell line that builds the project's wheel into dist/, in a CPU job."),
+    ] = None
+    watch: Annotated[
+        bool | None,
+        Meta(description="Run it on a schedule, with an issue. Default: if nightly or oldest."),
+    ] = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.shards <= MAX_SHARDS:
             raise Invalid(f"'shards' is {self.shards}", f"use 1 to {MAX_SHARDS}", "shards")
         _check_why(self.why or 0)
+        if self.timeout is not None and self.timeout < MIN_JOB_TIMEOUT:
+            fix = f"give seconds, and at least {MIN_JOB_TIMEOUT}"
+            raise Invalid(f"'timeout' is {self.timeout}", fix, "timeout")
+        if self.wheel is not None and self.wheel.strip().lower() in ("", "true", "false", "yes"):
+            fix = "write it like 'uv build --wheel --python {python}'"
+            raise Invalid("'wheel' is no command", fix, "wheel")
 
 
 class CiSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -105,6 +138,18 @@ class CiSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"
         _check_why(self.why)
         if self.install is not None:
             _check_install(self.install)
+
+    @property
+    def deciding_statuses(self) -> tuple[str, ...]:
+        """The commit statuses that decide a build in place of the generated jobs, if any do."""
+        return ()
+
+    def default_tags(self, has_gpu: bool, arch: str | None) -> tuple[str, ...]:
+        """Return the runner tags of a job whose suite names none.
+
+        `arch` is None on the suite's first platform.
+        """
+        return (*(["gpu"] if has_gpu else []), *([arch] if arch else []))
 
 
 def _check_why(budget: int) -> None:

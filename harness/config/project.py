@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field
 from harness.base import yamlfile
 from harness.base.errors import InputError, choose_from
 from harness.base.yamlfile import Invalid, Key
+from harness.config.github import GitHub
 from harness.config.gitlab import GitLab
 from harness.config.pixi import PIXI_LOCK, PixiPlatform, read_pixi_lock
 from harness.config.pythons import OLDEST_MINOR, check_pythons
@@ -30,6 +31,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     suites: Annotated[dict[str, Suite], Meta(description="The suites, by name.")]
     ledger: Annotated[str, Meta(description="The file of known-broken tests.")] = _DEFAULT_LEDGER
     gitlab: GitLab = field(default_factory=GitLab)
+    github: GitHub | None = None
 
     def __post_init__(self) -> None:
         check_pythons(self.pythons)

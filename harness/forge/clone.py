@@ -91,6 +91,10 @@ class Clone:
     def contains(self, commit: str, ancestor: str) -> bool:
         return not self._try("merge-base", "--is-ancestor", ancestor, commit).code
 
+    def changed_files(self, old: str, new: str) -> list[str]:
+        flags = ("-r", "--name-only", "--no-renames", "-z")
+        return self._git("diff-tree", *flags, old, new).split("\0")[:-1]
+
     def merge(self, ours: str, theirs: str) -> Merge:
         flags = ("--write-tree", "--name-only", "--no-messages", "-z")
         done = self._try("merge-tree", *flags, ours, theirs)

@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Protocol
 
 from harness.base.errors import InputError, MachineError
+from harness.ci.matrix import Matrix
+from harness.ci.trailers import Scope
 from harness.config import Config
 from harness.config.ci import CiSettings, Role
 from harness.forge.values import (
     Comment,
+    Finding,
     HostedProject,
+    Issue,
     Job,
     JobExit,
     Merge,
     Pipeline,
+    PipelineId,
     Push,
     Remote,
     Request,
@@ -47,6 +52,9 @@ class Repository(Protocol):
 
     def contains(self, commit: str, ancestor: str) -> bool:
         """Say whether `ancestor` is `commit` itself or in its history."""
+
+    def changed_files(self, old: str, new: str) -> list[str]:
+        """Return the paths that differ between two commits. A renamed file counts under both."""
 
     def author(self, commit: str) -> str:
         """Return the name of a commit's author."""
@@ -87,6 +95,9 @@ class Forge(Protocol):
     def settings(self, config: Config) -> CiSettings:
         """Return this forge's section of `harness.yaml`."""
 
+    def configured(self, settings: CiSettings) -> "Forge":
+        """Return this forge as the settings have it, which may replace its pipelines."""
+
     def now(self) -> float:
         """Return the time by the server's clock, in seconds since the epoch."""
 
@@ -95,10 +106,17 @@ class Forge(Protocol):
     def project(self) -> HostedProject:
         """Ask for the project."""
 
-    def verify_project(self, repo: Repository) -> HostedProject:
+    def verify_project(self, repo: Repository, target: str | None) -> HostedProject:
         """Ask for the project, and raise if its settings would let someone forge a landing.
 
-        This also protects the branch of the bot's state, if nothing does yet.
+        None stands for the default branch. Where the token can, this also protects the branch of
+        the bot's state, if nothing does yet.
+        """
+
+    def check_setup(self, repo: Repository, target: str, matrix: Matrix) -> list[Finding]:
+        """Test the token's rights, the protection of branches and the runners, and change nothing.
+
+        The target's commit has been fetched. What the forge refuses to tell is a warning.
         """
 
     def verify_token_is_safe(self) -> None:
@@ -148,28 +166,57 @@ class Forge(Protocol):
     def post_comment(self, number: int, body: str) -> None:
         """Post a comment, in Markdown. A failed call is not repeated, since it may have worked."""
 
+    def remove_stale_label(self, request: Request) -> str | None:
+        """Take the label that releases GPU jobs off a request that was pushed to since.
+
+        Return the label if it was removed.
+        """
+
+    # Issues
+
+    def own_issues(self) -> list[Issue]:
+        """Return the open issues that the token's user has opened, oldest first."""
+
+    def create_issue(self, title: str, body: str) -> Issue:
+        """Open an issue."""
+
+    def update_issue(self, number: int, title: str, body: str) -> None:
+        """Replace the title and the description of an issue."""
+
+    def comment_on_issue(self, number: int, body: str) -> None:
+        """Post a comment on an issue."""
+
+    def close_issue(self, number: int) -> None:
+        """Close an issue."""
+
     # Pipelines
 
+    def start_pipeline(self, branch: str, scope: Scope) -> None:
+        """Start the pipeline of a branch that has just been pushed, unless the push did."""
+
     def find_pipeline(self, branch: str, commit: str, pusher: User | None) -> Pipeline | None:
-        """Return the pipeline that the push of a commit started, if `pusher` (or anyone) pushed.
+        """Return the pipeline that came with the push of a commit, by `pusher` or by anyone.
 
         No other pipeline of that commit will do: whoever starts one can change what its jobs do.
         """
 
-    def pipeline(self, pipeline_id: int) -> Pipeline | None:
+    def pipeline(self, pipeline_id: PipelineId) -> Pipeline | None:
         """Return a pipeline, or None if it was deleted."""
 
-    def jobs(self, pipeline_id: int) -> list[Job]:
+    def jobs(self, pipeline_id: PipelineId) -> list[Job]:
         """Return every attempt at every job of a pipeline, trigger jobs included."""
 
-    def rerun_failed(self, pipeline_id: int) -> None:
+    def rerun_failed(self, pipeline_id: PipelineId) -> None:
         """Run the failed and the cancelled jobs of a pipeline again."""
 
     def cancel_pipelines(self, branch: str) -> None:
         """Cancel those of a branch's latest pipelines that have not ended."""
 
-    def job_exit(self, job_id: int) -> JobExit:
+    def job_exit(self, job: Job) -> JobExit:
         """Find out how a failed job ended. This may take a download, such as that of its log."""
+
+    def job(self, job_id: int) -> Job | None:
+        """Return one attempt at a job, or None if there is none with this id."""
 
     def artifact(self, job_id: int, path: str, limit: int) -> bytes | None:
         """Download a file that a job uploaded. Return None if absent or over `limit` bytes."""

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from harness.base.errors import Exit
 from harness.base.text import seconds
 from harness.ci import names
-from harness.ci.names import REPORT_JOB, ShardName
+from harness.ci.names import ShardName
 from harness.forge.interface import Forge
 from harness.forge.values import Job, JobExit, Pipeline, Status
 
@@ -90,7 +90,7 @@ def judge(
     pipeline: Pipeline,
     attempts: Iterable[Job],
     required: Sequence[str],
-    job_exit: Callable[[int], JobExit],
+    job_exit: Callable[[Job], JobExit],
 ) -> Judgement:
     """Judge a pipeline by the last attempt at each of its jobs.
 
@@ -105,13 +105,13 @@ def judge(
     counted = [job for job in jobs if not job.may_fail or _is_required(job, required)]
     red = [job for job in counted if job.status is Status.FAILED]
     # The merge of the reports fails whenever a job before it did.
-    red = [job for job in red if job.name != REPORT_JOB] or red
+    red = [job for job in red if not names.is_report_job(job.name)] or red
     blamed = {job.id: _whose_fault(job, job_exit) for job in red}
     machine_failed = tuple(job for job in red if blamed[job.id].is_fault)
     harness_failed = tuple(job for job in red if blamed[job.id] is Exit.HARNESS)
     failed = tuple(job for job in red if job not in machine_failed)
     if any(job.status is Status.CANCELLED for job in counted):
-        failed = tuple(job for job in failed if job.name != REPORT_JOB)
+        failed = tuple(job for job in failed if not names.is_report_job(job.name))
     if failed:
         ending, reason = Ending.FAILED, ""
     elif harness_failed:
@@ -172,13 +172,13 @@ def _is_required(job: Job, required: Sequence[str]) -> bool:
     return any(names.matches(pattern, name) for pattern in required for name in spellings)
 
 
-def _whose_fault(job: Job, job_exit: Callable[[int], JobExit]) -> Exit:
+def _whose_fault(job: Job, job_exit: Callable[[Job], JobExit]) -> Exit:
     """Return the exit code that says whether the code, the machine or the harness failed a job."""
     if job.machine_failed:
         return Exit.MACHINE
     if job.is_trigger:
         return Exit.CODE
-    ended = job_exit(job.id)
+    ended = job_exit(job)
     if ended.outside_script:
         return Exit.MACHINE
     # To other programs than the harness, the exit codes 3 and 4 mean something else.

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
+#: Where commit statuses stand in for a pipeline, its id is the commit.
+PipelineId = int | str
+
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
@@ -24,6 +27,12 @@ class Traits:
     #: A regular expression for the words that skip the pipeline if a commit's message has them in
     #: square brackets.
     skip_words: str
+    #: The push of a build's branch starts its pipeline. Otherwise, `start_pipeline` must.
+    push_starts_pipeline: bool = True
+    #: The folders whose files decide a pipeline's rights. A change to them needs leave to be built.
+    workflow_folders: tuple[str, ...] = ()
+    #: A browser can show or download one file of a job's upload, and not only the whole archive.
+    serves_files: bool = True
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,17 @@ class Request:
     updated_at: datetime
     comment_count: int
     url: str
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue:
+    """An issue of the project."""
+
+    number: int
+    title: str
+    body: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -140,7 +160,7 @@ class Status(Enum):
 class Pipeline:
     """The jobs that one event started for one commit."""
 
-    id: int
+    id: PipelineId
     status: Status
     status_label: str
     url: str
@@ -185,6 +205,26 @@ class JobExit:
     code: int | None = None
     #: The runner failed before the script began, or after it had passed.
     outside_script: bool = False
+
+
+class Grade(Enum):
+    """How one part of a set-up stands."""
+
+    OK = "ok"
+    #: The bot works, but not with every guarantee or feature. Or the forge would not tell.
+    WARNING = "warning"
+    PROBLEM = "problem"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What `harness bot --check` has found out about one part of a set-up."""
+
+    grade: Grade
+    #: One word, such as token, rights, protection or runners.
+    topic: str
+    message: str
+    fix: str = ""
 
 
 @dataclass(frozen=True)

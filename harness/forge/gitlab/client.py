@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from harness.base.errors import InputError
 from harness.ci import branches
+from harness.ci.trailers import Scope
 from harness.config import Config
 from harness.config.ci import CiSettings, Role
 from harness.forge.gitlab import payloads, safety
@@ -53,6 +54,9 @@ class GitLabForge:
     def settings(self, config: Config) -> CiSettings:
         return config.gitlab
 
+    def configured(self, settings: CiSettings) -> Forge:
+        return self
+
     def now(self) -> float:
         return self._api.now()
 
@@ -64,7 +68,7 @@ class GitLabForge:
     def _project(self) -> payloads.Project:
         return self._api.get(self._root, payloads.Project)
 
-    def verify_project(self, repo: Repository) -> HostedProject:
+    def verify_project(self, repo: Repository, target: str | None) -> HostedProject:
         project = self._project()
         safety.check_job_tokens(project)
         try:
@@ -189,7 +193,13 @@ class GitLabForge:
     def post_comment(self, number: int, body: str) -> None:
         self._api.call("post", f"{self._root}/merge_requests/{number}/notes", body=body)
 
+    def remove_stale_label(self, request: Request) -> str | None:
+        return None  # No label starts a job on GitLab.
+
     # Pipelines
+
+    def start_pipeline(self, branch: str, scope: Scope) -> None:
+        """Do nothing, since the push has started it."""
 
     def find_pipeline(self, branch: str, commit: str, pusher: User | None) -> Pipeline | None:
         for listed in self._latest_pipelines(branch):
@@ -227,8 +237,8 @@ class GitLabForge:
             if not pipeline.translate().status.has_ended:
                 self._api.call("post", f"{self._root}/pipelines/{pipeline.id}/cancel")
 
-    def job_exit(self, job_id: int) -> JobExit:
-        path = f"{self._root}/jobs/{job_id}/trace"
+    def job_exit(self, job: Job) -> JobExit:
+        path = f"{self._root}/jobs/{job.id}/trace"
         try:
             return payloads.read_log(self._api.download(path, MAX_LOG_BYTES))
         except Missing:

@@ -83,6 +83,10 @@ class MemoryClone:
     def contains(self, commit, ancestor):
         return ancestor in self.repo.history(self._own(commit))
 
+    def changed_files(self, old, new):
+        before, after = self.repo.files(self._own(old)), self.repo.files(self._own(new))
+        return sorted({path for path, _ in before.items() ^ after.items()})
+
     def merge(self, ours, theirs):
         files, conflicts = self.repo.merged_files(self._own(ours), self._own(theirs))
         if conflicts:
