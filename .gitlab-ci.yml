@@ -7,10 +7,13 @@ include:
   extends: .harness
   image: python:3.12
   interruptible: true
+  # Tried code can write any cache, so only the pipelines that decide nothing read one.
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" || $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-    - if: $CI_COMMIT_BRANCH =~ /^bors\/(try|staging)\/.+/
+    - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
 
 .nox:
   extends: .check
@@ -21,6 +24,7 @@ include:
       files: [pyproject.toml]
       prefix: $CI_JOB_NAME_SLUG
     paths: [.harness/cache/uv]
+    policy: $HARNESS_CACHE_POLICY
 
 lint:
   extends: .nox

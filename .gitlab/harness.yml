@@ -3,7 +3,13 @@
 .harness:
   stage: test
   image: python:3.14
+  variables:
+    GIT_STRATEGY: clone
+    HARNESS_CACHE_POLICY: push
   before_script:
+    - harness_out="$PWD/$HARNESS_JOB_OUT${HARNESS_JOB_OUT_HAS_SHARD:+/${CI_NODE_INDEX:-1}}"
+    - test -z "$HARNESS_JOB_OUT" || trap 'code=$?; test $code = 0 || { mkdir -p "$harness_out" && echo $code > "$harness_out/exit-code"; } || true; exit $code' EXIT
+    - test "$HARNESS_CACHE_POLICY" != push || export UV_CACHE_DIR="$PWD/.harness/cold/uv" PIXI_CACHE_DIR="$PWD/.harness/cold/pixi"
     - export HARNESS_CACHE_DIR="$PWD/.harness/cache/harness"
     - test -z "$HARNESS_CACHE_WHEELS" || export UV_CACHE_DIR="$PWD/.harness/cache/uv"
     - export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/.harness/bin"
@@ -18,9 +24,8 @@
 harness:cpu:py3.10:
   extends: .harness
   image: python:3.10
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -30,12 +35,21 @@ harness:cpu:py3.10:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.10/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci run cpu --python 3.10 --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.10/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -52,6 +66,7 @@ harness:gpu-cuda12:py3.10:
   image: python:3.10
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -61,10 +76,17 @@ harness:gpu-cuda12:py3.10:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.10/gpu-cuda12
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda12\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci run gpu --python 3.10 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.10/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -80,6 +102,7 @@ harness:gpu-cuda13:py3.10:
   image: python:3.10
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -89,10 +112,17 @@ harness:gpu-cuda13:py3.10:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.10/gpu-cuda13
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda13\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci run gpu --python 3.10 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.10/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -106,9 +136,8 @@ harness:gpu-cuda13:py3.10:
 harness:cpu:py3.11:
   extends: .harness
   image: python:3.11
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -118,12 +147,21 @@ harness:cpu:py3.11:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.11/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci run cpu --python 3.11 --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.11/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -138,9 +176,8 @@ harness:cpu:py3.11:
 harness:oldest:py3.11:
   extends: .harness
   image: python:3.11
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -150,11 +187,24 @@ harness:oldest:py3.11:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.11/oldest
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/oldest\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness nightly" || $HARNESS_TASK == "nightly")
+      variables:
+        HARNESS_WATCHING: '1'
+        GIT_DEPTH: '0'
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci run oldest --python 3.11 --out "harness-reports/py3.11/oldest/${CI_NODE_INDEX:-1}" || exit $?
@@ -171,6 +221,7 @@ harness:gpu-cuda12:py3.11:
   image: python:3.11
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -180,10 +231,17 @@ harness:gpu-cuda12:py3.11:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.11/gpu-cuda12
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda12\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci run gpu --python 3.11 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.11/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -199,6 +257,7 @@ harness:gpu-cuda13:py3.11:
   image: python:3.11
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -208,10 +267,17 @@ harness:gpu-cuda13:py3.11:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.11/gpu-cuda13
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda13\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci run gpu --python 3.11 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.11/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -225,9 +291,8 @@ harness:gpu-cuda13:py3.11:
 harness:cpu:py3.12:
   extends: .harness
   image: python:3.12
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -237,12 +302,21 @@ harness:cpu:py3.12:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.12/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci run cpu --python 3.12 --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.12/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -259,6 +333,7 @@ harness:gpu-cuda12:py3.12:
   image: python:3.12
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -268,10 +343,17 @@ harness:gpu-cuda12:py3.12:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.12/gpu-cuda12
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda12\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci run gpu --python 3.12 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.12/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -287,6 +369,7 @@ harness:gpu-cuda13:py3.12:
   image: python:3.12
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -296,10 +379,17 @@ harness:gpu-cuda13:py3.12:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.12/gpu-cuda13
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda13\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci run gpu --python 3.12 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.12/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -313,9 +403,8 @@ harness:gpu-cuda13:py3.12:
 harness:cpu:py3.13:
   extends: .harness
   image: python:3.13
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -325,12 +414,21 @@ harness:cpu:py3.13:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.13/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci run cpu --python 3.13 --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.13/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -347,6 +445,7 @@ harness:gpu-cuda12:py3.13:
   image: python:3.13
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -356,10 +455,17 @@ harness:gpu-cuda12:py3.13:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.13/gpu-cuda12
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda12\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci run gpu --python 3.13 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.13/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -375,6 +481,7 @@ harness:gpu-cuda13:py3.13:
   image: python:3.13
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -384,10 +491,17 @@ harness:gpu-cuda13:py3.13:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.13/gpu-cuda13
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda13\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci run gpu --python 3.13 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.13/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -401,9 +515,8 @@ harness:gpu-cuda13:py3.13:
 harness:cpu:py3.14:
   extends: .harness
   image: python:3.14
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -413,12 +526,21 @@ harness:cpu:py3.14:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.14/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci run cpu --python 3.14 --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.14/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -435,6 +557,7 @@ harness:gpu-cuda12:py3.14:
   image: python:3.14
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -444,10 +567,17 @@ harness:gpu-cuda12:py3.14:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.14/gpu-cuda12
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda12\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci run gpu --python 3.14 --cuda 12 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.14/gpu-cuda12/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -463,6 +593,7 @@ harness:gpu-cuda13:py3.14:
   image: python:3.14
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -472,10 +603,17 @@ harness:gpu-cuda13:py3.14:
     paths:
       - .harness/cache/harness
     when: always
+    policy: $HARNESS_CACHE_POLICY
+  variables:
+    HARNESS_JOB_OUT: harness-reports/py3.14/gpu-cuda13
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda13\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci run gpu --python 3.14 --cuda 13 --platform x86_64-manylinux_2_28 --out "harness-reports/py3.14/gpu-cuda13/${CI_NODE_INDEX:-1}" || exit $?
   artifacts:
@@ -489,9 +627,8 @@ harness:gpu-cuda13:py3.14:
 harness:cpu:py3.14t:
   extends: .harness
   image: python:3.14
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
   cache:
     key:
       files:
@@ -501,12 +638,21 @@ harness:cpu:py3.14t:
       - .harness/cache/harness
       - .harness/cache/uv
     when: always
+    policy: $HARNESS_CACHE_POLICY
   parallel: 2
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    HARNESS_JOB_OUT: harness-reports/py3.14t/cpu
+    HARNESS_JOB_OUT_HAS_SHARD: '1'
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_BRANCH =~ /^bors\/staging\/.+/
     - if: $CI_COMMIT_BRANCH =~ /^bors\/try\/.+/ && ($CI_COMMIT_MESSAGE !~ /Harness-Lock:/ || $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14t\/cpu\.txt/)
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.14t || uv python install 3.14t || true
     - harness ci run cpu --python 3.14t --shard "${CI_NODE_INDEX:-1}/$CI_NODE_TOTAL" --out "harness-reports/py3.14t/cpu/${CI_NODE_INDEX:-1}" || exit $?
@@ -520,6 +666,8 @@ harness:cpu:py3.14t:
 
 harness:report:
   extends: .harness
+  timeout: 30 minutes
+  cache: []
   stage: .post
   dependencies:
     - harness:cpu:py3.10
@@ -539,6 +687,8 @@ harness:report:
     - harness:gpu-cuda12:py3.14
     - harness:gpu-cuda13:py3.14
     - harness:cpu:py3.14t
+  variables:
+    HARNESS_JOB_OUT: harness-reports/merged
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
       when: always
@@ -556,13 +706,55 @@ harness:report:
     paths:
       - harness-reports/merged
 
+harness:report:nightly:
+  extends: .harness
+  timeout: 30 minutes
+  cache: []
+  stage: .post
+  dependencies:
+    - harness:oldest:py3.11
+  variables:
+    HARNESS_JOB_OUT: harness-reports/merged
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness nightly" || $HARNESS_TASK == "nightly")
+      when: always
+      variables:
+        HARNESS_WATCHING: '1'
+        GIT_DEPTH: '0'
+  script:
+    - harness ci report --watched || exit $?
+  artifacts:
+    when: always
+    expire_in: 30 days
+    paths:
+      - harness-reports/merged
+
+harness:watch:
+  extends: .harness
+  timeout: 30 minutes
+  cache: []
+  environment:
+    name: harness-bot
+    action: prepare
+  resource_group: harness-watch
+  stage: .post
+  needs:
+    - job: harness:report:nightly
+      artifacts: false
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness nightly" || $HARNESS_TASK == "nightly")
+      when: always
+      variables:
+        HARNESS_WATCHING: '1'
+        GIT_DEPTH: '0'
+  script:
+    - harness ci watch || exit $?
+
 harness:cpu:py3.10:bisect:
   extends: .harness
   image: python:3.10
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -573,8 +765,14 @@ harness:cpu:py3.10:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci bisect cpu --python 3.10 || exit $?
@@ -589,6 +787,7 @@ harness:gpu-cuda12:py3.10:bisect:
   image: python:3.10
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -601,9 +800,13 @@ harness:gpu-cuda12:py3.10:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda12\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci bisect gpu --python 3.10 --cuda 12 || exit $?
   artifacts:
@@ -617,6 +820,7 @@ harness:gpu-cuda13:py3.10:bisect:
   image: python:3.10
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -629,9 +833,13 @@ harness:gpu-cuda13:py3.10:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.10\/gpu-cuda13\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.10 || uv python install 3.10 || true
     - harness ci bisect gpu --python 3.10 --cuda 13 || exit $?
   artifacts:
@@ -643,10 +851,8 @@ harness:gpu-cuda13:py3.10:bisect:
 harness:cpu:py3.11:bisect:
   extends: .harness
   image: python:3.11
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -657,8 +863,14 @@ harness:cpu:py3.11:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci bisect cpu --python 3.11 || exit $?
@@ -671,10 +883,8 @@ harness:cpu:py3.11:bisect:
 harness:oldest:py3.11:bisect:
   extends: .harness
   image: python:3.11
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -685,8 +895,14 @@ harness:oldest:py3.11:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/oldest\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci bisect oldest --python 3.11 || exit $?
@@ -701,6 +917,7 @@ harness:gpu-cuda12:py3.11:bisect:
   image: python:3.11
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -713,9 +930,13 @@ harness:gpu-cuda12:py3.11:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda12\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci bisect gpu --python 3.11 --cuda 12 || exit $?
   artifacts:
@@ -729,6 +950,7 @@ harness:gpu-cuda13:py3.11:bisect:
   image: python:3.11
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -741,9 +963,13 @@ harness:gpu-cuda13:py3.11:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.11\/gpu-cuda13\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.11 || uv python install 3.11 || true
     - harness ci bisect gpu --python 3.11 --cuda 13 || exit $?
   artifacts:
@@ -755,10 +981,8 @@ harness:gpu-cuda13:py3.11:bisect:
 harness:cpu:py3.12:bisect:
   extends: .harness
   image: python:3.12
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -769,8 +993,14 @@ harness:cpu:py3.12:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci bisect cpu --python 3.12 || exit $?
@@ -785,6 +1015,7 @@ harness:gpu-cuda12:py3.12:bisect:
   image: python:3.12
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -797,9 +1028,13 @@ harness:gpu-cuda12:py3.12:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda12\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci bisect gpu --python 3.12 --cuda 12 || exit $?
   artifacts:
@@ -813,6 +1048,7 @@ harness:gpu-cuda13:py3.12:bisect:
   image: python:3.12
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -825,9 +1061,13 @@ harness:gpu-cuda13:py3.12:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.12\/gpu-cuda13\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.12 || uv python install 3.12 || true
     - harness ci bisect gpu --python 3.12 --cuda 13 || exit $?
   artifacts:
@@ -839,10 +1079,8 @@ harness:gpu-cuda13:py3.12:bisect:
 harness:cpu:py3.13:bisect:
   extends: .harness
   image: python:3.13
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -853,8 +1091,14 @@ harness:cpu:py3.13:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci bisect cpu --python 3.13 || exit $?
@@ -869,6 +1113,7 @@ harness:gpu-cuda12:py3.13:bisect:
   image: python:3.13
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -881,9 +1126,13 @@ harness:gpu-cuda12:py3.13:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda12\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci bisect gpu --python 3.13 --cuda 12 || exit $?
   artifacts:
@@ -897,6 +1146,7 @@ harness:gpu-cuda13:py3.13:bisect:
   image: python:3.13
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -909,9 +1159,13 @@ harness:gpu-cuda13:py3.13:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.13\/gpu-cuda13\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.13 || uv python install 3.13 || true
     - harness ci bisect gpu --python 3.13 --cuda 13 || exit $?
   artifacts:
@@ -923,10 +1177,8 @@ harness:gpu-cuda13:py3.13:bisect:
 harness:cpu:py3.14:bisect:
   extends: .harness
   image: python:3.14
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -937,8 +1189,14 @@ harness:cpu:py3.14:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci bisect cpu --python 3.14 || exit $?
@@ -953,6 +1211,7 @@ harness:gpu-cuda12:py3.14:bisect:
   image: python:3.14
   tags:
     - cuda12
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -965,9 +1224,13 @@ harness:gpu-cuda12:py3.14:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda12\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci bisect gpu --python 3.14 --cuda 12 || exit $?
   artifacts:
@@ -981,6 +1244,7 @@ harness:gpu-cuda13:py3.14:bisect:
   image: python:3.14
   tags:
     - cuda13
+  timeout: 240 minutes
   interruptible: true
   cache:
     key:
@@ -993,9 +1257,13 @@ harness:gpu-cuda13:py3.14:bisect:
     policy: pull
   variables:
     GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14\/gpu-cuda13\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
+    - 'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || test -d "${HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}" || echo warning: "this container has no folder of GPU locks, and other jobs run beside it"'
     - uv python find --no-project 3.14 || uv python install 3.14 || true
     - harness ci bisect gpu --python 3.14 --cuda 13 || exit $?
   artifacts:
@@ -1007,10 +1275,8 @@ harness:gpu-cuda13:py3.14:bisect:
 harness:cpu:py3.14t:bisect:
   extends: .harness
   image: python:3.14
+  timeout: 240 minutes
   interruptible: true
-  variables:
-    HARNESS_CACHE_WHEELS: '1'
-    GIT_DEPTH: '0'
   cache:
     key:
       files:
@@ -1021,8 +1287,14 @@ harness:cpu:py3.14t:bisect:
       - .harness/cache/uv
     when: always
     policy: pull
+  variables:
+    HARNESS_CACHE_WHEELS: '1'
+    GIT_DEPTH: '0'
+    HARNESS_JOB_OUT: harness-reports/bisect
   rules:
     - if: $CI_COMMIT_BRANCH =~ /^bors\/bisect\/.+/ && $CI_COMMIT_MESSAGE =~ /Harness-Lock:.lockfiles\/py3\.14t\/cpu\.txt/
+      variables:
+        HARNESS_CACHE_POLICY: pull-push
   script:
     - uv python find --no-project 3.14t || uv python install 3.14t || true
     - harness ci bisect cpu --python 3.14t || exit $?
@@ -1034,6 +1306,10 @@ harness:cpu:py3.14t:bisect:
 
 harness:bump:
   extends: .harness
+  timeout: 240 minutes
+  cache: []
+  variables:
+    HARNESS_JOB_OUT: harness-reports/bump
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness bump" || $HARNESS_TASK == "bump")
   script:
@@ -1053,12 +1329,14 @@ harness:bump:
 
 harness:propose:
   extends: .harness
+  timeout: 30 minutes
+  cache: []
   environment:
     name: harness-bot
     action: prepare
-  cache: []
   needs:
-    - harness:bump
+    - job: harness:bump
+      artifacts: false
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" && ($CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness bump" || $HARNESS_TASK == "bump")
   script:
@@ -1066,10 +1344,11 @@ harness:propose:
 
 harness:bot:
   extends: .harness
+  timeout: 30 minutes
+  cache: []
   environment:
     name: harness-bot
     action: prepare
-  cache: []
   resource_group: harness-bot
   needs: []
   rules:

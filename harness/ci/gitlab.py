@@ -1,5 +1,11 @@
-"""Renders the plan of jobs for GitLab, as one file that the project's `.gitlab-ci.yml` includes."""
+"""Renders the plan of jobs for GitLab, as one file that the project's `.gitlab-ci.yml` includes.
 
+Tried code brings its own CI file, and runs in the bot's name. So it can write every cache of the
+project, and whatever a runner keeps between jobs. A job therefore starts cold unless one of its
+rules says that nothing hangs on its result. A project that replaces the rules gets the safe case.
+"""
+
+import math
 import os
 import re
 import time
@@ -10,9 +16,9 @@ import yaml
 
 from harness.base.errors import Exit, InputError
 from harness.base.files import read_text, write_all
-from harness.ci import branches, trailers
+from harness.ci import branches, names, trailers
 from harness.ci.matrix import Matrix
-from harness.ci.plan import Artifacts, Cache, Event, Job, Plan, plan_jobs
+from harness.ci.plan import WATCHING, Artifacts, Cache, Event, Job, Plan, plan_jobs
 from harness.config import CONFIG_NAME, Project
 from harness.model import LockId
 
@@ -22,6 +28,13 @@ INCLUDE = f"include:\n  - local: {JOBS_FILE}\n"
 HEADER = f"# Written by `harness ci` from {CONFIG_NAME}. Edit that, and run it again.\n"
 #: The jobs that need the token declare this environment, so that it can be kept from the rest.
 ENVIRONMENT = "harness-bot"
+#: A job whose value of this variable is `push` fills its cache, and reads none.
+CACHE_POLICY = "HARNESS_CACHE_POLICY"
+#: A schedule is described as `harness TASK`, or else has its task in this variable.
+TASK = "HARNESS_TASK"
+WATCH_TASK, BUMP_TASK, BOT_TASK = TASKS = ("nightly", "bump", "bot")
+#: A GPU job logs this if it can't share its GPUs with the other jobs of its runner.
+NO_GPU_LOCKS = "this container has no folder of GPU locks, and other jobs run beside it"
 
 #: The hidden job that every other one extends.
 _BASE = ".harness"
@@ -30,6 +43,31 @@ _SHARD = "${CI_NODE_INDEX:-1}"
 _SHARDS = "$CI_NODE_TOTAL"
 #: GitLab's default time limit for a job, in seconds.
 _JOB_TIMEOUT = 3600.0
+
+_COLD = {"GIT_STRATEGY": "clone", CACHE_POLICY: "push"}
+_WARM = {CACHE_POLICY: "pull-push"}
+#: The pipelines of these events decide no landing, and hold no token.
+_WARM_EVENTS = (Event.REQUEST, Event.TRY, Event.NAMED_TRY, Event.BISECT)
+#: This line keeps a cold job from the packages on a runner's volume, which tried code writes too.
+_LEAVE_RUNNERS_CACHES = (
+    f'test "${CACHE_POLICY}" != push || export UV_CACHE_DIR="$PWD/.harness/cold/uv" '
+    'PIXI_CACHE_DIR="$PWD/.harness/cold/pixi"'
+)
+
+#: These variables hold a job's `out`, in two parts, since GitLab can't expand `_SHARD` in one.
+_OUT, _OUT_HAS_SHARD = "HARNESS_JOB_OUT", "HARNESS_JOB_OUT_HAS_SHARD"
+#: These lines make a job that fails at any later line write its exit code, and end with it.
+_RECORD_EXIT = (
+    f'harness_out="$PWD/${_OUT}${{{_OUT_HAS_SHARD}:+/{_SHARD}}}"',
+    f"""test -z "${_OUT}" || trap 'code=$?; test $code = 0 || {{ mkdir -p "$harness_out" && """
+    f"""echo $code > "$harness_out/{names.EXIT_FILE}"; }} || true; exit $code' EXIT""",
+)
+#: A new container has the folder only if it is mounted. The first job on a runner has the id 0.
+#: The log shows this line too, and only its quotes tell it from the warning that it prints.
+_CHECK_GPU_LOCKS = (
+    'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || '
+    f'test -d "${{HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}}" || echo warning: "{NO_GPU_LOCKS}"'
+)
 
 _Yaml = dict[str, Any]
 
@@ -44,8 +82,16 @@ def current_branch() -> str:
     return os.environ.get("CI_COMMIT_BRANCH", "")
 
 
+def current_pipeline() -> int | None:
+    """Return the id of the pipeline that this process runs in, or None if there is none."""
+    number = os.environ.get("CI_PIPELINE_ID", "")
+    return int(number) if number.isdecimal() else None
+
+
 def time_left(now: float | None = None) -> float:
-    """Return the seconds until the time limit of the job that this process runs in."""
+    """Return the seconds until the time limit of this process's job, or infinity outside a job."""
+    if "GITLAB_CI" not in os.environ and "CI_JOB_TIMEOUT" not in os.environ:
+        return math.inf
     timeout = os.environ.get("CI_JOB_TIMEOUT", "")
     limit = float(timeout) if timeout.isdecimal() else _JOB_TIMEOUT
     try:
@@ -99,8 +145,9 @@ def includes_jobs(ci_text: str) -> bool:
 def render_jobs(project: Project) -> str:
     """Return the text of `JOBS_FILE`. It depends on `harness.yaml` and `pixi.lock` alone."""
     plan = plan_jobs(matrix_of(project), _SHARD, _SHARDS)
-    jobs = {_BASE: _base(plan, project.config.gitlab.stage)}
-    jobs |= {job.name: _job(job) for job in plan.jobs if _events(job)}
+    settings = project.config.gitlab
+    jobs = {_BASE: _base(plan, settings.stage)}
+    jobs |= {job.name: _job(job, settings.trust_caches) for job in plan.jobs if _events(job)}
     blocks = [
         yaml.dump({name: job}, Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
         for name, job in jobs.items()
@@ -122,7 +169,8 @@ def _base(plan: Plan, stage: str) -> _Yaml:
     return {
         "stage": stage,
         "image": plan.image,
-        "before_script": list(plan.setup),
+        "variables": _COLD,
+        "before_script": [*_RECORD_EXIT, _LEAVE_RUNNERS_CACHES, *plan.setup],
         "retry": {"max": plan.machine_retries, "exit_codes": [int(Exit.MACHINE)]},
     }
 
@@ -132,35 +180,34 @@ def _events(job: Job) -> list[Event]:
     return [event for event in job.events if event is not Event.RELEASED]
 
 
-def _job(job: Job) -> _Yaml:
+def _job(job: Job, trusts_caches: bool) -> _Yaml:
     keys = {"extends": _BASE, **_runner_keys(job), **_order_keys(job)}
-    when = {"when": "always"} if job.is_final else {}
-    keys["rules"] = [{"if": _condition(event, job.lock_id), **when} for event in _events(job)]
+    is_always_warm = trusts_caches and not job.needs_token
+    if variables := _variables(job) | (_WARM if is_always_warm else {}):
+        keys["variables"] = variables
+    keys["rules"] = [_rule(job, event) for event in _events(job)]
+    checks = [_CHECK_GPU_LOCKS] if job.lock_id and job.lock_id.cuda is not None else []
     # Left to `set -e`, the runner's bash would end with 1 whatever the command's code was.
-    keys["script"] = [*job.before, f"{job.command} || exit $?", *job.after]
+    keys["script"] = [*checks, *job.before, f"{job.command} || exit $?", *job.after]
     if job.artifacts:
         keys["artifacts"] = _artifacts(job.artifacts)
     return keys
 
 
 def _runner_keys(job: Job) -> _Yaml:
-    """Return the keys that say where a job runs, and what it finds there."""
+    """Return the keys that say where a job runs, for how long, and what it finds there."""
     keys: _Yaml = {}
     if job.image is not None:
         keys["image"] = job.image
     if job.tags:
         keys["tags"] = list(job.tags)
+    keys["timeout"] = f"{math.ceil(job.timeout / 60)} minutes"
     if job.is_interruptible:
         keys["interruptible"] = True
-    if job.cache:
-        if job.cache.variables:
-            keys["variables"] = dict(job.cache.variables)
-        keys["cache"] = _cache(job.cache)
-    if job.needs_history:
-        keys.setdefault("variables", {})["GIT_DEPTH"] = "0"
+    # The empty list turns off a default cache of the project's.
+    keys["cache"] = _cache(job.cache) if job.cache else []
     if job.needs_token:
         keys["environment"] = {"name": ENVIRONMENT, "action": "prepare"}
-        keys["cache"] = []  # This turns off a default cache of the project's.
     return keys
 
 
@@ -170,8 +217,12 @@ def _order_keys(job: Job) -> _Yaml:
     if job.is_exclusive:
         keys["resource_group"] = job.name.replace(":", "-")
     if job.is_final:
-        # Every pipeline has this stage, and `needs` could list only 50 jobs.
-        keys |= {"stage": ".post", "dependencies": list(job.needs or ())}
+        keys["stage"] = ".post"  # Every pipeline has this stage.
+    if job.needs_token:
+        # The variables of a dotenv report travel with the artifacts, and so stay out too.
+        keys["needs"] = [{"job": name, "artifacts": False} for name in job.needs or ()]
+    elif job.is_final:
+        keys["dependencies"] = list(job.needs or ())  # `needs` could list only 50 jobs.
     elif job.needs is not None:
         keys["needs"] = list(job.needs)
     if job.shards > 1:
@@ -179,10 +230,33 @@ def _order_keys(job: Job) -> _Yaml:
     return keys
 
 
+def _variables(job: Job) -> dict[str, str]:
+    """Return the variables that a job has in every pipeline."""
+    variables = dict(job.cache.variables) if job.cache else {}
+    if job.needs_history:
+        variables["GIT_DEPTH"] = "0"
+    if job.out:
+        variables[_OUT] = job.out.removesuffix(f"/{_SHARD}")
+        if variables[_OUT] != job.out:
+            variables[_OUT_HAS_SHARD] = "1"
+    return variables
+
+
+def _rule(job: Job, event: Event) -> _Yaml:
+    rule: _Yaml = {"if": _condition(event, job.lock_id)}
+    if job.is_final:
+        rule["when"] = "always"
+    if event is Event.WATCH_SCHEDULE:
+        rule["variables"] = {WATCHING: "1", "GIT_DEPTH": "0"}
+    elif job.cache and event in _WARM_EVENTS:
+        rule["variables"] = _WARM
+    return rule
+
+
 def _cache(cache: Cache) -> _Yaml:
     key = {"files": [cache.key_file], "prefix": "$CI_JOB_NAME_SLUG"}
-    policy = {"policy": "pull"} if cache.is_read_only else {}
-    return {"key": key, "paths": list(cache.folders), "when": "always", **policy}
+    policy = "pull" if cache.is_read_only else f"${CACHE_POLICY}"
+    return {"key": key, "paths": list(cache.folders), "when": "always", "policy": policy}
 
 
 def _artifacts(artifacts: Artifacts) -> _Yaml:
@@ -210,11 +284,11 @@ def _condition(event: Event, lock_id: LockId | None) -> str:
             branch = branches.BISECT if event is Event.BISECT else branches.TRY
             return f"{_on_branch(branch)} && {_names_lock(lock_id)}"
         case Event.WATCH_SCHEDULE:
-            return _on_schedule("nightly")
+            return _on_schedule(WATCH_TASK)
         case Event.BUMP_SCHEDULE:
-            return _on_schedule("bump")
+            return _on_schedule(BUMP_TASK)
         case Event.BOT_SCHEDULE:
-            return _on_schedule("bot")
+            return _on_schedule(BOT_TASK)
         case Event.RELEASED:
             raise AssertionError(event)
         case _:
@@ -226,7 +300,7 @@ def _on_schedule(task: str) -> str:
 
     A project that forbids pipeline variables forbids those of a schedule too.
     """
-    named = f'$CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness {task}" || $HARNESS_TASK == "{task}"'
+    named = f'$CI_PIPELINE_SCHEDULE_DESCRIPTION == "harness {task}" || ${TASK} == "{task}"'
     return f'$CI_PIPELINE_SOURCE == "schedule" && ({named})'
 
 

@@ -13,3 +13,7 @@ class GitLab(CiSettings, frozen=True, forbid_unknown_fields=True, rename="kebab"
     section: ClassVar[str] = "gitlab"
 
     stage: Annotated[str, Meta(description="The stage of the jobs.")] = "test"
+    trust_caches: Annotated[
+        bool,
+        Meta(description="Let landings and the default branch use caches that tried code writes."),
+    ] = False

@@ -1,18 +1,39 @@
 """The jobs as they are generated for GitLab."""
 
+import math
 import os
+import re
 import subprocess
 
 import pytest
 import yaml
 
 from harness.base.errors import InputError
-from harness.ci.gitlab import CI_FILE, JOBS_FILE, matrix_of, render_jobs
+from harness.ci import names
+from harness.ci.gitlab import (
+    CI_FILE,
+    JOBS_FILE,
+    NO_GPU_LOCKS,
+    current_pipeline,
+    matrix_of,
+    render_jobs,
+    time_left,
+)
+from harness.ci.plan import WATCHING
 from harness.cli import call
 from harness.config import load_project
 from harness.forge.pipelines import Ending, fetch_and_judge
+from tests.support.gitlab import ci
 from tests.support.gitlab.ci import Exit, as_a_runner_would
-from tests.support.gitlab.scene import CPU, GPU, REPORT, in_memory, parse_project, project_files
+from tests.support.gitlab.scene import (
+    CPU,
+    GPU,
+    REPORT,
+    failing,
+    in_memory,
+    parse_project,
+    project_files,
+)
 from tests.support.project import PYTHON, REPO
 
 
@@ -55,18 +76,145 @@ def test_a_schedule_can_be_named_without_a_variable():
     assert jobs("nightly") == set()
 
 
-def test_exit_code_3_survives_the_runners_shell_in_every_job(tmp_path):
-    for name, code in (("harness", 3), ("uv", 0)):
-        (tmp_path / name).write_text(f"#!/bin/sh\nexit {code}\n")
-        (tmp_path / name).chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    jobs = yaml.safe_load(project_files(pythons=["3.12"])[JOBS_FILE])
-    before = jobs.pop(".harness")["before_script"]
-    scripts = [[*before, *job["script"]] for job in jobs.values()]
-    _, template = yaml.safe_load_all((REPO / "templates/suite.yml").read_text().replace("$[[", ""))
-    scripts += [job["script"] for job in template.values()]
-    for script in scripts:
-        assert subprocess.run(as_a_runner_would(script), cwd=tmp_path, env=env).returncode == 3
+def run_script(folder, job, exits, **variables):
+    """Run a job's shell lines, with programs that do nothing but exit as `exits` says."""
+    for name, code in {"uv": 0, "harness": 0, **exits}.items():
+        (folder / name).write_text(f"#!/bin/sh\nexit {code}\n")
+        (folder / name).chmod(0o755)
+    lines = [*job.get("before_script", []), *job["script"]]
+    env = {"PATH": f"{folder}:{os.environ['PATH']}", **job["variables"], **variables}
+    command = as_a_runner_would(lines)
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def specs(**settings):
+    return ci.specs(ci.read_config(project_files(pythons=["3.12"], **settings), {}))
+
+
+def template_job():
+    text = (REPO / "templates/suite.yml").read_text()
+    inputs = {"suite": "cpu", "python": "3.12", "cuda": ""}
+    _, jobs = yaml.safe_load_all(
+        re.sub(r"\$\[\[ inputs\.(\w+) ]]", lambda found: inputs.get(found[1], "x"), text)
+    )
+    return jobs[CPU]
+
+
+def exit_files(folder):
+    found = folder.rglob(names.EXIT_FILE)
+    return {str(file.parent.relative_to(folder)): file.read_text() for file in found}
+
+
+@pytest.mark.parametrize("exits", [{"harness": 3}, {"uv": 1}], ids=["command", "set-up"])
+def test_exit_code_3_survives_the_runners_shell_and_is_left_where_the_bot_looks(tmp_path, exits):
+    for number, (name, job) in enumerate([*specs().items(), (CPU, template_job())]):
+        (folder := tmp_path / str(number)).mkdir()
+        assert run_script(folder, job, exits).returncode == 3
+        out = names.folder_of(name)
+        assert exit_files(folder) == ({out: "3\n"} if out else {})
+
+
+def test_each_shard_leaves_its_own_exit_code_and_a_green_one_leaves_none(tmp_path):
+    job = specs(jobs={"cpu": {"shards": 3}})[CPU]
+    for shard, code in enumerate([1, 0, 4], 1):
+        ended = run_script(tmp_path, job, {"harness": code}, CI_NODE_INDEX=str(shard))
+        assert ended.returncode == code
+    expected = {names.folder_of(f"{CPU} 1/3"): "1\n", names.folder_of(f"{CPU} 3/3"): "4\n"}
+    assert exit_files(tmp_path) == expected
+
+
+def test_the_exit_code_survives_a_folder_that_cannot_be_written(tmp_path):
+    (tmp_path / names.REPORTS_FOLDER).touch()
+    assert run_script(tmp_path, specs()[CPU], {"harness": 3}).returncode == 3
+
+
+@pytest.mark.parametrize(("policy", "is_shared"), [("push", False), ("pull-push", True)])
+def test_only_a_job_that_may_read_caches_uses_the_runners_own(tmp_path, policy, is_shared):
+    job = {**specs()[GPU], "script": ['echo "$UV_CACHE_DIR"']}
+    ended = run_script(tmp_path, job, {}, UV_CACHE_DIR="/uv-cache", HARNESS_CACHE_POLICY=policy)
+    folder = ended.stdout.splitlines()[-1]
+    assert folder == ("/uv-cache" if is_shared else f"{tmp_path}/.harness/cold/uv")
+
+
+@pytest.mark.parametrize(
+    ("is_container", "slot", "is_mounted", "warns"),
+    [
+        ("true", 1, False, True),
+        ("true", 1, True, False),
+        ("true", 0, False, False),
+        ("", 1, False, False),
+    ],
+)
+def test_a_gpu_job_beside_others_warns_if_its_container_lacks_the_gpu_locks(
+    tmp_path, is_container, slot, is_mounted, warns
+):
+    job, warning = specs()[GPU], f"warning: {NO_GPU_LOCKS}"
+    variables = {"CI_DISPOSABLE_ENVIRONMENT": is_container, "CI_CONCURRENT_ID": str(slot)}
+    variables["HARNESS_GPU_LOCK_DIR"] = str(tmp_path if is_mounted else tmp_path / "absent")
+    ended = run_script(tmp_path, job, {}, **variables)
+    assert (ended.returncode, warning in ended.stdout) == (0, warns)
+    assert warning not in "".join(job["script"])  # The runner logs the lines themselves too.
+
+
+def test_every_job_has_a_time_limit():
+    jobs = specs(timeout=7200, jobs={"gpu": {"timeout": 901}})
+    limits = [jobs[name]["timeout"] for name in (CPU, GPU, REPORT)]
+    assert limits == ["120 minutes", "16 minutes", "30 minutes"]
+    assert all("timeout" in job for job in [*jobs.values(), template_job()])
+
+
+def test_outside_a_job_there_is_no_pipeline_and_no_time_limit(monkeypatch):
+    for name in ("GITLAB_CI", "CI_JOB_TIMEOUT", "CI_PIPELINE_ID"):
+        monkeypatch.delenv(name, raising=False)
+    assert (current_pipeline(), time_left()) == (None, math.inf)
+    monkeypatch.setenv("CI_PIPELINE_ID", "12")
+    assert current_pipeline() == 12
+
+
+def test_a_suite_waits_for_its_wheel_and_is_not_blamed_for_the_wheels_machine():
+    wheel = f"{GPU}:wheel"
+    gitlab = in_memory(project_files(pythons=["3.12"], jobs={"gpu": {"wheel": "uv build"}}))
+    gitlab.approve({"a": "1"})
+    gitlab.poll()
+    [pipeline] = gitlab.running()
+    assert pipeline.sources(pipeline.job(GPU)) == [pipeline.job(wheel)]
+    gitlab.run(pipeline, failing(wheel, code=3))
+    assert pipeline.job(GPU).status == "skipped"
+    gitlab.drain()
+    assert gitlab.merged() == [1]
+
+
+WATCHED = {"cpu": {"paths": ["tests"]}, "old": {"paths": ["tests"], "resolution": "oldest"}}
+OLD = "harness:old:py3.12"
+
+
+def test_the_watch_runs_last_even_after_a_red_report_and_only_its_jobs_are_watching():
+    gitlab = in_memory(project_files(pythons=["3.12"], suites=WATCHED))
+    pipeline = gitlab.schedule("harness nightly")
+    gitlab.run(pipeline, failing(OLD, names.NIGHTLY_REPORT_JOB))
+    assert [(job.name, job.status) for job in pipeline.jobs] == [
+        (OLD, "failed"),
+        (names.NIGHTLY_REPORT_JOB, "failed"),
+        (names.WATCH_JOB, "success"),
+    ]
+    assert list(pipeline.job(names.WATCH_JOB).needs) == [names.NIGHTLY_REPORT_JOB]
+    assert pipeline.job(OLD).variables.items() >= {(WATCHING, "1"), ("GIT_DEPTH", "0")}
+    pushed = gitlab.start_pipeline("main", gitlab.head(), "bot").job(OLD)
+    assert not pushed.variables.keys() & {WATCHING, "GIT_DEPTH"}
+
+
+def test_a_job_with_the_token_gets_nothing_from_the_jobs_before_it():
+    files = project_files(pythons=["3.12"], suites=WATCHED)
+    files[CI_FILE] += "own: {stage: build, script: [make]}\n"
+    gitlab = in_memory(files)
+    pipelines = [gitlab.schedule(f"harness {task}") for task in ("nightly", "bump", "bot")]
+    sources = {
+        job.name: pipeline.sources(job)
+        for pipeline in pipelines
+        for job in pipeline.jobs
+        if "environment" in job.spec
+    }
+    assert sources == {names.WATCH_JOB: [], names.PROPOSE_JOB: [], names.BOT_JOB: []}
 
 
 def test_settings_choose_shards_runners_and_locks():

@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote, urlencode
 
-from tests.support.gitlab.world import PATH, token_of
+import yaml
+
+from tests.support.gitlab import ci
+from tests.support.gitlab.world import PATH, Note, token_of
 
 PROJECT_ID = 7
 PROJECT = f"/projects/(?:{PROJECT_ID}|{quote(PATH, safe='')})"
 REQUEST = rf"{PROJECT}/merge_requests/(\d+)"
+ISSUE = rf"{PROJECT}/issues/(\d+)"
 PIPELINE = rf"{PROJECT}/pipelines/(\d+)"
 ROUTES = []
 
@@ -114,6 +118,17 @@ class Call:
             "web_url": f"{self.world.url}/{PATH}/-/merge_requests/{request.iid}",
         }
 
+    def show_issue(self, issue):
+        return {
+            "id": 900 + issue.iid,
+            "iid": issue.iid,
+            "title": issue.title,
+            "description": issue.body or None,
+            "state": issue.state,
+            "author": self.show_user(issue.author),
+            "web_url": f"{self.world.url}/{PATH}/-/issues/{issue.iid}",
+        }
+
     def show_note(self, note):
         times = {"created_at": when(note.created_at), "updated_at": when(note.updated_at)}
         author = self.show_user(note.author)
@@ -135,6 +150,11 @@ def current_user(call):
     return {**call.show_user(call.user), "commit_email": f"{call.user}@example.invalid"}
 
 
+@route("GET", "/personal_access_tokens/self", level=0)
+def own_token(call):
+    return {"scopes": call.world.scopes, "expires_at": call.world.expires_at, "active": True}
+
+
 @route("GET", "/users", level=0)
 def users(call):
     names = [name for name in call.world.levels if name == call.params["username"].lower()]
@@ -149,7 +169,21 @@ def project(call):
         shown["ci_push_repository_for_job_token_allowed"] = world.job_tokens_may_push
         shown["ci_pipeline_variables_minimum_override_role"] = world.variables_role
         shown["restrict_user_defined_variables"] = world.variables_role != "developer"
+        shown["ci_allow_fork_pipelines_to_run_in_parent_project"] = world.forks_may_run_here
+    shown["issues_access_level"] = "enabled" if world.has_issues else "disabled"
     return {**shown, "web_url": f"{world.url}/{PATH}"}
+
+
+@route("GET", "/projects/([^/]+)/repository/tree", level=0)
+def tree(call, path):
+    own = {PATH: call.world.repo.files(call.world.head())}
+    files = one([(own | call.world.readable_by(call.user)).get(path)])
+    return call.page(list(files), lambda name: {"path": name, "type": "blob"})
+
+
+@route("GET", f"{PROJECT}/variables", level=40)
+def variables(call):
+    return call.page(call.world.variables, dict)
 
 
 @route("GET", rf"{PROJECT}/members/all/(\d+)")
@@ -180,6 +214,17 @@ def protect(call):
         return Reply(409, {"message": f"Protected branch '{name}' already exists"})
     protected[name] = tuple(call.params.get(f"{to}_access_level", 40) for to in ("push", "merge"))
     return Reply(201, show_rule((name, protected[name])))
+
+
+@route("GET", f"{PROJECT}/repository/branches/([^/]+)")
+def get_branch(call, branch):
+    world = call.world
+    return {
+        "name": branch,
+        "commit": {"id": one([world.head(branch)])},
+        "protected": bool(world.rules_for(branch)),
+        "can_push": world.denial(call.user, branch) is None,
+    }
 
 
 @route("DELETE", f"{PROJECT}/repository/branches/([^/]+)", level=30)
@@ -250,6 +295,123 @@ def create_note(call, iid):
     return Reply(201, call.show_note(note)) if note else Reply(202, {"commands_changes": {}})
 
 
+@route("GET", f"{PROJECT}/issues")
+def issues(call):
+    author = int(call.params.get("author_id", 0))
+    found = [
+        issue
+        for issue in call.world.issues.values()
+        if call.keeps(state=issue.state) and author in (0, call.world.user_id(issue.author))
+    ]
+    return call.page(call.ordered(found), call.show_issue)
+
+
+def check_issue(call):
+    if len(call.params.get("title", "")) > 255 or len(call.params.get("description", "")) > 2**20:
+        raise Reply(400, {"message": "400 Bad request - Issue is not valid"})
+
+
+@route("POST", f"{PROJECT}/issues")
+def create_issue(call):
+    if not call.world.has_issues:
+        return Reply(403, {"message": "403 Forbidden"})
+    check_issue(call)
+    title, body = call.params["title"], call.params.get("description", "")
+    return Reply(201, call.show_issue(call.world.open_issue(title, body, call.user)))
+
+
+@route("PUT", ISSUE)
+def update_issue(call, iid):
+    issue, params = one([call.world.issues.get(int(iid))]), call.params
+    check_issue(call)
+    if "description" in params:
+        issue.body = call.world.run_quick_actions(params["description"], call.user)
+    issue.title = params.get("title", issue.title)
+    issue.edits += "title" in params or "description" in params
+    if "state_event" in params:
+        issue.state = {"close": "closed", "reopen": "opened"}[params["state_event"]]
+    return call.show_issue(issue)
+
+
+@route("POST", f"{ISSUE}/notes", level=0)
+def create_issue_note(call, iid):
+    world, issue = call.world, one([call.world.issues.get(int(iid))])
+    if not (body := world.run_quick_actions(call.params["body"], call.user)):
+        return Reply(202, {"commands_changes": {}})
+    issue.notes.append(Note(next(world.ids), call.user, body, world.tick(), world.now))
+    return Reply(201, call.show_note(issue.notes[-1]))
+
+
+@route("GET", f"{PROJECT}/ci/lint")
+def lint(call):
+    world = call.world
+    files = world.repo.files(one([world.head(call.params.get("content_ref", "main"))]))
+    try:
+        if ".gitlab-ci.yml" not in files:
+            raise ValueError("Please provide content of .gitlab-ci.yml")
+        specs, errors = ci.specs(ci.read_config(files, world.readable_by(call.user))), []
+    except (ValueError, yaml.YAMLError) as error:
+        specs, errors = {}, [str(error)]
+    jobs = [{"name": name, "tag_list": spec.get("tags", [])} for name, spec in specs.items()]
+    more = {"jobs": jobs} if call.params.get("include_jobs") == "true" else {}
+    return {"valid": not errors, "errors": errors, "warnings": [], **more}
+
+
+def show_runner(numbered):
+    number, runner = numbered
+    shown = {key: getattr(runner, key) for key in ("description", "status", "paused")}
+    return {"id": number, **shown}
+
+
+@route("GET", f"{PROJECT}/runners", level=40)
+def runners(call):
+    tags = set(filter(None, call.params.get("tag_list", "").split(",")))
+    found = [
+        (number, runner)
+        for number, runner in enumerate(call.world.runners, 1)
+        if call.keeps(status=runner.status, paused=str(runner.paused).lower())
+        and tags <= set(runner.tags)
+    ]
+    return call.page(found, show_runner)
+
+
+@route("GET", r"/runners/(\d+)", level=40)
+def get_runner(call, number):
+    runner = one(call.world.runners[int(number) - 1 :])
+    return {
+        **show_runner((int(number), runner)),
+        "tag_list": list(runner.tags),
+        "run_untagged": runner.run_untagged,
+        "access_level": "ref_protected" if runner.is_protected else "not_protected",
+    }
+
+
+def show_schedule(numbered):
+    number, schedule = numbered
+    return {"id": number, "description": schedule.description, "active": schedule.active}
+
+
+@route("GET", f"{PROJECT}/pipeline_schedules")
+def schedules(call):
+    found = [
+        (number, schedule)
+        for number, schedule in enumerate(call.world.schedules, 1)
+        if call.keeps(scope="active" if schedule.active else "inactive")
+    ]
+    return call.page(found, show_schedule)
+
+
+@route("GET", rf"{PROJECT}/pipeline_schedules/(\d+)")
+def get_schedule(call, number):
+    schedule = one(call.world.schedules[int(number) - 1 :])
+    last = schedule.last_pipeline
+    return {
+        **show_schedule((int(number), schedule)),
+        "last_pipeline": last and call.show_pipeline(last),
+        "variables": [{"key": key, "value": value} for key, value in schedule.variables.items()],
+    }
+
+
 @route("GET", f"{PROJECT}/pipelines")
 def pipelines(call):
     found = [p for p in call.world.pipelines if call.keeps(ref=p.ref, sha=p.sha, source=p.source)]
@@ -263,11 +425,15 @@ def pipeline(call, number):
     return {**call.show_pipeline(found), **more}
 
 
-@route("GET", f"{PIPELINE}/(jobs|bridges)")
+@route("GET", f"{PIPELINE}/(jobs|bridges|trigger_jobs)")
 def jobs(call, number, kind):
+    # The old name is only deprecated so far. A version 20 stands for the one that removes it.
+    version = call.world.version
+    if (kind == "trigger_jobs" and version < (19, 2)) or (kind == "bridges" and version >= (20,)):
+        return Reply(404, {"error": "404 Not Found"})
     found = call.pipeline(number)
     listed = found.attempts if call.params.get("include_retried") == "true" else found.jobs
-    shown = [job for job in listed if ("trigger" in job.spec) == (kind == "bridges")]
+    shown = [job for job in listed if ("trigger" in job.spec) == (kind != "jobs")]
     return call.page(shown[::-1], call.show_job)
 
 
@@ -281,6 +447,17 @@ def retry(call, number):
 def cancel(call, number):
     call.world.cancel(call.pipeline(number))
     return pipeline(call, number)
+
+
+@route("GET", f"{PROJECT}/jobs")
+def project_jobs(call):
+    found = [job for pipeline in call.world.pipelines for job in pipeline.attempts]
+    return call.page(sorted(found, key=lambda job: -job.id), call.show_job)
+
+
+@route("GET", rf"{PROJECT}/jobs/(\d+)")
+def get_job(call, number):
+    return call.show_job(call.job(number))
 
 
 @route("GET", rf"{PROJECT}/jobs/(\d+)/trace")

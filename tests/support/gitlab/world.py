@@ -11,6 +11,7 @@ from tests.support.gitlab import ci
 
 PATH = "group/project"
 LEVELS = {"bot": 40, "maintainer": 40, "developer": 30, "reporter": 20, "stranger": 0, "author": 0}
+LOG_LIMIT = 4 * 2**20
 QUICK_ACTION = re.compile(r"(?ims)^```.+?\n```$|^/(close|merge|approve|label|assign)\b[^\n]*\n?")
 
 
@@ -51,13 +52,62 @@ class Request:
         return self.versions[-1][1]
 
 
+@dataclass
+class Issue:
+    iid: int
+    author: str
+    title: str
+    body: str
+    state: str = "opened"
+    notes: list = field(default_factory=list)
+    #: How often its title or its description was written again.
+    edits: int = 0
+
+
+@dataclass
+class Runner:
+    description: str
+    tags: tuple = ()
+    run_untagged: bool = False
+    is_protected: bool = False
+    status: str = "online"
+    paused: bool = False
+
+
+@dataclass
+class Schedule:
+    description: str
+    variables: dict = field(default_factory=dict)
+    active: bool = True
+    last_pipeline: ci.Pipeline | None = None
+
+
+@dataclass
+class OtherProject:
+    """A private project on the same server."""
+
+    members: tuple
+    files: dict = field(default_factory=dict)
+
+
 class World:
     def __init__(self, repo, files):
         self.repo = repo
         self.url = "http://gitlab.invalid"
         self.now = 1_800_000_000.0
         self.levels = dict(LEVELS)
-        self.requests, self.pipelines = {}, []
+        self.version = (18, 6)
+        self.requests, self.issues, self.pipelines, self.schedules = {}, {}, [], []
+        self.has_issues = True
+        self.other_projects = {}
+        #: The scopes of every token, and its last day.
+        self.scopes, self.expires_at = ["api", "write_repository"], None
+        #: The project's CI variables, in the words of the API.
+        self.variables = []
+        self.forks_may_run_here = True
+        self.runners = [Runner("cpu", run_untagged=True), Runner("gpu", ("gpu",))]
+        #: The files in each cache, by its key, and those in the `.git` that the runner keeps.
+        self.caches, self.kept_git = {}, {}
         #: A pattern's lowest access levels for pushing and for merging; 0 for nobody.
         self.protected = {"main": (40, 40)}
         self.job_tokens_may_push = False
@@ -185,7 +235,26 @@ class World:
     def answers(self, iid):
         return [note.body for note in self.requests[iid].notes if note.author == "bot"]
 
+    # Issues
+
+    def open_issue(self, title, body, user="maintainer"):
+        iid = len(self.issues) + 1
+        self.issues[iid] = Issue(iid, user, title, self.run_quick_actions(body, user))
+        return self.issues[iid]
+
     # Pipelines
+
+    def readable_by(self, user):
+        """Return the files of the other projects that a user can read, by their paths."""
+        others = self.other_projects.items()
+        return {path: other.files for path, other in others if user in other.members}
+
+    def schedule(self, description, **variables):
+        """Add a schedule for main, and return the pipeline of its first run."""
+        named = {"CI_PIPELINE_SCHEDULE_DESCRIPTION": description, **variables}
+        pipeline = self.start_pipeline("main", self.head(), "maintainer", "schedule", **named)
+        self.schedules.append(Schedule(description, variables, last_pipeline=pipeline))
+        return pipeline
 
     def start_pipeline(self, branch, sha, user, source="push", **variables):
         files, message = self.repo.files(sha), self.repo.message(sha)
@@ -194,12 +263,13 @@ class World:
         pipeline = ci.Pipeline(next(self.ids), sha, branch, source, user)
         variables |= {"CI_PIPELINE_SOURCE": source, "CI_DEFAULT_BRANCH": "main"}
         variables |= {"CI_COMMIT_SHA": sha, "CI_COMMIT_MESSAGE": message}
+        variables["CI_PIPELINE_ID"] = str(pipeline.id)
         if source != "merge_request_event":
             variables["CI_COMMIT_BRANCH"] = branch
         try:
             if re.search(r"(?i)\[(ci[ _-]skip|skip[ _-]ci)\]", message):
                 pipeline.status = "skipped"
-            elif not (planned := ci.plan(files, variables)):
+            elif not (planned := ci.plan(ci.read_config(files, self.readable_by(user)), variables)):
                 return None
             else:
                 pipeline.attempts = [ci.Job(next(self.ids), *job) for job in planned]
@@ -217,21 +287,55 @@ class World:
             while (job := pipeline.job(name)).status == "pending":
                 if job.spec.get("when") == "manual":
                     job.status = "manual"
+                elif self._is_blocked(pipeline, job):
+                    job.status = "skipped"
                 else:
-                    self._end(pipeline, job, runner(pipeline, job))
+                    self._restore(pipeline, job)
+                    ended = runner(pipeline, job)
+                    self._keep(pipeline, job, ended)
+                    self._end(pipeline, job, ended)
         blocking = {job.status for job in pipeline.jobs if not job.allow_failure}
         pipeline.status = next((s for s in ("failed", "manual") if s in blocking), "success")
+
+    def _is_blocked(self, pipeline, job):
+        if job.spec.get("when") == "always" or not (needs := job.needs):
+            return False
+        needed = [other for other in pipeline.jobs if other.group in needs]
+        return any(other.status != "success" and not other.allow_failure for other in needed)
+
+    def _cache_key(self, pipeline, job):
+        """Return the whole key of a job's cache. A Maintainer has the protected one anywhere."""
+        is_protected = self.rules_for(pipeline.ref) or self.levels[pipeline.user] >= 40
+        key = ci.cache_key(job, self.repo.files(pipeline.sha))
+        return key and f"{key}-{'protected' if is_protected else 'non_protected'}"
+
+    def _restore(self, pipeline, job):
+        if job.variables.get("GIT_STRATEGY") == "clone":
+            self.kept_git = {}
+        job.inherited = dict(self.kept_git)
+        key = self.caches and self._cache_key(pipeline, job)
+        if key and "pull" in ci.cache_policy(job):
+            job.inherited |= self.caches.get(key, {})
+
+    def _keep(self, pipeline, job, ended):
+        self.kept_git |= ended.left_in_git
+        key = ended.cached and self._cache_key(pipeline, job)
+        if key and "push" in ci.cache_policy(job):
+            self.caches[key] = ended.cached
 
     def _end(self, pipeline, job, ended):
         job.status = "failed" if ended.code else "success"
         job.failure_reason = ended.reason if ended.code else None
         job.runner = {"id": sum(ended.runner.encode()) % 100, "description": ended.runner}
         marks = [f"section_start:{self.now:.0f}:{name}\r\x1b[0K\n" for name in ended.sections]
-        job.artifacts = ended.artifacts
+        job.artifacts = {} if "timeout" in (job.failure_reason or "") else ended.artifacts
         job.trace = "".join([*marks[:2], ended.output, *marks[2:]])
+        if job.failure_reason == "script_failure":
+            job.trace += f"\n\x1b[31;1mERROR: Job failed: exit code {ended.code}\n\x1b[0;m\n"
+        if len(job.trace) > LOG_LIMIT:
+            job.trace = f"{job.trace[:LOG_LIMIT]}\nJob's log exceeded limit of {LOG_LIMIT} bytes.\n"
         if job.failure_reason != "script_failure":
             return
-        job.trace += f"\n\x1b[31;1mERROR: Job failed: exit code {ended.code}\n\x1b[0;m\n"
         retry = job.spec.get("retry", {})
         earlier = sum(other.name == job.name for other in pipeline.attempts) - 1
         if ended.code in retry.get("exit_codes", []) and earlier < retry["max"]:
@@ -239,12 +343,13 @@ class World:
 
     def _clone(self, pipeline, job):
         job.retried, pipeline.status = True, "running"
-        pipeline.attempts.append(ci.Job(next(self.ids), job.name, job.spec, job.variables))
+        again = ci.Job(next(self.ids), job.name, job.spec, job.variables, job.stage)
+        pipeline.attempts.append(again)
 
     def retry(self, pipeline):
-        again = [job for job in pipeline.jobs if job.status in ("failed", "canceled")]
+        again = [job for job in pipeline.jobs if job.status in ("failed", "canceled", "skipped")]
         again = [job for job in again if "trigger" not in job.spec]
-        for job in sorted(again, key=lambda job: job.spec.get("stage") == ".post"):
+        for job in sorted(again, key=lambda job: (job.stage, bool(job.needs))):
             self._clone(pipeline, job)
 
     def cancel(self, pipeline):
