@@ -1,23 +1,30 @@
 """The `Forge` for GitLab: which endpoint answers which question."""
 
 import contextlib
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 
 from harness.base.errors import InputError
-from harness.ci import branches
+from harness.ci import branches, names
+from harness.ci.matrix import Matrix
 from harness.ci.trailers import Scope
 from harness.config import Config
 from harness.config.ci import CiSettings, Role
 from harness.forge.gitlab import payloads, safety
 from harness.forge.gitlab.api import PAGE, Api, Missing, Server, find_server
+from harness.forge.gitlab.setup_check import SetupCheck
 from harness.forge.interface import Forge, Refused, Repository
 from harness.forge.values import (
     Comment,
+    Finding,
     HostedProject,
+    Issue,
     Job,
     JobExit,
     Pipeline,
+    PipelineId,
     Push,
     Remote,
     Request,
@@ -26,6 +33,7 @@ from harness.forge.values import (
 )
 
 MAX_LOG_BYTES = 128 * 2**20
+MAX_EXIT_FILE_BYTES = 16
 
 
 def connect(url: str | None, project: str | None) -> Forge:
@@ -50,6 +58,8 @@ class GitLabForge:
         self._server = server
         self._api = api
         self._root = f"/projects/{quote(server.project, safe='')}"
+        #: GitLab 19.2 has renamed the list of trigger jobs. The name that last worked comes first.
+        self._trigger_lists = ["trigger_jobs", "bridges"]
 
     def settings(self, config: Config) -> CiSettings:
         return config.gitlab
@@ -78,18 +88,15 @@ class GitLabForge:
                 self._protect_state(repo)
         except Refused as error:
             raise InputError(error.message, "give the token's user the Maintainer role") from None
-        safety.check_rules(project, rules, self.me())
-        safety.check_variables(project, self.me(), self.role_of)
+        safety.check_state_rules(rules, self.me())
+        if safety.runs_in_ci_of(project):
+            safety.check_build_rules(rules)
+            safety.check_variables(project, self.me(), self.role_of)
         return project.translate()
 
     def _protect_state(self, repo: Repository) -> None:
         """Protect the branch of the bot's state before it exists, so only Maintainers write it."""
-        if branches.STATE in repo.heads():
-            raise InputError(
-                f"the branch {branches.STATE} is not protected, "
-                "so any Developer may have written it",
-                "delete it; the bot then makes a protected one, with an empty queue",
-            )
+        safety.check_state_is_absent(repo)
         self._api.call(
             "post",
             f"{self._root}/protected_branches",
@@ -100,8 +107,13 @@ class GitLabForge:
         if branches.STATE in repo.heads():  # Someone pushed just before the rule took effect.
             self.delete_branch(branches.STATE)
 
+    def check_setup(self, repo: Repository, target: str, matrix: Matrix) -> list[Finding]:
+        check = SetupCheck(self, self._api, self._project(), repo, target, matrix)
+        return check.findings()
+
     def verify_token_is_safe(self) -> None:
-        safety.check_variables(self._project(), self.me(), self.role_of)
+        if safety.runs_in_ci_of(project := self._project()):
+            safety.check_variables(project, self.me(), self.role_of)
 
     def remote(self, project: HostedProject) -> Remote:
         return Remote(
@@ -196,6 +208,31 @@ class GitLabForge:
     def remove_stale_label(self, request: Request) -> str | None:
         return None  # No label starts a job on GitLab.
 
+    # Issues
+
+    def own_issues(self) -> list[Issue]:
+        query = {"state": "opened", "order_by": "created_at", "sort": "asc"}
+        path = f"{self._root}/issues"
+        found = self._api.get_all(path, list[payloads.Issue], author_id=self.me().id, **query)
+        return [issue.translate() for issue in found]
+
+    def create_issue(self, title: str, body: str) -> Issue:
+        response = self._api.call("post", f"{self._root}/issues", title=title, description=body)
+        return self._api.decode(response, payloads.Issue).translate()
+
+    def update_issue(self, number: int, title: str, body: str) -> None:
+        self._change_issue(number, {"title": title, "description": body})
+
+    def comment_on_issue(self, number: int, body: str) -> None:
+        self._api.call("post", f"{self._root}/issues/{number}/notes", body=body)
+
+    def close_issue(self, number: int) -> None:
+        self._change_issue(number, {"state_event": "close"})
+
+    def _change_issue(self, number: int, fields: dict[str, Any]) -> None:
+        response = self._api.call("put", f"{self._root}/issues/{number}", **fields)
+        self._api.decode(response, payloads.Issue)  # A proxy's sign-in page is no success.
+
     # Pipelines
 
     def start_pipeline(self, branch: str, scope: Scope) -> None:
@@ -206,30 +243,49 @@ class GitLabForge:
             if (listed.sha, listed.ref, listed.source) == (commit, branch, "push"):
                 found = self._pipeline(listed.id)
                 if found and (pusher is None or (found.user and found.user.id == pusher.id)):
-                    return found.translate()
+                    return self._translate(found)
         return None
 
     def _latest_pipelines(self, branch: str) -> list[payloads.Pipeline]:
         path = f"{self._root}/pipelines"
         return self._api.get(path, list[payloads.Pipeline], ref=branch, per_page=PAGE)
 
-    def pipeline(self, pipeline_id: int) -> Pipeline | None:
+    def pipeline(self, pipeline_id: PipelineId) -> Pipeline | None:
         found = self._pipeline(pipeline_id)
-        return found.translate() if found else None
+        return self._translate(found) if found else None
 
-    def _pipeline(self, pipeline_id: int) -> payloads.Pipeline | None:
+    def _pipeline(self, pipeline_id: PipelineId) -> payloads.Pipeline | None:
         return self._api.find(f"{self._root}/pipelines/{pipeline_id}", payloads.Pipeline)
 
-    def jobs(self, pipeline_id: int) -> list[Job]:
+    def _translate(self, pipeline: payloads.Pipeline) -> Pipeline:
+        """Return our value for a pipeline, without an error of the CI file that is the token's.
+
+        That is an included project which the token's user can't read for the default branch either.
+        """
+        translated, error = pipeline.translate(), pipeline.yaml_errors
+        if error and payloads.is_denied_include(error):
+            with contextlib.suppress(Refused):
+                if error in self._api.get(f"{self._root}/ci/lint", payloads.Lint).errors:
+                    return replace(translated, config_error=None)
+        return translated
+
+    def jobs(self, pipeline_id: PipelineId) -> list[Job]:
         path = f"{self._root}/pipelines/{pipeline_id}"
         jobs = self._api.get_all(f"{path}/jobs", list[payloads.Job], include_retried="true")
-        bridges = self._api.get_all(f"{path}/bridges", list[payloads.Job])
         return [
             *(job.translate() for job in jobs),
-            *(bridge.translate(is_bridge=True) for bridge in bridges),
+            *(bridge.translate(is_bridge=True) for bridge in self._trigger_jobs(path)),
         ]
 
-    def rerun_failed(self, pipeline_id: int) -> None:
+    def _trigger_jobs(self, pipeline_path: str) -> list[payloads.Job]:
+        first, second = self._trigger_lists
+        with contextlib.suppress(Missing):
+            return self._api.get_all(f"{pipeline_path}/{first}", list[payloads.Job])
+        found = self._api.get_all(f"{pipeline_path}/{second}", list[payloads.Job])
+        self._trigger_lists.reverse()
+        return found
+
+    def rerun_failed(self, pipeline_id: PipelineId) -> None:
         self._api.call("post", f"{self._root}/pipelines/{pipeline_id}/retry")
 
     def cancel_pipelines(self, branch: str) -> None:
@@ -237,7 +293,15 @@ class GitLabForge:
             if not pipeline.translate().status.has_ended:
                 self._api.call("post", f"{self._root}/pipelines/{pipeline.id}/cancel")
 
+    def job(self, job_id: int) -> Job | None:
+        found = self._api.find(f"{self._root}/jobs/{job_id}", payloads.Job)
+        return found.translate() if found else None
+
     def job_exit(self, job: Job) -> JobExit:
+        if folder := names.folder_of(job.name):
+            data = self.artifact(job.id, f"{folder}/{names.EXIT_FILE}", MAX_EXIT_FILE_BYTES)
+            if data and (ended := payloads.read_exit_file(data)):
+                return ended
         path = f"{self._root}/jobs/{job.id}/trace"
         try:
             return payloads.read_log(self._api.download(path, MAX_LOG_BYTES))

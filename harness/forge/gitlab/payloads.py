@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 
 from msgspec import Struct
 
@@ -36,8 +36,11 @@ _MACHINE_REASONS = (
     "ci_quota_exceeded",
     "data_integrity_failure",
     "image_pull_failure",
+    "job_execution_",  # A slow runner looks the same as a test that hangs.
     "job_router_failure",
+    "missing_dependency_failure",
     "scheduler_failure",
+    "server_timeout_",
     "unknown_failure",
     "unmet_prerequisites",
 )
@@ -83,6 +86,8 @@ class Project(Struct, frozen=True):
     ci_pipeline_variables_minimum_override_role: str | None = None
     #: In older GitLabs, the role above counts only if this is on.
     restrict_user_defined_variables: bool | None = None
+    ci_allow_fork_pipelines_to_run_in_parent_project: bool | None = None
+    issues_access_level: str | None = None
 
     def translate(self) -> values.HostedProject:
         """Return our value for this project, without its settings."""
@@ -109,6 +114,42 @@ class ProtectedBranch(Struct, frozen=True):
     name: str
     push_access_levels: tuple[Access, ...] = ()
     merge_access_levels: tuple[Access, ...] = ()
+
+
+class Branch(Struct, frozen=True):
+    """A branch, with what the token's user may do to it."""
+
+    protected: bool
+    can_push: bool
+
+
+class Token(Struct, frozen=True):
+    """An access token of a person, a project or a group."""
+
+    scopes: tuple[str, ...]
+    expires_at: date | None = None
+
+
+class Variable(Struct, frozen=True):
+    """A CI variable of the project. Its value may be a secret, and is not read."""
+
+    key: str
+    protected: bool = False
+    environment_scope: str = "*"
+
+
+class Issue(Struct, frozen=True):
+    """An issue."""
+
+    iid: int
+    title: str
+    description: str | None = None
+    web_url: str = ""
+
+    def translate(self) -> values.Issue:
+        """Return our value for this issue."""
+        body = self.description or ""
+        return values.Issue(number=self.iid, title=self.title, body=body, url=self.web_url)
 
 
 class MergeRequest(Struct, frozen=True):
@@ -199,11 +240,49 @@ class Pipeline(Struct, frozen=True):
         )
 
 
+class ScheduleVariable(Struct, frozen=True):
+    """A variable that a schedule gives its pipelines."""
+
+    key: str
+    value: str | None = None
+
+
+class Schedule(Struct, frozen=True):
+    """A pipeline schedule. In a list of them, GitLab leaves out the last two fields."""
+
+    id: int
+    description: str
+    active: bool
+    last_pipeline: Pipeline | None = None
+    variables: tuple[ScheduleVariable, ...] = ()
+
+
+class LintedJob(Struct, frozen=True):
+    """A job of the CI file, with all that it includes and extends."""
+
+    name: str
+    tag_list: tuple[str, ...] | None = None
+
+
+class Lint(Struct, frozen=True):
+    """What GitLab makes of a CI file, with the rights of the token's user."""
+
+    errors: tuple[str, ...]
+    jobs: tuple[LintedJob, ...] | None = None
+
+
 class Runner(Struct, frozen=True):
-    """The runner of a job."""
+    """A runner. Only the answer about one runner has the last two fields."""
 
     id: int
     description: str | None = None
+    run_untagged: bool = False
+    access_level: str = "not_protected"
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether it takes the jobs of protected branches alone."""
+        return self.access_level == "ref_protected"
 
 
 class Job(Struct, frozen=True):
@@ -236,11 +315,23 @@ class Job(Struct, frozen=True):
         )
 
 
+def is_denied_include(error: str) -> bool:
+    """Say whether a CI file's error is that the pipeline's user can't read an included project."""
+    return "not found or access denied" in error
+
+
+def read_exit_file(data: bytes) -> values.JobExit | None:
+    """Return how a job ended, from the file in which it says so, or None if that has no code."""
+    found = re.fullmatch(rb"([1-9]\d{0,2})\s*", data)
+    return values.JobExit(int(found[1])) if found else None
+
+
 def read_log(chunks: Iterable[bytes]) -> values.JobExit:
     """Return how a job ended, from its log.
 
     The API gives no exit code, and calls a failed clone, download or upload a `script_failure` too.
-    But the runner marks each part of a job in the log, and ends it with the exit code.
+    But the runner marks each part of a job in the log, and ends it with the exit code,
+    unless it has cut the log short.
     """
     tail, sections = b"", set()
     for chunk in chunks:

@@ -10,9 +10,11 @@ from harness.base.errors import InputError
 from harness.ci import branches, names
 from harness.config.ci import Role
 from harness.forge.gitlab.payloads import LEVELS, Access, Project, ProtectedBranch
+from harness.forge.interface import Repository
 from harness.forge.values import User
 
-_WHERE = "under Settings > Repository > Protected branches"
+WHERE = "under Settings > Repository > Protected branches"
+_BUILDS = (f"{branches.STAGING}1", f"{branches.TRY}1-1", f"{branches.BISECT}1-1")
 
 
 def check_job_tokens(project: Project) -> None:
@@ -24,13 +26,27 @@ def check_job_tokens(project: Project) -> None:
         )
 
 
+def check_state_is_absent(repo: Repository) -> None:
+    """Raise if the branch of the bot's state exists. This is for when no rule protects it."""
+    if branches.STATE in repo.heads():
+        raise InputError(
+            f"the branch {branches.STATE} is not protected, so any Developer may have written it",
+            "delete it; the bot then makes a protected one, with an empty queue",
+        )
+
+
 def protects_state(rules: Sequence[ProtectedBranch]) -> bool:
     """Say whether any rule covers the branch of the bot's state."""
     return bool(_matching(rules, [branches.STATE]))
 
 
-def check_rules(project: Project, rules: Sequence[ProtectedBranch], me: User) -> None:
-    """Raise if a rule opens the bot's state to others, or hands its token to a build.
+def protects_builds(rules: Sequence[ProtectedBranch]) -> bool:
+    """Say whether every kind of build branch is covered by a rule."""
+    return all(_matching(rules, [branch]) for branch in _BUILDS)
+
+
+def check_state_rules(rules: Sequence[ProtectedBranch], me: User) -> None:
+    """Raise if a rule opens the bot's state to others.
 
     Every rule for the state is checked, since GitLab applies the most permissive one.
     """
@@ -40,19 +56,22 @@ def check_rules(project: Project, rules: Sequence[ProtectedBranch], me: User) ->
             raise InputError(
                 f"the rule '{rule.name}' lets others than Maintainers write {branches.STATE}, "
                 "and so forge approvals",
-                f"change it {_WHERE}, and delete {branches.STATE} if someone did",
+                f"change it {WHERE}, and delete {branches.STATE} if someone did",
             )
-    builds = [f"{branches.STAGING}1", f"{branches.TRY}1-1", f"{branches.BISECT}1-1"]
-    if _runs_in_ci_of(project) and (too_wide := _matching(rules, builds)):
+
+
+def check_build_rules(rules: Sequence[ProtectedBranch]) -> None:
+    """Raise if a rule would hand a build the token, once that is among the CI variables."""
+    if too_wide := _matching(rules, _BUILDS):
         raise InputError(
             f"the rule '{too_wide[0].name}' protects build branches, which hands this project's "
             "protected variables, the bot's token among them, to the code of any request",
-            f"remove it {_WHERE}, or run the bot outside this project",
+            f"remove it {WHERE}, or run the bot outside this project",
         )
 
 
 def check_variables(project: Project, me: User, role_of: Callable[[User], Role | None]) -> None:
-    """Raise if the token is among the project's CI variables, and may set pipeline variables.
+    """Raise if the token may set pipeline variables, which matters if it is a CI variable itself.
 
     A job of the bot's push can start a pipeline on the target, as the bot. With variables of its
     choice, that pipeline would run the job that holds the token, and send the token away.
@@ -60,7 +79,7 @@ def check_variables(project: Project, me: User, role_of: Callable[[User], Role |
     lowest = project.ci_pipeline_variables_minimum_override_role
     if project.restrict_user_defined_variables is False:
         lowest = "developer"
-    if not _runs_in_ci_of(project) or lowest in (None, "no_one_allowed"):
+    if lowest in (None, "no_one_allowed"):
         return
     if lowest != "owner" or role_of(me) is Role.OWNER:
         raise InputError(
@@ -71,7 +90,8 @@ def check_variables(project: Project, me: User, role_of: Callable[[User], Role |
         )
 
 
-def _runs_in_ci_of(project: Project) -> bool:
+def runs_in_ci_of(project: Project) -> bool:
+    """Say whether this process is a job of the project, whose CI variables then hold the token."""
     return os.environ.get("CI_PROJECT_ID") == str(project.id)
 
 
