@@ -4,10 +4,12 @@
     python benchmarks/ci_local.py DIR/node_modules/.bin/gitlab-ci-local 3.12 3.13
 
 It acts out `bors try suite=cpu python=...`: the sharded CPU jobs, then the merge of their reports.
-Then it runs the reusable template. It needs rsync, and the Pythons that are named.
+Then it runs the reusable template, and a job whose set-up fails. It needs rsync, and the Pythons
+that are named.
 """
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
@@ -15,7 +17,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from harness.ci import trailers
+from harness.ci import gitlab, names, trailers
 
 REPO = Path(__file__).parents[1]
 TEMPLATE_USER = """\
@@ -38,6 +40,7 @@ def main():
         local = Local(args.program.absolute(), clone)
         check_pipeline(local, args.pythons)
         check_template(local, args.pythons[0])
+        check_exit_file(local, args.pythons[0])
 
 
 class Local:
@@ -99,6 +102,21 @@ def check_template(local, python):
     if not run["filtered"]:
         sys.exit("the try's filter did not reach pytest")
     print(f"the template's job passed, with {len(run['tests'])} tests")
+
+
+def check_exit_file(local, python):
+    """Run a shard that can't install the harness, and exit unless it uploaded its exit code."""
+    jobs = local.clone / gitlab.JOBS_FILE
+    jobs.write_text(jobs.read_text().replace("uv tool install", "false"))
+    (local.clone / gitlab.CI_FILE).write_text(gitlab.INCLUDE)
+    local.commit("bors/try/1-3", trailers.Scope())
+    name = f"harness:cpu:py{python}"
+    with contextlib.suppress(subprocess.CalledProcessError):
+        local.call(name)
+    path = f".gitlab-ci-local/artifacts/*/{names.folder_of(f'{name} 2/2')}/{names.EXIT_FILE}"
+    if [file.read_text() for file in local.clone.glob(path)] != ["3\n"]:
+        sys.exit("the failed job did not upload its exit code")
+    print("a job whose set-up failed uploaded the exit code 3")
 
 
 if __name__ == "__main__":
