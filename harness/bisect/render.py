@@ -41,7 +41,9 @@ def culprit_files(found: Bisection) -> dict[str, str]:
     for culprit in _with_files(found.culprits):
         for side in (culprit.good, culprit.bad):
             files[side.file] = "".join(f"{pin}\n" for pin in side.pins)
-        files[culprit.upstream_file] = render_culprit.as_upstream_report(culprit, found)
+        files[culprit.upstream_file] = render_culprit.as_upstream_report(
+            culprit, found.python, found.machine, found.cuda
+        )
     return files
 
 

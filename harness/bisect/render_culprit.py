@@ -16,7 +16,7 @@ from packaging.version import Version
 from harness.base.files import shown
 from harness.base.redact import Redactor
 from harness.base.text import count, excerpt, gist, label, shorten, some
-from harness.bisect.result import Bisection, BriefCulprit, Culprit, Kind, Side
+from harness.bisect.result import BriefCulprit, Culprit, Kind, Side
 from harness.locks.holds import HOLDS_PATH
 from harness.reports import markdown
 from harness.reports.screen import Piece, Screen
@@ -236,15 +236,15 @@ def as_bump_section(culprit: Culprit) -> Iterator[str]:
     yield from _evidence(culprit)
 
 
-def as_upstream_report(culprit: Culprit, found: Bisection) -> str:
-    """Return a bug report for the tracker of the culprit's package."""
+def as_upstream_report(culprit: Culprit, python: str, machine: str, major: int | None) -> str:
+    """Return a bug report for the tracker of the culprit's package. `major` is that of CUDA."""
     good = markdown.code(_release(culprit, culprit.last_good))
     bad = markdown.code(_release(culprit, culprit.first_bad))
-    cuda = f", CUDA {found.cuda}" if found.cuda else ""
+    cuda = f", CUDA {major}" if major else ""
     paragraphs = [
         f"# Regression: {markdown.text(headline(culprit))}",
         f"The tests below pass with {markdown.code(culprit.package)} {good} and fail with {bad}, "
-        f"on Python {found.python} ({markdown.text(found.machine)}{cuda}). "
+        f"on Python {python} ({markdown.text(machine)}{cuda}). "
         "This was found by bisection, and both sides were run again to confirm it.",
         *_evidence(culprit),
         _folded("The pins that fail", "\n".join(culprit.bad.pins)),

@@ -8,10 +8,12 @@
 - `commands.py` says what each command does, and who may give it.
 - `trybuild.py` starts and ends the builds of one request: those of `try`, `bisect` and `why`.
 - `merge_queue.py` batches approved requests, splits a red batch, and lands a green one.
+- `red_target.py` tests the target by itself, and holds the queue while it is red.
 - `builds.py` is what all builds share: the merge commit, its branch, and following its pipeline.
 - `messages.py` words the short replies, and `results.py` the comments that end a build.
 - `answers.py` words what `harness why` has found in a job.
-- `propose.py` opens or updates the request of the scheduled bump. It is no part of a poll.
+- `check.py` tests a set-up. `propose.py` keeps the request of the scheduled bump, and `watch.py`
+  the issue of the watched suites. These three are no part of a poll.
 
 To add a command, give it a value and a word in `parser.py`; then, in `commands.py`, a function, a
 case in `_run` and a row in the help.

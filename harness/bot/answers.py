@@ -62,10 +62,10 @@ def needs_job(name: str) -> str:
 
 
 def _list(answers: Iterable[BriefAnswer]) -> str:
-    return bullets(list(dict.fromkeys(map(_item, answers))), MAX_ANSWERS)
+    return bullets(list(dict.fromkeys(map(item, answers))), MAX_ANSWERS)
 
 
-def _item(answer: BriefAnswer) -> str:
+def item(answer: BriefAnswer) -> str:
     """Return an answer as an item of a list, with its tests and its advice nested under it."""
     is_suspicion = not answer.confirmed and answer.kind != Kind.UNKNOWN
     headline = _prose(answer.headline or answer.kind)

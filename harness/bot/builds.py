@@ -1,7 +1,7 @@
 """The life that every build shares, whatever its kind.
 
 `add` makes its merge commit and records it. Once the state is saved, `launch` pushes that to a
-branch of its own, which starts a pipeline. Each later poll calls `follow`, until the pipeline has
+branch of its own, and starts a pipeline. Each later poll calls `follow`, until the pipeline has
 given an answer or has run out of time. Then `discard_unused` deletes the branch.
 """
 
@@ -26,6 +26,19 @@ def merge_member(ctx: Context, into: str, member: Member) -> Merge:
         commit = f"commit {member.sha[:10]} of {ctx.mention(member.request)}"
         raise Unavailable(f"{ctx.forge.traits.name} does not serve {commit} yet")
     return ctx.repo.merge(into, member.sha)
+
+
+def forbidden_changes(ctx: Context, into: str, merged: str, member: Member) -> list[str]:
+    """Return the workflows that a merge changes without leave. They would set its jobs' rights."""
+    folders = ctx.forge.traits.workflow_folders
+    if not folders or ctx.record(member.request).workflows_allowed == member.sha:
+        return []
+    # A file or a link in the place of a folder above them replaces them too.
+    return [
+        path
+        for path in ctx.repo.changed_files(into, merged)
+        if any(f"{path}/".startswith(one) or one.startswith(f"{path}/") for one in folders)
+    ]
 
 
 def add(
@@ -56,19 +69,25 @@ def _with_commit(ctx: Context, build: Build, merged: str) -> Build:
 
     A whole batch gets one commit, so that the target's first parents are all tested ones.
     """
-    parents = list(dict.fromkeys([build.base, *(member.sha for member in build.members)]))
+    parents = list(dict.fromkeys([build.base, *(member.sha for member in build.merged)]))
     if build.report:
         parents.append(build.report)
     return replace(build, sha=ctx.repo.commit(merged, parents, build.message, build.started))
 
 
 def launch(ctx: Context, build: Build) -> None:
-    """Push a build's branch or rerun its failed jobs, if either is due and has yet to be done."""
+    """Push a build's branch, start its pipeline or rerun its failed jobs, as far as is due."""
     if _is_unpushed(ctx, build):
         # A commit that another bot made and never pushed is not here. `follow` makes it again.
-        if ctx.repo.fetch(build.sha, f"refs/heads/{build.branch}"):
-            ctx.repo.push(build.sha, build.branch, expect=ctx.heads.get(build.branch))
-            ctx.log(f"pushed {build.branch} for {ctx.mention(*build.requests)}")
+        if not ctx.repo.fetch(build.sha, f"refs/heads/{build.branch}"):
+            return
+        ctx.repo.push(build.sha, build.branch, expect=ctx.heads.get(build.branch))
+        ctx.log(f"pushed {build.branch} for {ctx.mention(*build.requests) or ctx.target}")
+    if build.pipeline is None and not (build.dispatched or ctx.forge.traits.push_starts_pipeline):
+        # A bot that was killed just after this step has left a pipeline, and GPU time is dear.
+        if not ctx.forge.find_pipeline(build.branch, build.sha, ctx.me):
+            ctx.forge.start_pipeline(build.branch, build.scope)
+        ctx.put_build(replace(build, dispatched=True))
     elif build.pipeline and build.rerun_after:
         has_rerun = any(job.id > build.rerun_after for job in ctx.forge.jobs(build.pipeline))
         if not has_rerun:
@@ -128,13 +147,13 @@ def _make_again(ctx: Context, build: Build) -> Build | None:
     if not ctx.repo.fetch(build.base, f"refs/heads/{ctx.target}"):
         return None
     merged = build.base
-    for member in build.members:
+    for member in build.merged:
         if (commit := merge_member(ctx, merged, member).commit) is None:
             return None
         merged = commit
     if build.report and not ctx.repo.fetch(build.report, f"refs/heads/{build.branch}"):
         build = replace(build, report="")  # The job then runs the suite again.
-    return _with_commit(ctx, replace(build, started=ctx.now), merged)
+    return _with_commit(ctx, replace(build, started=ctx.now, dispatched=False), merged)
 
 
 def _ask_for_rerun(ctx: Context, build: Build, judgement: Judgement) -> None:

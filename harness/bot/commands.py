@@ -12,9 +12,10 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from harness.base.errors import InputError
-from harness.bot import merge_queue, messages, trybuild
+from harness.bot import merge_queue, messages, red_target, trybuild
 from harness.bot.context import Context
 from harness.bot.parser import (
+    AllowWorkflows,
     Approve,
     Bisect,
     Command,
@@ -116,6 +117,8 @@ def _run(call: Invocation, command: Command) -> None:  # noqa: C901 (one case fo
             _bisect(call, command)
         case Why():
             _why(call, command)
+        case AllowWorkflows():
+            _allow_workflows(call, command)
         case Plain.CANCEL_TRY:
             _cancel_try(call)
         case Plain.RETRY:
@@ -144,7 +147,7 @@ def _run(call: Invocation, command: Command) -> None:  # noqa: C901 (one case fo
 
 def _help(call: Invocation) -> None:
     settings = call.ctx.settings
-    triers, approvers = (f"{role.title()}s" for role in (settings.try_role, settings.approve_role))
+    triers, approvers = settings.try_role.holders, settings.approve_role.holders
     rows = [
         ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", triers),
         ("try-", "Cancel the try, the why and the bisect", f"{triers}, the author"),
@@ -161,6 +164,8 @@ def _help(call: Invocation) -> None:
         ("delegate-", "Take that back", approvers),
         ("ping", "Show this request's state", "Anyone"),
     ]
+    if call.ctx.forge.traits.workflow_folders:
+        rows.insert(-1, ("workflows+", "Let this commit's changed workflows run", approvers))
     lines = [f"| `{settings.trigger} {words}` | {does} | {who} |" for words, does, who in rows]
     call.reply("\n".join(["| Command | What it does | Who may |", "|---|---|---|", *lines]))
 
@@ -169,8 +174,22 @@ def _ping(call: Invocation) -> None:
     ctx = call.ctx
     order = merge_queue.waiting(ctx.state.records, ctx.now)
     position = order.index(call.number) + 1 if call.number in order else None
-    running = [(build.kind, ctx.pipelines_url(build)) for build in ctx.builds_of(call.number)]
-    call.reply(messages.pong(call.record.approval, position, running))
+    holding = [build for build in ctx.builds_of(call.number) if build.merged]
+    running = [(build.kind, ctx.pipelines_url(build)) for build in holding]
+    call.reply(messages.pong(call.record.approval, position, running) + _hold_notice(ctx))
+
+
+def _hold_notice(ctx: Context) -> str:
+    """Return the sentences to add to a reply while the queue is held, or else nothing."""
+    red = ctx.state.red_target
+    return f" {messages.held(ctx.target, red.url)}" if red else ""
+
+
+def _allow_workflows(call: Invocation, command: AllowWorkflows) -> None:
+    call.require(call.ctx.settings.approve_role, or_delegate=False)
+    head = call.reviewed_head(command.commit)
+    call.ctx.update_record(call.number, workflows_allowed=head.sha)
+    call.reply(f"The workflows of commit {messages.commit(head.sha)} may run.")
 
 
 def _try(call: Invocation, command: Try) -> None:
@@ -199,7 +218,9 @@ def _cancel_try(call: Invocation) -> None:
 def _retry(call: Invocation) -> None:
     """Run a failed try again, or put a rejected or paused request back in the queue."""
     ctx, record, failed = call.ctx, call.record, call.record.failed
-    is_paused = record.approval and record.approval.setbacks
+    is_paused = record.approval and (
+        record.approval.setbacks or red_target.has_tried(ctx, call.number)
+    )
     if failed and failed.build.kind is Kind.TRY and not is_paused:
         call.require(ctx.settings.try_role)
         trybuild.retry(ctx, call.number, failed.build)
@@ -213,6 +234,8 @@ def _retry(call: Invocation) -> None:
     resumes = bool(failed and failed.build.rerun_after and failed.build.requests == (call.number,))
     approval = replace(approval, setbacks=0, not_before=0, resume=resumes)
     ctx.update_record(call.number, approval=approval)
+    ctx.drop_builds(ctx.builds_of(call.number, Kind.TARGET))
+    red_target.let_try_again(ctx, call.number)
     call.reply(messages.queued_again(resumes))
 
 
@@ -226,7 +249,7 @@ def _approve(call: Invocation, command: Approve) -> None:
     comment = first.comment if first else call.comment.id
     approval = Approval(head.sha, tuple(user.name for user in reviewers), comment)
     call.ctx.update_record(call.number, approval=approval)
-    call.reply(messages.approved(approval, call.ctx.target))
+    call.reply(messages.approved(approval, call.ctx.target) + _hold_notice(call.ctx))
 
 
 def _unapprove(call: Invocation) -> None:

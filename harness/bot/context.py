@@ -63,6 +63,12 @@ class Context:
         """The build of the merge queue's batch. There is at most one at a time."""
         return next((build for build in self.state.builds if build.kind is Kind.STAGING), None)
 
+    @property
+    def queue_build(self) -> Build | None:
+        """The build that the merge queue waits for: that of its batch, or of the target alone."""
+        kinds = (Kind.STAGING, Kind.TARGET)
+        return next((build for build in self.state.builds if build.kind in kinds), None)
+
     def mention(self, *numbers: int) -> str:
         """Return the numbers of requests as the forge writes them, like `!3 !5`."""
         return " ".join(f"{self.forge.traits.request_sign}{number}" for number in numbers)
@@ -79,6 +85,11 @@ class Context:
         """Return the running builds that hold a request: those of the given kinds, or all."""
         builds = [build for build in self.state.builds if number in build.requests]
         return [build for build in builds if not kinds or build.kind in kinds]
+
+    def read_settings(self) -> None:
+        """Take the jobs and the settings from the target's commit anew."""
+        self.matrix = read_matrix(self.forge, self.repo, self.target, self.tip)
+        self.forge = self.forge.configured(self.settings)
 
     def update_state(self, **changes: Any) -> None:
         """Change fields of the state."""

@@ -3,7 +3,8 @@
 One batch is built at a time, merged into the target's tip. If it passes, the target fast-forwards
 to that very commit. If it fails, its requests become the suspects, and half of them are built next,
 until one fails alone and is rejected. A build without an answer is nobody's fault: its requests
-keep their approvals and pause, for twice as long each time.
+keep their approvals and pause, for twice as long each time. `red_target.py` sees to it that no
+request takes the blame for a target that is red by itself.
 
 The functions that take no `Context` are pure, and make the choices.
 """
@@ -14,8 +15,8 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.base.text import gist
-from harness.bot import builds, messages, results
-from harness.bot.context import Context, read_matrix
+from harness.bot import builds, messages, red_target, results
+from harness.bot.context import Context
 from harness.bot.state import Approval, Build, Kind, Member, Record
 from harness.ci.trailers import Scope
 from harness.forge.interface import Refused
@@ -56,6 +57,12 @@ def next_batch(
     return [number for number in order if not _goes_alone(records[number])][:size]
 
 
+def next_mender(records: Mapping[int, Record], now: float) -> list[int]:
+    """Return the one request to build on a red target, if any. A fix is likely to be the newest."""
+    order = waiting(records, now)
+    return [n for n in order if records[n].priority == records[order[0]].priority][-1:]
+
+
 def suspects_after(suspects: Sequence[int], batch: Sequence[int], passed: bool) -> tuple[int, ...]:
     """Return the suspects that are left once a batch has passed or failed.
 
@@ -82,10 +89,13 @@ def _is_parked(approval: Approval) -> bool:
 
 def start_batch(ctx: Context) -> None:
     """Add a build for the head of the queue, unless a batch is being built."""
-    left_out = set(ctx.unread)
-    while ctx.staging is None:
+    left_out = ctx.unread | {n for n in ctx.state.records if red_target.has_tried(ctx, n)}
+    while ctx.queue_build is None:
         records = {n: record for n, record in ctx.state.records.items() if n not in left_out}
-        batch = next_batch(records, ctx.state.suspects, ctx.settings.batch_size, ctx.now)
+        if ctx.state.red_target:
+            batch = next_mender(records, ctx.now)
+        else:
+            batch = next_batch(records, ctx.state.suspects, ctx.settings.batch_size, ctx.now)
         if not batch or _resume(ctx, batch[0]):
             return
         left_out.update(batch)
@@ -129,6 +139,11 @@ def _merge_batch(ctx: Context, batch: Sequence[int]) -> tuple[list[Member], str]
             if ctx.repo.contains(ctx.tip, member.sha):
                 ctx.update_record(number, approval=None)
                 ctx.reply(number, messages.already_in(ctx.target))
+            elif merge.commit and (
+                files := builds.forbidden_changes(ctx, merged, merge.commit, member)
+            ):
+                ctx.update_record(number, approval=None)
+                ctx.reply(number, messages.changes_workflows(files, ctx.settings.trigger, "r+"))
             elif merge.commit:
                 members.append(member)
                 merged = merge.commit
@@ -156,7 +171,7 @@ def withdraw(ctx: Context, number: int) -> None:
 
     The others of its batch keep their approvals, and are built again without it.
     """
-    ctx.drop_builds(ctx.builds_of(number, Kind.STAGING))
+    ctx.drop_builds(ctx.builds_of(number, Kind.STAGING, Kind.TARGET))
     failed = ctx.record(number).failed
     ctx.update_record(number, approval=None, failed=failed and replace(failed, approval=None))
     ctx.update_state(suspects=tuple(other for other in ctx.state.suspects if other != number))
@@ -200,13 +215,14 @@ def land(ctx: Context, build: Build, judgement: Judgement) -> None:
         return
     ctx.heads[ctx.target] = build.sha
     _record_landing(ctx, build, judgement)
-    ctx.matrix = read_matrix(ctx.forge, ctx.repo, ctx.target, ctx.tip)
+    ctx.read_settings()
 
 
 def _record_landing(ctx: Context, build: Build, judgement: Judgement) -> None:
     ctx.log(f"{build.branch} has landed: {ctx.target} is at {ctx.tip[:10]}")
     ctx.drop_builds([build])
     ctx.update_state(suspects=suspects_after(ctx.state.suspects, build.requests, passed=True))
+    red_target.turn_green(ctx, build.sha)
     body = results.describe(ctx, build, judgement, "Landed", f"It is in {code(ctx.target)}.")
     for number in build.requests:
         ctx.drop_builds(ctx.builds_of(number))
@@ -216,7 +232,12 @@ def _record_landing(ctx: Context, build: Build, judgement: Judgement) -> None:
 
 def split_or_reject(ctx: Context, build: Build, judgement: Judgement) -> None:
     """Make suspects of a batch that failed, or reject a request that failed alone."""
+    if ctx.state.red_target:
+        red_target.hold(ctx, build, judgement)
+        return
     already_told = ctx.state.suspects
+    if not set(build.requests) <= set(already_told):
+        ctx.update_state(green_target="")  # The target may have turned red since it last passed.
     ctx.update_state(suspects=suspects_after(ctx.state.suspects, build.requests, passed=False))
     if len(build.requests) > 1:
         url = judgement.pipeline.url if judgement.pipeline else ""
@@ -230,6 +251,9 @@ def split_or_reject(ctx: Context, build: Build, judgement: Judgement) -> None:
     advice = f"It has left the queue; `{trigger} retry` runs the failed jobs again."
     if failed.locks:
         advice += f" `{trigger} why` looks for the cause."
+    if ctx.state.green_target != ctx.tip:
+        advice += f" If {code(ctx.target)} turns out to be red by itself, it is put back."
+        red_target.suspect(ctx, build.members[0], judgement)
     ctx.reply(number, results.describe(ctx, build, judgement, "Build failed", advice))
 
 

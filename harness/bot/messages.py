@@ -14,6 +14,8 @@ from harness.forge.pipelines import Judgement
 from harness.forge.values import Job, Runner, Traits
 from harness.reports.markdown import code, text
 
+QUEUE_IS_HELD = "The queue is held, but for a request that turns it green."
+
 _KEY = re.compile(r"<!-- harness-bot ([\d-]+) -->\s*\Z")
 
 
@@ -35,7 +37,7 @@ def commit(sha: str) -> str:
 
 def link(label: str, url: str) -> str:
     """Return a link, or the label alone if `url` is no web address."""
-    return f"[{label}]({quote(url, safe=':/?=%#-')})" if url.startswith("http") else label
+    return f"[{label}]({quote(url, safe=':/?=%#-&')})" if url.startswith("http") else label
 
 
 def bullets(lines: Sequence[str], limit: int = 20) -> str:
@@ -136,6 +138,29 @@ def conflict(target: str, files: Sequence[str], was_approved: bool) -> str:
     after = " The approval is withdrawn." if was_approved else ""
     names = bullets([code(name) for name in files])
     return f"This request conflicts with {code(target)}.{after}\n\n{names}"
+
+
+def changes_workflows(files: Sequence[str], trigger: str, command: str) -> str:
+    """Say that a request is not built, since nobody has allowed its changes to the workflows."""
+    after = " The approval is withdrawn." if command == "r+" else ""
+    return (
+        "This request changes the workflows, which would then run with this repository's runners "
+        f"and secrets.{after} Once someone who may approve has read the changes, they can comment "
+        f"`{trigger} {command} workflows+`.\n\n{bullets([code(name) for name in files])}"
+    )
+
+
+def held(target: str, url: str) -> str:
+    """Say that the queue is held, since the target has failed in the pipeline at `url`."""
+    return f"{code(target)} is {link('red', url)} by itself. {QUEUE_IS_HELD}"
+
+
+def target_untested(target: str, trigger: str) -> str:
+    """Say that a rejected request could not be cleared, since the target gave no answer."""
+    return (
+        f"The test of {code(target)} by itself gave no answer, so this request may not be to "
+        f"blame. `{trigger} retry` puts it back in the queue."
+    )
 
 
 def already_in(target: str) -> str:

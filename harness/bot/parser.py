@@ -57,6 +57,13 @@ class Approve:
 
 
 @dataclass(frozen=True)
+class AllowWorkflows:
+    """`workflows+`, which lets the request's changes to the workflows run."""
+
+    commit: str = ""
+
+
+@dataclass(frozen=True)
 class Priority:
     """`p=N`."""
 
@@ -96,11 +103,14 @@ class Mistake:
     fix: str
 
 
-Command = Try | Bisect | Why | Approve | Priority | Single | Delegate | Plain | Mistake
+Command = (
+    Try | Bisect | Why | Approve | AllowWorkflows | Priority | Single | Delegate | Plain | Mistake
+)
 
 _PLAIN = tuple(command.value for command in Plain)
 _BUILDS: dict[str, type[Try | Bisect | Why]] = {"try": Try, "bisect": Bisect, "why": Why}
-_WORDS = (*_BUILDS, "r+", "r=", "p=", "single", "delegate+", "delegate=", *_PLAIN)
+_WORKFLOWS = "workflows+"
+_WORDS = (*_BUILDS, "r+", "r=", "p=", "single", "delegate+", "delegate=", _WORKFLOWS, *_PLAIN)
 _ALIASES = {
     "merge": "r+",
     "merge=": "r=",
@@ -195,12 +205,17 @@ def _parse_line(text: str) -> list[Command]:
         return [Mistake(f"there is no command '{first[:40]}'", choose_from(first[:40], _WORDS))]
     try:
         words = _words(text)
+        # `workflows+` may stand anywhere in the line, and takes effect before the rest.
+        others = [word for word in words if word.lower() != _WORKFLOWS]
+        allows = len(others) < len(words)
+        named = _take_commit(others) if allows else ""
         commands = []
-        while words:
-            commands.append(_take_command(words))
+        while others:
+            commands.append(_take_command(others))
     except InputError as error:
         return [Mistake(error.message, error.fix)]
-    return commands
+    commits = [one.commit for one in commands if isinstance(one, Try | Bisect | Why | Approve)]
+    return [AllowWorkflows(named or max(commits, default="")), *commands] if allows else commands
 
 
 def _words(text: str) -> list[str]:

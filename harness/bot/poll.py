@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from time import sleep
 
 from harness.base.errors import HarnessError, InputError, MachineError
-from harness.bot import builds, merge_queue, requests, state, trybuild
+from harness.bot import builds, merge_queue, red_target, requests, state, trybuild
 from harness.bot.context import Context, read_matrix
 from harness.bot.state import Build, Kind, State
 from harness.ci import branches
@@ -47,6 +47,7 @@ class Bot:
         merge_queue.notice_moved_target(ctx)
         requests.read_all(ctx)
         _follow_builds(ctx)
+        red_target.check_if_due(ctx)
         merge_queue.start_batch(ctx)
         saved = _save(ctx, saved)
         _launch_builds(ctx)
@@ -60,19 +61,11 @@ class Bot:
         """Return the context of a new poll, and the state as it was last saved, if ever."""
         forge, repo = self.forge, self.repo
         me, project = forge.me(), forge.verify_project(repo, self.target)
-        heads = repo.heads()
         target = self.target or project.default_branch or ""
-        if target not in heads:
-            raise InputError(f"the project has no branch '{target}'", "name one with --target")
-        for branch in (target, branches.STATE):
-            if branch in heads and not repo.fetch(heads[branch], f"refs/heads/{branch}"):
-                raise Unavailable(f"{branch} moved while it was fetched", "run again")
+        heads, saved = fetch_state(repo, target)
         matrix, now = read_matrix(forge, repo, target, heads[target]), forge.now()
-        saved = None
-        if branches.STATE in heads:
-            saved = state.decode(repo.read(heads[branches.STATE], state.FILE) or "")
         ctx = Context(
-            forge=forge,
+            forge=forge.configured(matrix.settings),
             repo=repo,
             me=me,
             project=project,
@@ -84,6 +77,19 @@ class Bot:
             log=self.log,
         )
         return ctx, saved
+
+
+def fetch_state(repo: Repository, target: str) -> tuple[dict[str, str], State | None]:
+    """Fetch the target and the state. Return each branch's commit, and the state if it exists."""
+    heads = repo.heads()
+    if target not in heads:
+        raise InputError(f"the project has no branch '{target}'", "name one with --target")
+    for branch in (target, branches.STATE):
+        if branch in heads and not repo.fetch(heads[branch], f"refs/heads/{branch}"):
+            raise Unavailable(f"{branch} moved while it was fetched", "run again")
+    if branches.STATE not in heads:
+        return heads, None
+    return heads, state.decode(repo.read(heads[branches.STATE], state.FILE) or "")
 
 
 def _follow_builds(ctx: Context) -> None:
@@ -119,6 +125,8 @@ def _conclude(ctx: Context, build: Build, judgement: Judgement) -> None:
         trybuild.end_why(ctx, build, judgement)
     elif build.kind is Kind.TRY:
         trybuild.end_try(ctx, build, judgement)
+    elif build.kind is Kind.TARGET:
+        red_target.end_check(ctx, build, judgement)
     elif judgement.ending is Ending.FAILED:
         merge_queue.split_or_reject(ctx, build, judgement)
     else:

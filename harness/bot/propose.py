@@ -1,6 +1,7 @@
 """Opens or updates the one request of the scheduled bump."""
 
 import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,16 +9,19 @@ import msgspec
 from msgspec import Struct
 
 from harness.base.errors import InputError
-from harness.base.files import read_bytes, read_text, shown
+from harness.base.files import read_bytes, read_text, shown, write_atomic
 from harness.base.git import git
 from harness.base.redact import redact
 from harness.base.text import clean, gist
 from harness.ci import branches, names
+from harness.config import Project
 from harness.forge.interface import Forge, Repository
-from harness.forge.values import Remote
+from harness.forge.values import Remote, Status
+from harness.locks.holds import HOLDS_PATH
 from harness.model.lock_id import LOCK_FOLDER
 
 MAX_DESCRIPTION = 200_000
+MAX_FILE_BYTES = 16 * 2**20
 
 
 class _Bumped(Struct):
@@ -26,6 +30,29 @@ class _Bumped(Struct):
     changed: bool
     green: bool
     summary: str
+
+
+def fetch_bump(project: Project, forge: Forge, pipeline: int) -> None:
+    """Fetch what the bump's job of a pipeline has left, into the folder where it wrote that.
+
+    That job ran other people's code, so only the files that a bump writes are taken from it.
+    """
+    attempts = [job for job in forge.jobs(pipeline) if job.name == names.BUMP_JOB]
+    job = max(attempts, key=lambda job: job.id, default=None)
+    if job is None or job.status is not Status.PASSED:
+        message = f"the job {names.BUMP_JOB} has not passed in pipeline {pipeline}"
+        raise InputError(message, "run this after it, as the generated jobs do")
+    folder = project.root / names.BUMP_FOLDER
+    shutil.copytree(project.root / LOCK_FOLDER, folder / LOCK_FOLDER)
+    locks = [lock_id.path for lock_id in project.lock_files()]
+    for name in ["bump.json", "bump.md", HOLDS_PATH, *locks]:
+        data = forge.artifact(job.id, f"{names.BUMP_FOLDER}/{name}", MAX_FILE_BYTES)
+        if data is not None:
+            write_atomic(folder / name, data)
+        elif name == HOLDS_PATH:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            raise InputError(f"the job {names.BUMP_JOB} has left no {name}", f"look at {job.url}")
 
 
 def propose_bump(root: Path, forge: Forge, repo_for: Callable[[Remote], Repository]) -> str:

@@ -15,6 +15,7 @@ from harness.forge.values import Comment, Request, RequestState
 from harness.reports.markdown import code
 
 _WITHDRAWALS = (Plain.UNAPPROVE, Plain.CANCEL_TRY, Plain.UNDELEGATE)
+_OF_THE_QUEUE = (Kind.STAGING, Kind.TARGET)
 
 
 def read_all(ctx: Context) -> None:
@@ -47,6 +48,8 @@ def read(ctx: Context, number: int, listed: Request | None = None) -> None:
             ctx.requests[number] = request
             for comment in comments:
                 _obey(ctx, request, comment)
+            if label := ctx.forge.remove_stale_label(request):
+                ctx.log(f"{ctx.mention(number)}: removed the label {label} after a push")
             before = listed or request
             has_settled = ctx.now - before.updated_at.timestamp() > ctx.forge.traits.settles_in
             ctx.update_record(number, seen=_fingerprint(before) if has_settled else "")
@@ -130,7 +133,7 @@ def _cancel_stale(ctx: Context, number: int, request: Request | None) -> None:
         head = request.head
         cause = f"the request has moved on to {messages.commit(head or 'nothing')}"
     stale = [build for build in ctx.builds_of(number) if build.sha_of(number) != head]
-    cancelled = [build.kind.noun for build in stale if build.kind is not Kind.STAGING]
+    cancelled = [build.kind.noun for build in stale if build.kind not in _OF_THE_QUEUE]
     ctx.drop_builds(stale)
     if record.failed and record.failed.build.sha_of(number) != head:
         ctx.update_record(number, failed=None)

@@ -7,7 +7,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.base.text import count, gist, some
+from harness.base.text import count, gist, shell, some
 from harness.bisect import render_culprit
 from harness.bisect.result import BriefBisection
 from harness.bot import answers
@@ -34,8 +34,12 @@ MAX_LOST = 30
 def describe(ctx: Context, build: Build, judgement: Judgement, headline: str, advice: str) -> str:
     """Return the comment on a build: a headline, the table of jobs, what failed, and the report."""
     forge, pipeline = ctx.forge, judgement.pipeline
-    what = f"the merge {commit(build.sha)}{scope_clause(build.scope)}"
-    where = f" ({link(f'pipeline {pipeline.id}', pipeline.url)})" if pipeline else ""
+    tested = (
+        f"the merge {commit(build.sha)}" if build.merged else f"its commit {commit(build.base)}"
+    )
+    what = f"{tested}{scope_clause(build.scope)}"
+    name = f"pipeline {pipeline.id}" if pipeline and isinstance(pipeline.id, int) else "pipeline"
+    where = f" ({link(name, pipeline.url)})" if pipeline else ""
     reason = f": {text(gist(judgement.reason, 1000))}" if judgement.reason else ""
     parts = [
         f"**{headline}** for {what}{where}{reason}. {advice}".rstrip(),
@@ -151,10 +155,11 @@ def _report_link(forge: Forge, folder: ReportFolder) -> str:
 
 
 def _how_to_reproduce(forge: Forge, build: Build, folder: ReportFolder) -> str:
+    switch = f"git fetch origin {build.branch} && git switch --detach {build.sha}"
+    if not forge.traits.serves_files:
+        commands = f"{switch}\nharness reproduce {shell([folder.job.url])}"
+        return f"To reproduce it in your clone:\n\n{block(commands, 'sh')}"
     url = forge.artifact_download_url(folder.job, f"{folder.path}/report.json")
-    commands = (
-        f"git fetch origin {build.branch} && git switch --detach {build.sha}\n"
-        "harness reproduce report.json"
-    )
+    commands = f"{switch}\nharness reproduce report.json"
     report = link("this report.json", url)
     return f"To reproduce it, download {report} into your clone:\n\n{block(commands, 'sh')}"

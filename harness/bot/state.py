@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from harness.base.errors import InputError
 from harness.ci import branches
 from harness.ci.trailers import Scope
+from harness.forge.values import PipelineId
 
 FORMAT = 1
 FILE = "state.json"
@@ -24,6 +25,8 @@ class Kind(StrEnum):
     STAGING = "staging"
     BISECT = "bisect"
     WHY = "why"
+    #: The target by itself. Its member, if any, is not merged: it is the request that failed.
+    TARGET = "target"
 
     @property
     def noun(self) -> str:
@@ -57,7 +60,7 @@ class Build(Struct, frozen=True, omit_defaults=True):
     required: tuple[str, ...]
     scope: Scope = Scope()
     #: The id of its pipeline, once that has been found.
-    pipeline: int | None = None
+    pipeline: PipelineId | None = None
     #: While no job has a higher id than this, the failed jobs have yet to be rerun.
     rerun_after: int = 0
     #: How often it was rerun for the fault of a machine.
@@ -66,14 +69,23 @@ class Build(Struct, frozen=True, omit_defaults=True):
     blocked: bool = False
     #: For `why`: the commit that holds the report to explain. It is the merge's last parent.
     report: str = ""
+    #: Its pipeline has been asked for, on a forge where the push does not start one.
+    dispatched: bool = False
 
     @property
     def branch(self) -> str:
         """The branch that it is pushed to, which no other build shares."""
-        if self.kind is Kind.STAGING:
+        if self.kind is Kind.TARGET and self.scope.is_partial:
+            return f"{branches.TRY}0-{self.number}"
+        if self.kind in (Kind.STAGING, Kind.TARGET):
             return f"{branches.STAGING}{self.number}"
         prefix = branches.TRY if self.kind is Kind.TRY else branches.BISECT
         return f"{prefix}{self.members[0].request}-{self.number}"
+
+    @property
+    def merged(self) -> tuple[Member, ...]:
+        """The members whose commits it holds."""
+        return () if self.kind is Kind.TARGET else self.members
 
     @property
     def requests(self) -> tuple[int, ...]:
@@ -133,6 +145,22 @@ class Record(Struct, frozen=True, omit_defaults=True):
     failed: Failed | None = None
     #: The replies that have not yet been seen on the request.
     outbox: tuple[Reply, ...] = ()
+    #: The commit whose changes to the workflows a maintainer has allowed to run.
+    workflows_allowed: str = ""
+
+
+class RedTarget(Struct, frozen=True):
+    """A commit of the target that has failed by itself."""
+
+    sha: str
+    #: The locks that were tested, or none for the whole build, and the address of that pipeline.
+    locks: tuple[str, ...]
+    url: str
+    #: When it was last tested, and how often.
+    checked: float
+    checks: int
+    #: The requests that have been built on it, and did not turn it green.
+    tried: tuple[Member, ...] = ()
 
 
 class State(Struct, frozen=True, kw_only=True):
@@ -149,6 +177,10 @@ class State(Struct, frozen=True, kw_only=True):
     builds: tuple[Build, ...] = ()
     #: The requests that failed together, and have not been cleared since.
     suspects: tuple[int, ...] = ()
+    #: The commit of the target that has passed since the suspects failed, if one has.
+    green_target: str = ""
+    #: While this is set, the queue is held.
+    red_target: RedTarget | None = None
 
 
 def encode(state: State) -> str:

@@ -40,8 +40,10 @@ class _RedRun:
 
 def start_try(ctx: Context, member: Member, selection: Selection) -> None:
     """Test a request's merge with the selected jobs."""
-    scope = ctx.matrix.scope_for(selection)
-    _start(ctx, Kind.TRY, member, scope, ctx.matrix.required_jobs(scope.locks))
+    ctx.matrix.select(selection)  # A mistake in the command is told before any in the merge.
+    if merged := _merge(ctx, Kind.TRY, member):
+        scope = ctx.matrix.scope_for(selection, ctx.repo.changed_files(ctx.tip, merged))
+        _add(ctx, Kind.TRY, member, merged, scope, ctx.matrix.required_jobs(scope.locks))
 
 
 def start_bisect(ctx: Context, member: Member, selection: Selection) -> None:
@@ -118,14 +120,23 @@ def _start(
     ctx: Context, kind: Kind, member: Member, scope: Scope, required: tuple[str, ...]
 ) -> None:
     """Merge a request into the target's tip and build that, or say why it can't be done."""
+    if merged := _merge(ctx, kind, member):
+        _add(ctx, kind, member, merged, scope, required)
+
+
+def _merge(ctx: Context, kind: Kind, member: Member) -> str | None:
+    """Return the merge of a request into the target's tip, or else say why none may be built."""
     number = member.request
     merge = builds.merge_member(ctx, ctx.tip, member)
     if ctx.repo.contains(ctx.tip, member.sha):
         ctx.reply(number, messages.already_in(ctx.target))
     elif merge.commit is None:
         ctx.reply(number, messages.conflict(ctx.target, merge.conflicts, was_approved=False))
+    elif files := builds.forbidden_changes(ctx, ctx.tip, merge.commit, member):
+        ctx.reply(number, messages.changes_workflows(files, ctx.settings.trigger, kind))
     else:
-        _add(ctx, kind, member, merge.commit, scope, required)
+        return merge.commit
+    return None
 
 
 def _add(
@@ -169,6 +180,11 @@ def _red_run(ctx: Context, member: Member, lock_id: LockId, scope: Scope) -> _Re
 
 def _what_to_search(ctx: Context, member: Member, selection: Selection) -> tuple[LockId, Scope]:
     """Return the lock and the scope of a search. The filter defaults to the failed build's."""
+    if ctx.settings.deciding_statuses:
+        raise InputError(
+            "commit statuses carry no reports, so the bot could not tell what a search has found",
+            "run 'harness why' with the address of the failed pipeline",
+        )
     lock_id = _lock_to_search(ctx, member, selection)
     failed = ctx.record(member.request).failed
     expression = selection.filter or (failed.build.scope.filter if failed else "")

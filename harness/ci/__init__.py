@@ -2,11 +2,13 @@
 
 - `matrix.py` says which locks get a job, and which jobs a try or a landing requires.
 - `plan.py` describes every job as frozen values that belong to no forge.
-- `gitlab.py` renders a plan as GitLab's YAML, and keeps the project's files in step with it.
+- `gitlab.py` and `github/` render a plan as that forge's YAML, and keep the project's files in step
+  with it. `forges.py` chooses between them, and `yaml_text.py` writes the text for both.
 - `names.py` spells the names of the jobs and the folders of their reports, and reads names back.
 - `branches.py` names the branches that the bot pushes and that the jobs' rules look for.
 - `trailers.py` carries the scope of a try, and the wish for `harness why`, in a commit's message.
 - `steps.py` is what `harness ci run`, `report` and `bisect` do inside a running job.
+- `deadline.py` ends a run before its job's time limit.
 - `why.py` runs `harness why` inside a job, within the job's time.
 
 The generated files depend on `harness.yaml` alone. A renderer decides nothing about the jobs: what

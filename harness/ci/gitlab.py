@@ -10,24 +10,29 @@ import os
 import re
 import time
 from datetime import datetime
-from typing import Any, assert_never
-
-import yaml
+from typing import assert_never
 
 from harness.base.errors import Exit, InputError
 from harness.base.files import read_text, write_all
 from harness.ci import branches, names, trailers
 from harness.ci.matrix import Matrix
-from harness.ci.plan import WATCHING, Artifacts, Cache, Event, Job, Plan, plan_jobs
+from harness.ci.plan import (
+    TOKEN_ENVIRONMENT,
+    WATCHING,
+    Artifacts,
+    Cache,
+    Event,
+    Job,
+    Plan,
+    plan_jobs,
+)
+from harness.ci.yaml_text import HEADER, Yaml, dump
 from harness.config import CONFIG_NAME, Project
 from harness.model import LockId
 
 CI_FILE = ".gitlab-ci.yml"
 JOBS_FILE = ".gitlab/harness.yml"
 INCLUDE = f"include:\n  - local: {JOBS_FILE}\n"
-HEADER = f"# Written by `harness ci` from {CONFIG_NAME}. Edit that, and run it again.\n"
-#: The jobs that need the token declare this environment, so that it can be kept from the rest.
-ENVIRONMENT = "harness-bot"
 #: A job whose value of this variable is `push` fills its cache, and reads none.
 CACHE_POLICY = "HARNESS_CACHE_POLICY"
 #: A schedule is described as `harness TASK`, or else has its task in this variable.
@@ -68,8 +73,6 @@ _CHECK_GPU_LOCKS = (
     'test -z "$CI_DISPOSABLE_ENVIRONMENT" || test "${CI_CONCURRENT_ID:-0}" = 0 || '
     f'test -d "${{HARNESS_GPU_LOCK_DIR:-/tmp/harness-gpu-locks}}" || echo warning: "{NO_GPU_LOCKS}"'
 )
-
-_Yaml = dict[str, Any]
 
 
 def matrix_of(project: Project) -> Matrix:
@@ -148,24 +151,10 @@ def render_jobs(project: Project) -> str:
     settings = project.config.gitlab
     jobs = {_BASE: _base(plan, settings.stage)}
     jobs |= {job.name: _job(job, settings.trust_caches) for job in plan.jobs if _events(job)}
-    blocks = [
-        yaml.dump({name: job}, Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
-        for name, job in jobs.items()
-    ]
-    return "\n".join([HEADER, *blocks])
+    return "\n".join([HEADER, *(dump({name: job}) for name, job in jobs.items())])
 
 
-class _Dumper(yaml.SafeDumper):
-    """Writes YAML as people do: with indented lists, and without anchors."""
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _base(plan: Plan, stage: str) -> _Yaml:
+def _base(plan: Plan, stage: str) -> Yaml:
     return {
         "stage": stage,
         "image": plan.image,
@@ -180,7 +169,7 @@ def _events(job: Job) -> list[Event]:
     return [event for event in job.events if event is not Event.RELEASED]
 
 
-def _job(job: Job, trusts_caches: bool) -> _Yaml:
+def _job(job: Job, trusts_caches: bool) -> Yaml:
     keys = {"extends": _BASE, **_runner_keys(job), **_order_keys(job)}
     is_always_warm = trusts_caches and not job.needs_token
     if variables := _variables(job) | (_WARM if is_always_warm else {}):
@@ -194,9 +183,9 @@ def _job(job: Job, trusts_caches: bool) -> _Yaml:
     return keys
 
 
-def _runner_keys(job: Job) -> _Yaml:
+def _runner_keys(job: Job) -> Yaml:
     """Return the keys that say where a job runs, for how long, and what it finds there."""
-    keys: _Yaml = {}
+    keys: Yaml = {}
     if job.image is not None:
         keys["image"] = job.image
     if job.tags:
@@ -207,13 +196,13 @@ def _runner_keys(job: Job) -> _Yaml:
     # The empty list turns off a default cache of the project's.
     keys["cache"] = _cache(job.cache) if job.cache else []
     if job.needs_token:
-        keys["environment"] = {"name": ENVIRONMENT, "action": "prepare"}
+        keys["environment"] = {"name": TOKEN_ENVIRONMENT, "action": "prepare"}
     return keys
 
 
-def _order_keys(job: Job) -> _Yaml:
+def _order_keys(job: Job) -> Yaml:
     """Return the keys that say what a job waits for, and what may run beside it."""
-    keys: _Yaml = {}
+    keys: Yaml = {}
     if job.is_exclusive:
         keys["resource_group"] = job.name.replace(":", "-")
     if job.is_final:
@@ -242,8 +231,8 @@ def _variables(job: Job) -> dict[str, str]:
     return variables
 
 
-def _rule(job: Job, event: Event) -> _Yaml:
-    rule: _Yaml = {"if": _condition(event, job.lock_id)}
+def _rule(job: Job, event: Event) -> Yaml:
+    rule: Yaml = {"if": _condition(event, job.lock_id)}
     if job.is_final:
         rule["when"] = "always"
     if event is Event.WATCH_SCHEDULE:
@@ -253,13 +242,13 @@ def _rule(job: Job, event: Event) -> _Yaml:
     return rule
 
 
-def _cache(cache: Cache) -> _Yaml:
+def _cache(cache: Cache) -> Yaml:
     key = {"files": [cache.key_file], "prefix": "$CI_JOB_NAME_SLUG"}
     policy = "pull" if cache.is_read_only else f"${CACHE_POLICY}"
     return {"key": key, "paths": list(cache.folders), "when": "always", "policy": policy}
 
 
-def _artifacts(artifacts: Artifacts) -> _Yaml:
+def _artifacts(artifacts: Artifacts) -> Yaml:
     reports = {"reports": {"junit": artifacts.junit}} if artifacts.junit else {}
     expiry = f"{artifacts.days_kept} days"
     return {"when": "always", "expire_in": expiry, "paths": [artifacts.folder], **reports}

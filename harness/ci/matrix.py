@@ -125,10 +125,6 @@ class Matrix:
         ]
         return (*kept, *self.settings.required)
 
-    def search_jobs(self, lock_id: LockId) -> tuple[str, ...]:
-        """Return the patterns of the jobs that `bors bisect` or `bors why` waits for."""
-        return self.settings.deciding_statuses or (names.bisect_job(lock_id),)
-
     def _has_job(self, lock_id: LockId) -> bool:
         jobs = self.jobs_of(lock_id.suite)
         has_python = jobs.pythons is None or lock_id.python in jobs.pythons

@@ -30,6 +30,10 @@ _CACHE_WHEELS = "HARNESS_CACHE_WHEELS"
 _SHORT_TIMEOUT = 1800.0
 #: This variable is set in the jobs of `Event.WATCH_SCHEDULE`, which also get the whole history.
 WATCHING = "HARNESS_WATCHING"
+#: The jobs that need the token declare this environment, so that it can be kept from the rest.
+TOKEN_ENVIRONMENT = "harness-bot"
+#: The jobs install the `harness` command here.
+TOOL_FOLDER = ".harness/bin"
 
 
 class Event(Enum):
@@ -172,7 +176,7 @@ def _setup(settings: CiSettings) -> tuple[str, ...]:
         *settings.setup,
         f'export HARNESS_CACHE_DIR="$PWD/{_HARNESS_CACHE}"',
         f'test -z "${_CACHE_WHEELS}" || export UV_CACHE_DIR="$PWD/{_UV_CACHE}"',
-        'export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/.harness/bin"',
+        f'export UV_TOOL_DIR="$PWD/.harness/tools" UV_TOOL_BIN_DIR="$PWD/{TOOL_FOLDER}"',
         'export PATH="$UV_TOOL_BIN_DIR:$PWD/.harness/uv/bin:$PATH"',
         f"command -v uv || python3 -m pip install -q --target .harness/uv uv {or_blame_machine}",
         f"uv tool install -q --python '>=3.11' \"{source}\" {or_blame_machine}",
@@ -237,7 +241,7 @@ def _suite_job(
         timeout=matrix.job_timeout(lock_id.suite),
         needs=(names.wheel_job(wheel_owner),) if wheel_owner else None,
         image=_image(matrix, lock_id),
-        tags=_tags(matrix, lock_id),
+        tags=tags_of(matrix, lock_id),
         shards=jobs.shards,
         cache=_cache(matrix, lock_id),
         artifacts=Artifacts(names.lock_folder(lock_id), junit),
@@ -299,7 +303,7 @@ def _bisect_job(matrix: Matrix, lock_id: LockId) -> Job:
         out=names.BISECT_FOLDER,
         timeout=max(matrix.settings.timeout, matrix.job_timeout(lock_id.suite)),
         image=_image(matrix, lock_id),
-        tags=_tags(matrix, lock_id),
+        tags=tags_of(matrix, lock_id),
         cache=replace(_cache(matrix, lock_id), is_read_only=True),
         artifacts=Artifacts(names.BISECT_FOLDER),
         is_interruptible=True,
@@ -345,7 +349,8 @@ def _image(matrix: Matrix, lock_id: LockId) -> str:
     return _fill(image, minor(lock_id.python), lock_id.cuda, _arch(matrix, lock_id))
 
 
-def _tags(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
+def tags_of(matrix: Matrix, lock_id: LockId) -> tuple[str, ...]:
+    """Return the tags that the runner of a lock's job must have."""
     tags, arch = matrix.jobs_of(lock_id.suite).tags, _arch(matrix, lock_id)
     if tags is None:
         tags = matrix.settings.default_tags(bool(lock_id.cuda), arch if lock_id.platform else None)

@@ -38,15 +38,18 @@ def asks_why(root: Path, branch: str) -> bool:
     return branch.startswith(branches.BISECT) and trailers.asks_why(_message(root))
 
 
-def merge_reports(matrix: Matrix, branch: str, out: Path, nightly: bool = False) -> Merged:
+def merge_reports(matrix: Matrix, branch: str, out: Path, only: str | None = None) -> Merged:
     """Merge the reports of the pipeline's jobs. The result is red if an expected one is missing.
 
-    With `nightly`, the pipeline is that of the nightly schedule.
+    `only` says that the pipeline has just the `nightly`, the `watched` or the `gpu` suites.
     """
     folder = matrix.project.root / names.REPORTS_FOLDER
     runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
-    if nightly:
-        return merge_runs(runs, list(filter(matrix.is_nightly, matrix.lock_ids())))
+    if only == "gpu":
+        return merge_runs(runs, [lock_id for lock_id in matrix.usual_lock_ids() if lock_id.cuda])
+    if only:
+        is_expected = matrix.is_nightly if only == "nightly" else matrix.is_watched
+        return merge_runs(runs, list(filter(is_expected, matrix.lock_ids())))
     return merge_runs(runs, _expected_locks(matrix, branch))
 
 

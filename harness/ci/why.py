@@ -4,6 +4,7 @@ It gets a process of its own, and is stopped well before the job's time limit. S
 does can change a run's exit code, and the job still has the time to upload its artifacts.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from harness.base.git import git, resolve
 from harness.base.text import gist, seconds
 from harness.ci import names
 from harness.ci.matrix import Matrix
+from harness.ci.plan import WATCHING
 from harness.config import Project
 from harness.reports.screen import warn
 from harness.runs import store
@@ -45,7 +47,7 @@ def after_red_run(matrix: Matrix, out: Path | None, time_left: TimeLeft) -> None
 
     This never raises, since the job must end with the exit code of its run.
     """
-    if not any(map(matrix.why_budget, matrix.project.config.suites)):
+    if not any(_budget(matrix, suite) for suite in matrix.project.config.suites):
         return
     try:
         if out is None:
@@ -56,9 +58,13 @@ def after_red_run(matrix: Matrix, out: Path | None, time_left: TimeLeft) -> None
         warn(f"`harness why` gave no answer: {gist(str(error)) or type(error).__name__}")
 
 
+def _budget(matrix: Matrix, suite: str) -> int:
+    return matrix.why_budget(suite, is_watching=bool(os.environ.get(WATCHING)))
+
+
 def _explain_beside(matrix: Matrix, out: Path, time_left: TimeLeft) -> None:
     report = out / store.REPORT
-    if not (wanted := matrix.why_budget(store.load_run(None, str(report)).environment.suite)):
+    if not (wanted := _budget(matrix, store.load_run(None, str(report)).environment.suite)):
         return
     answers = out / names.WHY_SUBFOLDER
     shutil.rmtree(answers, ignore_errors=True)  # A runner may keep the files of an earlier job.

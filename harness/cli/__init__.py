@@ -6,6 +6,7 @@
   `out_flag.py` clears the folder of `--out`, and `watch.py` waits for saves.
 - `why.py`, `bisect.py`, `bump.py` and `try_.py` are the commands that run a suite several times.
 - `ci.py` and `bot.py` are `harness ci` and `harness bot`.
+- `address.py` downloads the report of a RUN that is the address of a pipeline.
 - `completion.py` completes commands and suites in a shell.
 - `project/` has the commands that set a project up.
 - `runs/` has the commands that work on stored runs.

@@ -7,11 +7,17 @@ from pathlib import Path
 from harness.cli import run_args
 
 
-def out_folder(args: Sequence[str]) -> Path | None:
-    """Return the folder that `--out` names among some words, even if others of them are wrong."""
+def named_out(args: Sequence[str]) -> Path | None:
+    """Return the path that `--out` names among some words, even if others of them are wrong."""
     ours, _ = run_args.split_flags(args, {"--out": True})
     folder = ours[-1].removeprefix("--out=") if ours and ours[-1] != "--out" else ""
-    return Path(folder) if folder and os.path.isdir(folder) else None  # noqa: PTH112
+    return Path(folder) if folder else None
+
+
+def out_folder(args: Sequence[str]) -> Path | None:
+    """Return the path that `--out` names, if that is a folder."""
+    path = named_out(args)
+    return path if path and os.path.isdir(path) else None  # noqa: PTH112
 
 
 def clear_out(out: Path | None) -> None:

@@ -9,7 +9,7 @@ from harness.base.errors import InputError
 from harness.base.git import is_ancestor
 from harness.base.text import label
 from harness.ci.matrix import Selection
-from harness.cli.bot import project_option, url_option
+from harness.cli.bot import forge_options
 from harness.cli.run import save_and_print
 from harness.config import find_project
 from harness.model import Run
@@ -45,10 +45,9 @@ class _Try(click.Command):
 @click.option("-n", "--workers", metavar="N", help="A number or auto. Default: as for run.")
 @click.option("--use-installed", is_flag=True, help="Run in the current interpreter's packages.")
 @click.option("--out", type=_FOLDER, metavar="DIR", help="Write the reports to DIR/SUITE.")
-@click.option("--push", is_flag=True, help="Test in CI, and follow it. Needs $GITLAB_TOKEN.")
+@click.option("--push", is_flag=True, help="Test in CI, and follow it. Needs the forge's token.")
 @click.option("--remote", default="origin", metavar="NAME", help="Default: origin.")
-@url_option
-@project_option
+@forge_options
 def command(
     branch: str | None,
     target: str | None,
@@ -61,6 +60,7 @@ def command(
     out: Path | None,
     push: bool,
     remote: str,
+    forge: str | None,
     url: str | None,
     project: str | None,
     args: tuple[str, ...],
@@ -81,7 +81,8 @@ def command(
     source, onto = find_branch(here.root, branch), find_target(here.root, target, remote)
     _announce(checkout, source, onto)
     if push:
-        from harness.forge.gitlab import connect
+        from harness.base.remotes import remotes
+        from harness.forge.choose import connect
         from harness.trybuild.push import try_in_ci
 
         if args or use_installed or workers or out:
@@ -89,7 +90,8 @@ def command(
             raise InputError(message, "leave the rest out")
         pythons, majors = (python,) if python else (), (str(cuda),) if cuda else ()
         selection = Selection(suites, pythons, majors, expression or "")
-        pushed = try_in_ci(connect(url, project), here.root, remote, source, onto, selection, _say)
+        server = connect(forge, url, project, remotes(here.root).get(remote))
+        pushed = try_in_ci(server, here.root, remote, source, onto, selection, _say)
         render.print_pushed(pushed, onto)
         return pushed.exit_code
 

@@ -8,6 +8,7 @@ import click
 
 from harness.base.changes import read_checkout
 from harness.base.errors import InputError
+from harness.cli.address import localize
 from harness.cli.bisect import say
 from harness.cli.suite_choice import obvious_suite
 from harness.config import find_project
@@ -44,9 +45,9 @@ _MAX_BUDGET = 10**8
 def command(out: Path | None, budget: float | None, **fields: Any) -> int:
     """Explain a red run: the machine, chance, another test, a dependency or a commit.
 
-    RUN is an id, or a CI artifact: a zip, a folder or a report.json. The default is the last red
-    run. If no run has the present code, the suite is run first. It exits with 0 if each cause is
-    found and confirmed.
+    RUN is an id, the address of a pipeline, workflow run or job, or a CI artifact: a zip, a folder
+    or a report.json. The default is the last red run. If no run has the present code, the suite is
+    run first. It exits with 0 if each cause is found and confirmed.
 
     \b
     Example:
@@ -60,6 +61,8 @@ def command(out: Path | None, budget: float | None, **fields: Any) -> int:
     read_checkout(project.root)  # If git refuses the checkout, no revision is to blame.
     if fields["suite"]:
         project.suite(fields["suite"])
+    if fields["ref"]:
+        fields["ref"] = localize(fields["ref"])
     folder.mkdir(parents=True, exist_ok=True)
     request = WhyRequest(
         project=project,

@@ -57,6 +57,9 @@ class GitHub(CiSettings, frozen=True, forbid_unknown_fields=True, rename="kebab"
     token: Annotated[
         str | None, Meta(description="The name of the secret that holds the bot's own token.")
     ] = None
+    bot_workflow: Annotated[
+        bool, Meta(description="Run the bot in a workflow. Turn it off if a process of yours does.")
+    ] = True
     schedules: Schedules = Schedules()
     statuses: Annotated[
         tuple[str, ...], Meta(description="Commit statuses that decide a build, not Actions.")

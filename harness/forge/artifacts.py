@@ -18,7 +18,7 @@ from harness.bisect.result import BriefBisection
 from harness.ci import names
 from harness.forge.interface import Forge, Refused, Unavailable
 from harness.forge.pipelines import Ending, Judgement
-from harness.forge.values import Job, Status
+from harness.forge.values import Job, PipelineId, Status
 from harness.model import LockId, Run
 from harness.runs import diff
 from harness.runs.merge import Merged, merge_runs, single
@@ -64,7 +64,7 @@ def red_reports(forge: Forge, judgement: Judgement) -> dict[ReportFolder, Merged
     if not judgement.failed:
         return {}
     for folders in (merged_folders(judgement), failed_folders(judgement)[:MAX_REPORTS]):
-        if found := {folder: report for folder in folders if (report := _read_red(forge, folder))}:
+        if found := {folder: report for folder in folders if (report := read_red(forge, folder))}:
             return found
     return {}
 
@@ -89,7 +89,7 @@ def explanations(forge: Forge, judgement: Judgement) -> dict[ReportFolder, Brief
 
 
 def first_red_report(
-    forge: Forge, pipeline: int, lock_id: LockId, limit: int
+    forge: Forge, pipeline: PipelineId, lock_id: LockId, limit: int
 ) -> tuple[Job, str] | None:
     """Return a lock's first failed job with a red report of at most `limit` bytes, and its text."""
     last_attempts = {job.name: job for job in sorted(forge.jobs(pipeline), key=lambda job: job.id)}
@@ -142,7 +142,7 @@ def _merged_runs(forge: Forge, jobs: Sequence[Job]) -> dict[str, Run]:
     return {}
 
 
-def _read_red(forge: Forge, folder: ReportFolder) -> Merged | None:
+def read_red(forge: Forge, folder: ReportFolder) -> Merged | None:
     """Return a folder's report if it is red. A green one under a red pipeline would mislead."""
     report = _read(forge, folder)
     return report if report and report.exit_code else None

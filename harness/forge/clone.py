@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from harness.base import process
 from harness.base.checkouts import cache_folder, init_repository
@@ -138,7 +139,16 @@ class Clone:
         if done.code == 0:
             # A ref keeps the commit from git's garbage collection, and later fetches small.
             self._try("update-ref", _local_ref(ref), commit)
-            return
+        else:
+            self._raise_for_push(done, branch)
+
+    def check_push(self, commit: str, branch: str) -> None:
+        flags = ("--dry-run", "--force", "--porcelain", "--no-verify")
+        done = self._try("push", *flags, self._url, f"{commit}:refs/heads/{branch}")
+        if done.code:
+            self._raise_for_push(done, branch)
+
+    def _raise_for_push(self, done: process.Finished, branch: str) -> NoReturn:
         said = f"{done.stderr}\n{done.stdout}"
         if "stale info" in said:
             raise Unavailable(f"{branch} has moved meanwhile", "run only one bot for a project")
@@ -213,6 +223,15 @@ def open_clone(remote: Remote) -> Iterator[Clone]:
     with lock:
         init_repository(folder, bare=True)
         yield Clone(folder, remote)
+
+
+@contextlib.contextmanager
+def open_scratch_clone(remote: Remote) -> Iterator[Clone]:
+    """Yield a bare clone that is deleted afterwards, and so is in no running bot's way."""
+    _check_git_version()
+    with tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        init_repository(Path(folder), bare=True)
+        yield Clone(Path(folder), remote)
 
 
 def _check_git_version() -> None:

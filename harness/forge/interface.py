@@ -80,6 +80,9 @@ class Repository(Protocol):
         Raise `Unavailable` if it is elsewhere, and `Refused` if the push is forbidden.
         """
 
+    def check_push(self, commit: str, branch: str) -> None:
+        """Raise `Refused` unless the token may push at all. Nothing is pushed."""
+
 
 class Forge(Protocol):
     """One project on a forge, as one token sees it.

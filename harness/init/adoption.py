@@ -9,11 +9,13 @@ from pathlib import Path
 
 from harness.base import git
 from harness.base.errors import HarnessError, InputError, MachineError
+from harness.ci.github import files as github_files
 from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, includes_jobs, render_jobs
 from harness.config import CONFIG_NAME, Project, load_project
 from harness.envs.project.sources import Sources
 from harness.init import gpu
 from harness.init.draft import draft_config, read_settings
+from harness.init.forge import find_forge
 from harness.init.install_source import WHEEL_PATH, find_install_source
 from harness.init.lock_failure import explain
 from harness.init.locking import Locker
@@ -197,9 +199,14 @@ def _check_cuda(adoption: Adoption, locks: dict[LockId, Lock]) -> None:
         )
 
 
+def _stated_install(project: Project) -> str | None:
+    github = project.config.github
+    return (github and github.install) or project.config.gitlab.install
+
+
 def _add_install_source(adoption: Adoption) -> str:
     """Return where to install the harness from, and add its wheel if that is needed."""
-    stated = adoption.project.config.gitlab.install
+    stated = _stated_install(adoption.project)
     if stated and (stated != f"./{WHEEL_PATH}" or adoption.has(WHEEL_PATH)):
         return stated
     source = find_install_source(as_wheel=bool(stated))
@@ -223,12 +230,23 @@ def _add_sessions(adoption: Adoption, source: str) -> None:
 
 
 def _add_jobs(adoption: Adoption) -> None:
-    """Add the CI jobs, and the CI file that includes them."""
-    if not adoption.project.config.gitlab.install:
-        fix = f"add 'gitlab: {{install: SOURCE}}' to {CONFIG_NAME} and run `harness ci`"
+    """Add the CI jobs of each forge that the config has a section for."""
+    project = adoption.project
+    if not _stated_install(project):
+        forge = "github" if project.config.github else find_forge(project.root)
+        fix = f"add '{forge}: {{install: SOURCE}}' to {CONFIG_NAME} and run `harness ci`"
         if not adoption.has(JOBS_FILE):
             adoption.notes.append(f"for CI jobs, {fix}")
         return
+    if project.config.github:
+        for name, text in github_files.wanted_files(project).items():
+            adoption.add(name, text)
+    if project.config.gitlab.install:
+        _add_gitlab_jobs(adoption)
+
+
+def _add_gitlab_jobs(adoption: Adoption) -> None:
+    """Add GitLab's jobs, and the CI file that includes them."""
     adoption.add(JOBS_FILE, render_jobs(adoption.project))
     adoption.add(CI_FILE, INCLUDE)
     if adoption.has(CI_FILE) and not includes_jobs(adoption.text(CI_FILE)):
@@ -254,11 +272,12 @@ def _check_stage(adoption: Adoption) -> None:
 
 def _check_runners(adoption: Adoption) -> None:
     """Tell the user that a second platform in a new config needs CI runners of its own."""
+    forge = "github" if adoption.project.config.github else "gitlab"
     for name, suite in adoption.project.config.suites.items():
         if CONFIG_NAME in adoption.files and (others := suite.platforms[1:]):
             adoption.notes.append(
                 f"the suite '{name}' is also locked for this machine, {others[0]}, and has CI jobs "
-                f"for it. If no runner is of that kind, set 'gitlab.jobs.{name}.platforms' to "
+                f"for it. If no runner is of that kind, set '{forge}.jobs.{name}.platforms' to "
                 f"[{suite.platforms[0]}] in {CONFIG_NAME} and run `harness ci`"
             )
 

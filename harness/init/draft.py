@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from harness.envs.project.sources import Sources
 from harness.init import gpu
 from harness.init.dependencies import find_dependencies, options_in
 from harness.init.floors import declared_floors
+from harness.init.forge import find_forge, unusual_default_branch
 from harness.init.other_tools.gitlab_stages import DEFAULT_STAGE, choose_stage, read_stages
 from harness.init.other_tools.pixi import PixiChoice, choose_environments
 from harness.init.other_tools.project_managers import poetry_ranges
@@ -81,10 +83,17 @@ class Draft:
             ]
         for name, keys in self.of_pixi.items():
             lines += [f"  {name}:", *_key_lines(keys)]
-        lines += ["gitlab:", f"  install: {_inline_yaml(self.install)}"]
-        if self.stage != DEFAULT_STAGE:
+        return "\n".join([*lines, *self._forge_section, ""])
+
+    @cached_property
+    def _forge_section(self) -> list[str]:
+        forge = find_forge(self.root)
+        lines = [f"{forge}:", f"  install: {_inline_yaml(self.install)}"]
+        if forge == "gitlab" and self.stage != DEFAULT_STAGE:
             lines.append(f"  stage: {_inline_yaml(self.stage)}")
-        return "\n".join([*lines, ""])
+        if forge == "github" and (branch := unusual_default_branch(self.root)):
+            lines.append(f"  default-branch: {_inline_yaml(branch)}")
+        return lines
 
     @property
     def project(self) -> Project:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.base.errors import Exit, InputError, MachineError
 from harness.base.git import is_ancestor
-from harness.ci.matrix import Matrix
+from harness.ci.forges import main_matrix
 from harness.config import Project
 from harness.locks import Uninstallable
 from harness.machine.platforms import is_this_machine
@@ -119,7 +119,7 @@ def _choose_suites(merged: Project, options: Options) -> tuple[list[RunRequest],
 
 def _suites_in_ci(project: Project) -> list[str]:
     """Return the suites that CI runs, or all that are not nightly if it runs none."""
-    lock_ids = Matrix(project, project.config.gitlab).usual_lock_ids()
+    lock_ids = main_matrix(project).usual_lock_ids()
     stable = [name for name, suite in project.config.suites.items() if not suite.is_nightly]
     return [lock_id.suite for lock_id in lock_ids] or stable or list(project.config.suites)
 

@@ -59,15 +59,23 @@ def try_in_ci(
     with open_scratch(root) as scratch:
         base = scratch.project("target", target)
         matrix = Matrix(base, forge.settings(base.config))
-        scope = matrix.scope_for(selection)
+        scope = matrix.scope_for(selection, _changed_files(root, branch, target))
         commit = scratch.merge(branch, target, trailers.write(scope))
-    required = matrix.required_jobs(scope.locks)
+    forge, required = forge.configured(matrix.settings), matrix.required_jobs(scope.locks)
     with _pushed(forge, root, remote, commit) as pushed:
         say(f"Pushed the merge {commit[:10]} to {pushed}")
+        forge.start_pipeline(pushed, scope)
         judgement = _follow(forge, pushed, commit, required, matrix.settings.timeout, say)
     reports = tuple(artifacts.red_reports(forge, judgement).values())
     name = target.name.removeprefix(f"{remote}/")
     return Answer(judgement, reports, artifacts.lost_tests(forge, judgement, name, target.commit))
+
+
+def _changed_files(root: Path, branch: Revision, target: Revision) -> list[str] | None:
+    """Return the files that a branch changes, or None if git can't tell."""
+    flags = ("--name-only", "--no-renames", "--no-relative", "-z")
+    done = try_git(root, "diff", *flags, f"{target.commit}...{branch.commit}")
+    return None if done.code else done.stdout.split("\0")[:-1]
 
 
 @contextlib.contextmanager

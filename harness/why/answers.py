@@ -11,6 +11,7 @@ from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE
 from harness.bisect.result import Culprit
 from harness.bisect.result import Kind as Change
 from harness.bisect.search.boundary import Boundary
+from harness.model import LockId
 from harness.why.case import Case
 from harness.why.result import Answer, Kind
 
@@ -66,12 +67,22 @@ def _of_culprit(case: Case, culprit: Culprit) -> Answer:
             package=culprit.package,
             last_good=culprit.last_good,
             first_bad=culprit.first_bad,
+            upstream_report=_upstream_report(case, culprit),
         )
     if culprit.commit:
         headline = f"A commit: {name} ({gist(culprit.commit_subject, 80)}) {verb}."
         return replace(answer, kind=Kind.COMMIT, headline=headline, commit=culprit.commit)
     headline = f"Not yet committed: {name} {verb}."
     return replace(answer, kind=Kind.UNCOMMITTED, headline=headline, files=culprit.files)
+
+
+def _upstream_report(case: Case, culprit: Culprit) -> str:
+    """Return a bug report, unless the project has only declared too low a floor, or is mended."""
+    if culprit.is_floor or culprit.is_fix:
+        return ""
+    env = case.run.environment
+    machine = f"{env.platform.title()} {env.arch}"
+    return render_culprit.as_upstream_report(culprit, LockId.of(env).python, machine, env.cuda)
 
 
 def _advice(culprit: Culprit) -> Iterator[str]:

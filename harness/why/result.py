@@ -61,6 +61,8 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     package: str | None = None
     last_good: str | None = None
     first_bad: str | None = None
+    #: For `dependency`: a bug report for the package's tracker, in Markdown.
+    upstream_report: str = ""
     #: For `commit`.
     commit: str | None = None
     #: For `uncommitted`.
@@ -92,13 +94,18 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 class BriefAnswer(Struct, frozen=True):
-    """The fields of an `Answer` that the bot's comment shows."""
+    """The fields of an `Answer` that the bot's comment and the watch's issue show."""
 
     kind: str
     tests: tuple[str, ...] = ()
     headline: str = ""
     confirmed: bool = False
     advice: tuple[str, ...] = ()
+    package: str | None = None
+    commit: str | None = None
+    polluters: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    upstream_report: str = ""
 
 
 class BriefWhy(Struct, frozen=True):

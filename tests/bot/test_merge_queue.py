@@ -284,7 +284,8 @@ def test_retry_builds_anew_after_a_failed_trigger_job_which_gitlab_would_not_rer
     quick.finish(lambda _, job: Exit(int(job.name == "downstream"), "unknown_failure"))
     quick.ask(iid, "bors retry")
     quick.finish()
-    assert [pipeline.status for pipeline in quick.builds()] == ["failed", "success"]
+    statuses = [pipeline.status for pipeline in quick.builds()]
+    assert (statuses[0], statuses[-1]) == ("failed", "success")
 
 
 @pytest.mark.slow

@@ -182,9 +182,10 @@ def test_a_new_bot_obeys_neither_old_commands_nor_answered_ones(quick):
     quick.tick(25 * 3600)
     quick.approve({"answered": "bad"})
     quick.drain()
+    before = len(quick.builds())
     quick.move("bors/state", None, "maintainer")
     quick.drain()
-    assert len(quick.builds()) == 1
+    assert len(quick.builds()) == before
     assert not quick.moves
 
 

@@ -181,7 +181,8 @@ def test_a_rejection_shows_once_what_its_red_jobs_have_found(quick):
     quick.finish(failing(older, CPU, artifacts=found))
     assert last_comment(quick, iid) == dedent(f"""\
         **Build failed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). It has left the \
-queue; `bors retry` runs the failed jobs again. `bors why` looks for the cause.
+queue; `bors retry` runs the failed jobs again. `bors why` looks for the cause. If `main` turns \
+out to be red by itself, it is put back.
 
         | Lock | 3.11 | 3.12 |
         | --- | --- | --- |

@@ -18,7 +18,7 @@ def jobs():
 
 def test_a_gpu_job_runs_only_for_a_commit_that_a_member_asked_for(jobs):
     events = {event for job in jobs.values() if "gpu" in job.tags for event in job.events}
-    assert events == {Event.TRY, Event.STAGING, Event.BISECT}
+    assert events == {Event.TRY, Event.STAGING, Event.BISECT, Event.RELEASED}
 
 
 def test_a_job_with_the_token_runs_on_a_schedule_and_restores_no_cache(jobs):
@@ -30,7 +30,8 @@ def test_a_job_with_the_token_runs_on_a_schedule_and_restores_no_cache(jobs):
 def test_the_final_job_follows_every_suite_whenever_one_runs(jobs):
     assert jobs[REPORT].is_final
     assert jobs[REPORT].needs == (CPU, GPU)
-    assert set(jobs[REPORT].events) == {*jobs[CPU].events, *jobs[GPU].events}
+    final = jobs[REPORT].events + jobs[names.GPU_REPORT_JOB].events
+    assert set(final) == {*jobs[CPU].events, *jobs[GPU].events}
 
 
 def test_each_shard_writes_to_the_uploaded_folder_where_the_bot_looks(jobs):
@@ -72,9 +73,9 @@ def test_a_nightly_job_runs_on_its_schedule_or_by_name_and_holds_up_no_landing()
     matrix = matrix_of(parse_project(WIDE))
     jobs = {job.name: job for job in plan_jobs(matrix, "1").jobs}
     nightly = "harness:nightly:py3.14"
-    assert jobs[nightly].events == (Event.NAMED_TRY, Event.NIGHTLY_SCHEDULE)
+    assert jobs[nightly].events == (Event.NAMED_TRY, Event.WATCH_SCHEDULE)
     assert jobs[names.NIGHTLY_REPORT_JOB].needs == (nightly,)
-    assert Event.NIGHTLY_SCHEDULE not in jobs[REPORT].events
+    assert Event.WATCH_SCHEDULE not in jobs[REPORT].events
     assert nightly not in matrix.required_jobs()
     assert matrix.required_jobs(matrix.scope_for(Selection(("nightly",))).locks) == (
         nightly,

@@ -137,7 +137,7 @@ def test_the_setting_changes_nothing_in_the_jobs_but_the_depth_of_their_clones()
         return yaml.safe_load(project_files(pythons=["3.12"], **settings)[gitlab.JOBS_FILE])
 
     on = jobs(why=600, jobs={"gpu": {"why": 0}})
-    assert "variables" not in on[GPU]
+    assert "GIT_DEPTH" not in on[GPU]["variables"]
     assert on[CPU]["variables"].pop("GIT_DEPTH") == "0"
     assert on == jobs()
 

@@ -90,7 +90,7 @@ def test_a_job_that_may_fail_and_is_not_required_is_ignored():
         (("pytest", "failed", "script_failure"), 3, Ending.FAILED),
         ((CPU, "failed", "runner_system_failure"), None, Ending.MACHINE),
         ((CPU, "failed", "stuck_pending_no_matching_runners"), None, Ending.MACHINE),
-        ((CPU, "failed", "job_execution_timeout"), None, Ending.FAILED),
+        ((CPU, "failed", "job_execution_timeout"), None, Ending.MACHINE),
     ],
 )
 def test_a_failure_is_the_machines_by_its_reason_or_by_exit_code_3(job, code, expected):

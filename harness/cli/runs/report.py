@@ -8,6 +8,7 @@ import click
 
 from harness.base.errors import HarnessError, InputError
 from harness.base.files import shown, write_atomic
+from harness.cli.address import localize
 from harness.config import find_project
 from harness.ledger import load_ledger
 from harness.model import LockId, Run
@@ -45,8 +46,9 @@ def command(
 ) -> int:
     """Merge runs and shards, and exit as the merged run would.
 
-    A RUN is an id, a report.json, or a folder or zip with any number of runs in it. The default is
-    the last run. A shard that is missing, repeated or of another commit fails the report.
+    A RUN is an id, a report.json, a folder or zip with any number of runs in it, or the address of
+    a pipeline, workflow run or job. The default is the last run. A shard that is missing, repeated
+    or of another commit fails the report.
 
     \b
     Example:
@@ -56,8 +58,7 @@ def command(
     if markdown_to and markdown_to != "-":
         save.clear_markdown(Path(markdown_to))
     refs = refs or ("last",)
-    if out:
-        refs = _clear_out(out, refs)
+    refs = _clear_out(out, refs) if out else tuple(map(localize, refs))
     if markdown_to and Path(markdown_to).suffix in (".json", ".xml", ".html", ".zip"):
         raise InputError(f"--markdown would overwrite {markdown_to}", "name a file like summary.md")
     expected = [LockId.parse(job) for jobs in expect for job in jobs.split(",")]
@@ -83,7 +84,7 @@ def _clear_out(out: Path, refs: Sequence[str]) -> tuple[str, ...]:
     inputs, errors = [], []
     for ref in refs:
         try:
-            inputs += store.locate(None, ref)
+            inputs += store.locate(None, localize(ref))
         except HarnessError as error:
             errors.append(error)
             # The search of a folder may have failed before it came to an input in `--out`.

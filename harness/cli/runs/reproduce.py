@@ -10,6 +10,7 @@ import click
 from harness.base.errors import HarnessError
 from harness.base.text import label
 from harness.cli import run_args
+from harness.cli.address import localize
 from harness.cli.out_flag import clear_out, out_folder
 from harness.cli.run import save_and_print
 from harness.config import find_project
@@ -59,16 +60,16 @@ def command(
 ) -> int:
     """Rebuild a run's exact packages, and rerun its failures with its seeds.
 
-    Call it in a checkout of the project. RUN is an id, or a CI artifact: a zip, a folder or a
-    report.json. What can't be matched, such as the GPU, the driver or the commit, is named. It
-    exits as the new run does.
+    Call it in a checkout of the project. RUN is an id, the address of a pipeline, workflow run or
+    job, or a CI artifact: a zip, a folder or a report.json. What can't be matched, such as the GPU,
+    the driver or the commit, is named. It exits as the new run does.
 
     \b
     Example:
       harness reproduce ~/Downloads/report.json
     """
     _clear_unless_input(out, [ref])
-    project = find_project()
+    project, ref = find_project(), localize(ref)
     with live_progress() as progress:
         recorded = pick_run(store.load_runs(project, [ref], out=out), pick, progress)
         plan = plan_reproduction(recorded, everything, args)

@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -17,6 +15,7 @@ import requests
 from harness.base.errors import InputError
 from harness.base.text import gist
 from harness.forge.interface import Refused, Unavailable
+from harness.forge.server import Server, check_address, read_token
 
 TOKEN = "GITLAB_TOKEN"
 TIMEOUT = 60.0
@@ -25,15 +24,6 @@ PAGE = 100
 MAX_PAGES = 1000
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Server:
-    """A GitLab server, a project on it, and the token to use there."""
-
-    url: str
-    project: str
-    token: str = field(repr=False)
 
 
 def find_server(url: str | None, project: str | None) -> Server:
@@ -45,27 +35,11 @@ def find_server(url: str | None, project: str | None) -> Server:
     project = project or os.environ.get("GITLAB_PROJECT") or os.environ.get("CI_PROJECT_PATH")
     if not url:
         raise InputError("no GitLab server is named", "pass --url, or set GITLAB_URL")
-    if not _is_plain_address(url):
-        raise InputError(
-            "the server's address must be plain http(s), without a user, password or query",
-            f"write it like https://gitlab.example.org, and put the token in {TOKEN}",
-        )
+    check_address(url, "https://gitlab.example.org", TOKEN)
     if not project:
         raise InputError("no project is named", "pass --project GROUP/NAME, or set GITLAB_PROJECT")
-    token = os.environ.get(TOKEN, "").strip()
-    if not re.fullmatch(r"[!-~]+", token):
-        cause = "holds characters that no token has" if token else "is not set"
-        raise InputError(f"{TOKEN} {cause}", "set it to an access token with the scope api")
+    token = read_token(TOKEN, "set it to an access token with the scope api")
     return Server(url.rstrip("/").removesuffix("/api/v4"), project.strip("/"), token)
-
-
-def _is_plain_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        named = parts.hostname and parts.port != 0
-    except ValueError:
-        return False
-    return bool(named and parts.scheme in ("http", "https") and not re.search(r"[@?#\s]", url))
 
 
 class _Session(requests.Session):

@@ -13,9 +13,10 @@ from harness.ci.trailers import Scope
 from harness.config import Config
 from harness.config.ci import CiSettings, Role
 from harness.forge.gitlab import payloads, safety
-from harness.forge.gitlab.api import PAGE, Api, Missing, Server, find_server
+from harness.forge.gitlab.api import PAGE, Api, Missing, find_server
 from harness.forge.gitlab.setup_check import SetupCheck
 from harness.forge.interface import Forge, Refused, Repository
+from harness.forge.server import Server
 from harness.forge.values import (
     Comment,
     Finding,

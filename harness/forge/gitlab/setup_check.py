@@ -13,6 +13,7 @@ from harness.base.text import gist, some
 from harness.ci import branches, names
 from harness.ci import gitlab as ci
 from harness.ci.matrix import Matrix
+from harness.ci.plan import TOKEN_ENVIRONMENT
 from harness.config.ci import Role
 from harness.forge.gitlab import payloads, safety
 from harness.forge.gitlab.api import PAGE, TOKEN, Api, Missing
@@ -113,9 +114,9 @@ class SetupCheck:
     def _token_variable(self) -> _Remarks:
         """Check what keeps the token from other jobs, if the project's CI variables hold it."""
         copies = [variable for variable in self._variables if variable.key == TOKEN]
-        if not all(one.protected and one.environment_scope == ci.ENVIRONMENT for one in copies):
+        if not all(one.protected and one.environment_scope == TOKEN_ENVIRONMENT for one in copies):
             message = f"the CI variable {TOKEN} reaches jobs that run other people's code"
-            yield Grade.PROBLEM, message, f"protect it, and scope it to {ci.ENVIRONMENT}"
+            yield Grade.PROBLEM, message, f"protect it, and scope it to {TOKEN_ENVIRONMENT}"
         if copies or safety.runs_in_ci_of(self.project):
             me, role_of = self.forge.me(), self.forge.role_of
             yield from _problem_in(lambda: safety.check_variables(self.project, me, role_of))

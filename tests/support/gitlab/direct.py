@@ -99,6 +99,10 @@ class MemoryClone:
     def commit_file(self, parent, path, text):
         return self._store([self._own(parent)] if parent else [], {path: text}, "Update")
 
+    def check_push(self, commit, branch):
+        if denial := self.world.denial("bot", branch):
+            raise Refused(denial)
+
     def push(self, commit, branch, expect):
         def receive():
             if self.world.head(branch) != expect:

@@ -13,7 +13,8 @@ from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE, render_jobs
 from harness.config import Config, Project
 from harness.forge.clone import Clone
 from harness.forge.gitlab import GitLabForge
-from harness.forge.gitlab.api import Api, Server
+from harness.forge.gitlab.api import Api
+from harness.forge.server import Server
 from tests.support.gitlab.ci import Exit
 from tests.support.gitlab.direct import DirectApi, MemoryClone
 from tests.support.gitlab.repos import MemoryRepo, RealRepo
