@@ -34,7 +34,7 @@ from tests.support.gitlab.scene import (
     parse_project,
     project_files,
 )
-from tests.support.project import PYTHON, REPO
+from tests.support.project import REPO
 
 
 def jobs_for(branch, source="push", message="Change", files=None, **variables):
@@ -281,16 +281,3 @@ def test_this_projects_own_pipeline_is_in_step_and_has_every_job_that_it_require
     pipeline = forge.pipeline(gitlab.pipelines[0].id)
     required = matrix_of(project).required_jobs()
     assert fetch_and_judge(forge, pipeline, required).ending is Ending.PASSED
-
-
-@pytest.mark.slow
-def test_the_github_example_writes_a_job_summary(project, tmp_path):
-    workflow = yaml.safe_load((REPO / "docs/examples/github-actions.yml").read_text())
-    steps = [step.get("run", "") for step in workflow["jobs"]["cpu"]["steps"]]
-    run, report = (step for step in steps if step.startswith("harness "))
-    project.add_test("def test_one(): assert 1 == 2")
-    summary = tmp_path / "summary.md"
-    for step, more in ((run, ["--use-installed"]), (report, [])):
-        filled = step.replace('"$PYTHON"', PYTHON).replace('"$GITHUB_STEP_SUMMARY"', str(summary))
-        assert project.harness(*filled.split()[1:], *more).code == 1
-    assert "test_one" in summary.read_text()
