@@ -37,12 +37,12 @@ class Case:
     what to say of it if the search is stopped.
     """
 
-    def __init__(
-        self, red_run: RedRun, request: BisectRequest, runner: TrialRunner, good: str | None
-    ) -> None:
-        """`request` has the red run for its bad end, and `good` is the value of `--good`."""
+    def __init__(self, red_run: RedRun, request: BisectRequest, runner: TrialRunner) -> None:
+        """`request` has the red run for its bad end, and for its good end too without `--good`."""
         self.red_run, self.run, self.request = red_run, red_run.run, request
-        self.runner, self.workspace, self.good = runner, runner.workspace, good
+        self.runner, self.workspace = runner, runner.workspace
+        #: The good end that the user gave, if any.
+        self.good = None if request.good is request.bad else request.good
         self.symptoms = {test: Symptom(result) for test, result in red_run.red.items()}
         lock, overlay = request.bad.lock, self.workspace.overlay
         self.bad = bad_end(request.bad.commit, overlay.only(lock, ()) if overlay else lock)

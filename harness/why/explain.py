@@ -157,7 +157,7 @@ class _Explainer:
                 journal.discard()
             runner = TrialRunner(workspace, journal, say)
             searched = BisectRequest(run=asked, good=good, bad=bad, folder=request.folder)
-            case = Case(red_run, searched, runner, request.good)
+            case = Case(red_run, searched, runner)
             try:
                 diagnose(case)
                 journal.discard()

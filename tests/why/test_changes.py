@@ -235,3 +235,16 @@ def test_a_project_that_no_longer_builds_gets_the_commit(project, locked):
     filler(project, 1)
     answer = only_answer(project)
     assert answer.get("commit") == guilty, answer["output"]
+
+
+def test_a_run_as_the_good_end_stops_the_history_as_its_commit_does(project):
+    project.add_test("def test_other(): pass", "test_other.py")
+    project.commit()
+    set_value(project, 2)
+    project.commit()
+    filler(project, 1)
+    good = project.run().folder
+    add_value_test(project)
+    project.commit()
+    # Today's test fails at the good end too, and the commit that broke it lies before that.
+    assert only_answer(project, "--use-installed", "--good", good, code=1)["kind"] == "unknown"

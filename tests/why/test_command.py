@@ -74,6 +74,7 @@ def test_five_causes_at_once_get_five_answers_in_a_fresh_clone(project, index):
     release = answers["dependency"]
     assert (release["package"], release["last_good"], release["first_bad"]) == ("alpha", "2", "3")
     assert f"The pin moved in commit {bump[:12]} (Upgrade)." in release["proof"]
+    assert release["upstream_report"].startswith("# Regression: alpha 3\n")
     assert answers["commit"]["commit"] == guilty
     assert answers["order"]["polluters"] == ["tests/test_polluter.py::test_polluter"]
     assert answers["flaky"]["interval"][0] < 1 / 3 < answers["flaky"]["interval"][1]

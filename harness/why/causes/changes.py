@@ -64,8 +64,8 @@ class Changes:
             self._search_pins(End(*stable_pins(self._project, self._lock_id)), self._open)
         if not commits or not self._open:
             return
-        if case.good and (end := by_label.get(case.good)) and end.commit:
-            commits.from_good_end(end.commit, self._open)
+        if case.good and case.good.commit:
+            commits.from_good_end(case.good.commit, self._open)
             return
         spans = {}
         for test in self._open:
@@ -132,8 +132,8 @@ class Changes:
 
     def _good_end(self, test: str) -> End | None:
         """Return the end that the user gave, or else that of a test's last pass."""
-        if self._case.request.good is not self._case.request.bad:
-            return self._case.request.good
+        if self._case.good:
+            return self._case.good
         runs = (run for run in self._case.passing_runs(test) if self._is_comparable(run))
         return next(filter(None, map(self._end_of, runs)), None)
 
