@@ -14,7 +14,7 @@ from harness.forge.interface import Forge
 _GITHUB_HOST = "github.com"
 _PAGES = {
     "github": r"/(?P<project>[\w.-]+/[\w.-]+)/actions/runs/(?P<pipeline>\d{1,18})"
-    r"(?:/job/(?P<job>\d{1,18})|/attempts/\d+)?/?",
+    r"(?:/job/(?P<job>\d{1,18}))?/?",
     "gitlab": r"/(?P<project>[\w./-]+?)(?:/-)?/(?:pipelines/(?P<pipeline>\d{1,18})"
     r"|jobs/(?P<job>\d{1,18}))(?:/[\w./-]*)?",
 }
@@ -79,6 +79,8 @@ def read_address(address: str) -> Page:
     could send the token anywhere.
     """
     plain = re.split(r"[?#]", address)[0]
+    if "/attempts/" in plain:
+        raise InputError("only the latest attempt has its reports", "leave /attempts/N out")
     servers = {
         "github": os.environ.get("GITHUB_SERVER_URL") or f"https://{_GITHUB_HOST}",
         "gitlab": _gitlab_server(),

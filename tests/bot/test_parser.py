@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.bot.parser import (
+    AllowWorkflows,
     Approve,
     Bisect,
     Delegate,
@@ -35,6 +36,9 @@ def parse(body):
         ("bors try-", [Plain.CANCEL_TRY]),
         ("bors try cancel", [Plain.CANCEL_TRY]),
         ("bors d+", [Delegate()]),
+        ("bors workflows+ abc1234", [AllowWorkflows("abc1234")]),
+        ("bors try workflows+", [AllowWorkflows(), Try()]),
+        ("bors r+ abc1234 workflows+", [AllowWorkflows("abc1234"), Approve((), "abc1234")]),
         ("bors delegate=a,b", [Delegate(("a", "b"))]),
         ("bors try suite=gpu python=3.10,3.12", [Try(Selection(("gpu",), ("3.10", "3.12")))]),
         ('bors try filter="fft and not __a__"', [Try(Selection(filter="fft and not __a__"))]),
