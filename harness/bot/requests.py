@@ -23,8 +23,18 @@ def read_all(ctx: Context) -> None:
     ctx.requests = {request.number: request for request in ctx.forge.open_requests()}
     for number in sorted({*ctx.requests, *ctx.state.records}):
         record, request = ctx.record(number), ctx.requests.get(number)
+        if request and number not in ctx.state.records and _is_dormant(ctx, request):
+            continue
         if request is None or record.outbox or record.seen != _fingerprint(request):
             read(ctx, number, request)
+
+
+def _is_dormant(ctx: Context, request: Request) -> bool:
+    """Say whether a request has been quiet since before the bot began, and so has no command.
+
+    A call for each of a large project's requests would use up the rate limit of the first poll.
+    """
+    return request.updated_at.timestamp() + ctx.forge.traits.settles_in < ctx.state.since
 
 
 def read(ctx: Context, number: int, listed: Request | None = None) -> None:
@@ -48,11 +58,13 @@ def read(ctx: Context, number: int, listed: Request | None = None) -> None:
             ctx.requests[number] = request
             for comment in comments:
                 _obey(ctx, request, comment)
-            if label := ctx.forge.remove_stale_label(request):
-                ctx.log(f"{ctx.mention(number)}: removed the label {label} after a push")
             before = listed or request
             has_settled = ctx.now - before.updated_at.timestamp() > ctx.forge.traits.settles_in
-            ctx.update_record(number, seen=_fingerprint(before) if has_settled else "")
+            ctx.update_record(number, seen="")
+            with ctx.attempt():  # If this fails, the commands still stand.
+                if label := ctx.forge.remove_stale_label(request):
+                    ctx.log(f"{ctx.mention(number)}: removed the label {label} after a push")
+                ctx.update_record(number, seen=_fingerprint(before) if has_settled else "")
         else:
             return  # The forge is busy with it, so it stays unread.
         ctx.unread.discard(number)

@@ -23,7 +23,8 @@ class RunningJob:
 
 def running_job(project: Project) -> RunningJob:
     """Return the job that this process runs in. Outside CI it has no branch and no time limit."""
-    forge = github if github.is_running() or not has_gitlab(project) else gitlab
+    is_github = project.config.github and (github.is_running() or not has_gitlab(project))
+    forge = github if is_github else gitlab
     return RunningJob(
         forge.matrix_of(project), forge.current_branch(), forge.current_pipeline(), forge.time_left
     )

@@ -72,8 +72,8 @@ class GitHub(CiSettings, frozen=True, forbid_unknown_fields=True, rename="kebab"
         super().__post_init__()
         if not self.runs_on:
             raise Invalid("'runs-on' is empty", "name a label, like [ubuntu-latest]", "runs-on")
-        if not re.fullmatch(r"[\w :/.+-]{0,50}", self.label):
-            fix = "use up to 50 letters, digits, spaces and the signs : / . + - _"
+        if not re.fullmatch(r"[^'{}\x00-\x1f]{0,50}", self.label):
+            fix = "use up to 50 characters on one line, without ' { or }"
             raise Invalid(f"{self.label!r} can't be the label", fix, "label")
         if self.default_branch is not None and not re.fullmatch(r"\w[\w./-]*", self.default_branch):
             fix = "use letters, digits and the signs . / - _"
