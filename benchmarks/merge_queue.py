@@ -13,8 +13,8 @@ from statistics import mean
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.support.forge.simulation import Simulation, pipelines_for_a_full_queue
 from tests.support.gitlab.scene import in_memory, over_http, project_files
-from tests.support.gitlab.simulation import Simulation, pipelines_for_a_full_queue
 
 REQUESTS = 200
 

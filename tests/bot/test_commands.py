@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.gitlab.ci import Exit
+from tests.support.forge.runners import Exit
 from tests.support.gitlab.scene import in_memory, project_files
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from harness.bot import merge_queue
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import CPU, GPU, REPORT, failing, in_memory, project_files
+from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
+from tests.support.gitlab.scene import in_memory, project_files
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ import pytest
 from harness.base.errors import InputError
 from harness.bot import state
 from harness.forge.interface import Unavailable
-from tests.support.gitlab.api import Reply
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import GPU, in_memory, project_files
-from tests.support.gitlab.simulation import Killed
+from tests.support.forge.runners import GPU, Exit
+from tests.support.forge.server import Reply
+from tests.support.forge.simulation import Killed
+from tests.support.gitlab.scene import in_memory, project_files
 
 
 def story(strike_at=None, fault=None, after=False):

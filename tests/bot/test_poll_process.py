@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from harness.cli import call
-from tests.support.gitlab.api import Reply
+from tests.support.forge.server import Reply
 from tests.support.gitlab.scene import project_files
 from tests.support.gitlab.world import PATH, token_of
 from tests.support.project import HARNESS

@@ -7,7 +7,8 @@ import msgspec
 from harness.reports import markdown
 from harness.runs.merge import single
 from harness.runs.report_json import encode_merged
-from tests.support.gitlab.scene import CPU, REPORT, failing, last_comment
+from tests.support.forge.runners import CPU, REPORT, failing
+from tests.support.forge.scene import last_comment
 from tests.support.runs import failed, make_run, passed, skipped
 
 
@@ -16,7 +17,7 @@ def test_a_passed_try_shows_the_table_and_links_the_report(quick):
     quick.ask(iid, "bors try")
     quick.finish()
     assert last_comment(quick, iid) == dedent("""\
-        **Try passed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)).
+        **Try passed** for the merge `SHORT` ([pipeline N](PIPELINE)).
 
         | Lock | 3.11 | 3.12 |
         | --- | --- | --- |
@@ -35,7 +36,7 @@ def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
     quick.finish(failing(CPU, artifacts=uploaded))
     comment = last_comment(quick, iid).replace(markdown.render(single(run)).rstrip(), "REPORT")
     assert comment.replace(f"<{CPU}>", "JOB") == dedent("""\
-        **Try failed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). \
+        **Try failed** for the merge `SHORT` ([pipeline N](PIPELINE)). \
 `bors retry` runs the failed jobs again. `bors why` looks for the cause, and \
 `bors bisect` only for a release or commit.
 
@@ -66,7 +67,7 @@ def test_a_landing_names_the_merge_and_the_target(quick):
     [iid] = quick.approve({"a": "1"})
     quick.drain()
     assert last_comment(quick, iid) == dedent("""\
-        **Landed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). It is in `main`.
+        **Landed** for the merge `SHORT` ([pipeline N](PIPELINE)). It is in `main`.
 
         | Lock | 3.11 | 3.12 |
         | --- | --- | --- |

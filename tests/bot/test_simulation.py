@@ -1,7 +1,7 @@
 import pytest
 
+from tests.support.forge.simulation import Simulation, pipelines_for_a_full_queue
 from tests.support.gitlab.scene import in_memory, project_files
-from tests.support.gitlab.simulation import Simulation, pipelines_for_a_full_queue
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,9 @@ import shlex
 
 import pytest
 
+from tests.support.forge.runners import REPORT
 from tests.support.gitlab.ci import shell_runner
-from tests.support.gitlab.scene import REPORT, over_http
+from tests.support.gitlab.scene import over_http
 from tests.support.project import HARNESS, PYTHON, XDIST_ALONE
 
 TESTS = """\

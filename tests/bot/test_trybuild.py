@@ -9,8 +9,7 @@ from markdown_it import MarkdownIt
 
 from harness.forge import artifacts
 from harness.runs.report_json import encode_merged
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import CPU, GPU, REPORT, failing
+from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
 from tests.support.runs import failed, fixed, make_run, passed
 
 CPU_REPORT = "harness-reports/py3.12/cpu/1/report.json"

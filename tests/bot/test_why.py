@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 
 from harness.bot import trybuild
 from harness.ci import trailers
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import CPU, failing, in_memory, last_comment, project_files
+from tests.support.forge.runners import CPU, Exit, failing
+from tests.support.forge.scene import last_comment
+from tests.support.gitlab.scene import in_memory, project_files
 from tests.support.runs import failed, make_run
 
 SEARCH = f"{CPU}:bisect"
@@ -48,7 +49,7 @@ def after_a_red_try(gitlab, command="bors try", report=RED):
 def explaining(gitlab, iid, how, scope=""):
     return (
         f"Explaining `{gitlab.requests[iid].sha[:10]}` merged into `main`, with only "
-        f"`lockfiles/py3.12/cpu.txt`{scope}: [pipeline](URL/pipelines?ref=bors/bisect/1-2). {how}\n"
+        f"`lockfiles/py3.12/cpu.txt`{scope}: [pipeline](<bors/bisect/1-2>). {how}\n"
     )
 
 
@@ -143,7 +144,7 @@ def test_a_job_that_left_nothing_readable_is_linked_to(quick, left):
     quick.finish(uploading(why=left))
     assert last_comment(quick, iid) == dedent(f"""\
         **No cause was found** for the merge `SHORT`, with only `lockfiles/py3.12/cpu.txt` \
-([pipeline N](URL/pipelines/N)).
+([pipeline N](PIPELINE)).
 
         Failed:
 
@@ -158,7 +159,7 @@ def test_a_ci_file_without_the_job_is_told_what_it_lacks():
     gitlab.finish()
     assert last_comment(gitlab, iid).replace("\u2060", "") == (
         "**No cause was found** for the merge `SHORT`, with only `lockfiles/py3.12/cpu.txt` "
-        f"([pipeline N](URL/pipelines/N)): required jobs did not run in full: {SEARCH}. "
+        f"([pipeline N](PIPELINE)): required jobs did not run in full: {SEARCH}. "
         f"It needs the job `{SEARCH}`, which `harness ci` writes.\n"
     )
 
@@ -180,7 +181,7 @@ def test_a_rejection_shows_once_what_its_red_jobs_have_found(quick):
     quick.poll()
     quick.finish(failing(older, CPU, artifacts=found))
     assert last_comment(quick, iid) == dedent(f"""\
-        **Build failed** for the merge `SHORT` ([pipeline N](URL/pipelines/N)). It has left the \
+        **Build failed** for the merge `SHORT` ([pipeline N](PIPELINE)). It has left the \
 queue; `bors retry` runs the failed jobs again. `bors why` looks for the cause. If `main` turns \
 out to be red by itself, it is put back.
 

@@ -23,17 +23,10 @@ from harness.ci.plan import WATCHING
 from harness.cli import call
 from harness.config import load_project
 from harness.forge.pipelines import Ending, fetch_and_judge
+from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
 from tests.support.gitlab import ci
-from tests.support.gitlab.ci import Exit, as_a_runner_would
-from tests.support.gitlab.scene import (
-    CPU,
-    GPU,
-    REPORT,
-    failing,
-    in_memory,
-    parse_project,
-    project_files,
-)
+from tests.support.gitlab.ci import as_a_runner_would
+from tests.support.gitlab.scene import in_memory, parse_project, project_files
 from tests.support.project import REPO
 
 

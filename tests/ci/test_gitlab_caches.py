@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from harness.ci.gitlab import CI_FILE, INCLUDE, JOBS_FILE
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import CPU, in_memory, project_files
+from tests.support.forge.runners import CPU, Exit
+from tests.support.gitlab.scene import in_memory, project_files
 from tests.support.project import REPO
 
 IN_CACHE, IN_GIT = {"wheel": "planted"}, {".git/hooks/post-checkout": "planted"}

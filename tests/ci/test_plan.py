@@ -6,7 +6,8 @@ from harness.ci import names
 from harness.ci.gitlab import matrix_of
 from harness.ci.matrix import Selection
 from harness.ci.plan import Event, plan_jobs
-from tests.support.gitlab.scene import CPU, GPU, REPORT, parse_project, project_files
+from tests.support.forge.runners import CPU, GPU, REPORT
+from tests.support.gitlab.scene import parse_project, project_files
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ import yaml
 from harness.ci import gitlab, trailers, why
 from harness.cli import call
 from harness.runs import store
-from tests.support.gitlab.scene import CPU, GPU, project_files
+from tests.support.forge.runners import CPU, GPU
+from tests.support.gitlab.scene import project_files
 from tests.support.runs import failed, make_run, write_run
 
 OUT = "harness-reports/py3.12/cpu/1"

@@ -1,3 +1,3 @@
-from tests.support.gitlab.fixtures import gitlab, quick
+from tests.support.forge.fixtures import gitlab, quick
 
 __all__ = ["gitlab", "quick"]

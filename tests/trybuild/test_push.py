@@ -3,7 +3,7 @@
 import pytest
 
 from harness.cli import call
-from tests.support.gitlab.scene import CPU, REPORT, failing
+from tests.support.forge.runners import CPU, REPORT, failing
 
 pytestmark = pytest.mark.slow
 

@@ -1,8 +1,7 @@
 import pytest
 
 from harness.forge.interface import Unavailable
-from tests.support.gitlab.api import Reply
-from tests.support.gitlab.server import listen
+from tests.support.forge.server import Reply, listen
 from tests.support.gitlab.world import token_of
 
 

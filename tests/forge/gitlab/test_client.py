@@ -6,7 +6,8 @@ from harness.ci import names
 from harness.ci.gitlab import CI_FILE, INCLUDE
 from harness.forge.pipelines import Ending, fetch_and_judge
 from harness.forge.values import JobExit
-from tests.support.gitlab.scene import CPU, failing, in_memory, project_files
+from tests.support.forge.runners import CPU, failing
+from tests.support.gitlab.scene import in_memory, project_files
 from tests.support.gitlab.world import LOG_LIMIT, OtherProject
 
 EXIT_FILE = f"{names.folder_of(CPU)}/{names.EXIT_FILE}"

@@ -4,7 +4,8 @@ import pytest
 
 from harness.ci.gitlab import CI_FILE, INCLUDE, NO_GPU_LOCKS, matrix_of
 from harness.forge.values import Grade
-from tests.support.gitlab.scene import GPU, failing, in_memory, parse_project, project_files
+from tests.support.forge.runners import GPU, failing
+from tests.support.gitlab.scene import in_memory, parse_project, project_files
 from tests.support.gitlab.world import OtherProject, Runner, Schedule
 
 TOKEN = {"key": "GITLAB_TOKEN", "value": "x", "protected": True, "environment_scope": "harness-bot"}

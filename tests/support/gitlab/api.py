@@ -1,12 +1,13 @@
 """The REST endpoints that the harness uses. Any other is a 404."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote, urlencode
 
 import yaml
 
+from tests.support.forge.server import Reply
 from tests.support.gitlab import ci
 from tests.support.gitlab.world import PATH, Note, token_of
 
@@ -16,13 +17,6 @@ REQUEST = rf"{PROJECT}/merge_requests/(\d+)"
 ISSUE = rf"{PROJECT}/issues/(\d+)"
 PIPELINE = rf"{PROJECT}/pipelines/(\d+)"
 ROUTES = []
-
-
-@dataclass
-class Reply(Exception):
-    status: int
-    body: object = None
-    headers: dict = field(default_factory=dict)
 
 
 def route(method, pattern, level=20):

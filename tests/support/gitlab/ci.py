@@ -9,6 +9,8 @@ from functools import lru_cache
 
 import yaml
 
+from tests.support.forge.runners import Exit
+
 KEYWORDS = {"include", "stages", "workflow", "variables", "default", "image", "spec"}
 TOKEN = re.compile(r'\s*(\$\w+|"[^"]*"|/(?:\\.|[^/\\])+/|==|!=|=~|!~|&&|\|\||[()])')
 
@@ -71,22 +73,6 @@ class Pipeline:
             found = [other for other in self.jobs if other.stage < job.stage]
         named = job.spec.get("dependencies")
         return [other for other in found if named is None or other.group in named]
-
-
-@dataclass(frozen=True)
-class Exit:
-    """How a job ends."""
-
-    code: int = 0
-    reason: str = "script_failure"
-    runner: str = "runner-a"
-    output: str = ""
-    artifacts: dict = field(default_factory=dict)
-    #: The parts of the job that the runner began, as its log names them.
-    sections: tuple = ("get_sources", "step_script", "upload_artifacts_on_failure")
-    #: The files that the job leaves in its cache's folders, and in the `.git` of its work tree.
-    cached: dict = field(default_factory=dict)
-    left_in_git: dict = field(default_factory=dict)
 
 
 @lru_cache(64)

@@ -137,7 +137,10 @@ class World:
     def rules_for(self, branch):
         return [levels for name, levels in self.protected.items() if fnmatchcase(branch, name)]
 
-    def denial(self, user, branch, deleting=False):
+    def forbids_force(self, user, branch):
+        return bool(self.rules_for(branch))
+
+    def denial(self, user, branch, deleting=False, commit=None):
         rules = self.rules_for(branch)
         if self.levels[user] < 30:
             return "You are not allowed to push code to this project."

@@ -1,17 +1,22 @@
-"""The double's git repository. Both kinds have the same methods."""
+"""A double's git repository. Both kinds have the same methods."""
 
 import hashlib
 import subprocess
 from dataclasses import dataclass
 from functools import cache
 
-# GitLab checks a push in this hook too, so that git reports `[remote rejected]`.
+# A forge checks a push in this hook too, so that git reports `[remote rejected]`. A file in the
+# folder `GUARDED` may be pushed only as some branch has it already.
 HOOK = """#!/bin/sh
-[ -z "$DENIED" ] || { echo "GitLab: $DENIED" >&2; exit 1; }
+refuse() { echo "$SPEAKER: $1" >&2; exit 1; }
+[ -z "$DENIED" ] || refuse "$DENIED"
 while read old new ref; do
-  case " $NO_FORCE " in *" $ref "*) git merge-base --is-ancestor $old $new || {
-    echo "GitLab: You are not allowed to force push code to a protected branch." >&2; exit 1; }
+  case " $NO_FORCE " in *" $ref "*) git merge-base --is-ancestor $old $new ||
+    refuse "You are not allowed to force push code to a protected branch."
   esac
+  [ -n "$GUARDED" ] && files=$(git ls-tree -r $new $GUARDED) && [ -n "$files" ] || continue
+  known=$(for tip in $(git rev-parse --branches); do git ls-tree -r $tip $GUARDED; done)
+  if echo "$files" | grep -qvxF "$known"; then refuse "$GUARDED_WORDS"; fi
 done
 """
 
@@ -22,7 +27,8 @@ class RealRepo:
         folder.mkdir(parents=True)
         self.git("init", "-q", "--bare", "-b", "main", "--template=")
         with (folder / "config").open("a") as config:
-            config.write("[receive]\nhideRefs = refs/merge-requests\nautogc = false\n")
+            config.write("[receive]\nhideRefs = refs/merge-requests\nhideRefs = refs/pull\n")
+            config.write("autogc = false\n")
         (folder / "hooks").mkdir()
         (folder / "hooks/pre-receive").write_text(HOOK)
         (folder / "hooks/pre-receive").chmod(0o755)

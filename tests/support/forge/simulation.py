@@ -6,9 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harness.forge.interface import Unavailable
-from tests.support.gitlab.api import Reply
-from tests.support.gitlab.ci import Exit
-from tests.support.gitlab.scene import REPORT
+from tests.support.forge.runners import REPORT, Exit
+from tests.support.forge.server import Reply
 
 #: The mix of requests. A `pair` and a `conflict` each come as two, of which only one can land.
 MIX = {"good": 70, "bad": 6, "mended": 5, "swapped": 5, "withdrawn": 4, "pair": 3, "conflict": 4}
