@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.base.text import clean, count, gist, some
 from harness.ledger.causes import main_failure
-from harness.model import Result, test_ids
+from harness.model import Result, Verdict, test_ids
 from harness.reports import markdown
 from harness.reports.findings import Findings
 from harness.runs.merge import Merged
@@ -33,12 +33,16 @@ def commands(merged: Merged) -> list[str]:
 def _on_lines(merged: Merged) -> Iterator[tuple[int, str]]:
     """Yield a command for each line at which a cause shows, with its rank among those of the cause.
 
-    So each cause is marked once before any is marked twice.
+    So each cause is marked once before any is marked twice. A test that did not run is not to
+    blame, and is left unmarked if a problem says what happened.
     """
+    has_problems = bool(merged.problems)
     for group in Findings(merged).groups:
         places: dict[tuple[str, str], list[str]] = {}
         for test, cases in group.by_test.items():
-            places.setdefault(_place(cases[0].result), []).append(test)
+            result = cases[0].result
+            if not (result.verdict is Verdict.MISSING and has_problems):
+                places.setdefault(_place(result), []).append(test)
         for rank, ((file, line), tests) in enumerate(places.items()):
             title = gist(tests[0], 100) if len(tests) == 1 else count(len(tests), "test")
             message = f"{gist(group.title, 500)}\n{some([gist(test) for test in tests], 5)}"

@@ -9,6 +9,7 @@ from harness.ci.plan import TOOL_FOLDER, Job, Plan
 from harness.ci.yaml_text import Yaml
 from harness.config import CONFIG_NAME, GitHub
 from harness.config.ci import Role
+from harness.runs.store import REPORT
 
 #: Each action is pinned to a commit, which is that of the release beside it.
 PINS = {
@@ -20,6 +21,8 @@ PINS = {
 }
 #: How a script spells its shard's number.
 SHARD = "${SHARD:-1}"
+#: The ref of the default branch, in an expression.
+DEFAULT_REF = "format('refs/heads/{0}', github.event.repository.default_branch)"
 #: The names of the uploads of all suites' jobs fit this pattern, and no others do.
 _SUITE_UPLOADS = names.archive_name(f"{names.REPORTS_FOLDER}/py3.*")
 
@@ -99,8 +102,9 @@ def _restore_cache(job: Job) -> list[Yaml]:
 
 
 def _save_cache(job: Job) -> Yaml:
-    """Return the step that saves the cache. Both of its events run on the default branch alone."""
-    is_first = "github.event_name == 'push' && steps.cache.outputs.cache-matched-key == ''"
+    """Return the step that saves the cache. A schedule runs on the default branch alone."""
+    is_landed = f"github.event_name == 'push' && github.ref == {DEFAULT_REF}"
+    is_first = f"{is_landed} && steps.cache.outputs.cache-matched-key == ''"
     condition = f"!cancelled() && (github.event_name == 'schedule' || ({is_first}))"
     return _action("actions/cache/save", "Save the cache", _cache_inputs(job), condition)
 
@@ -156,28 +160,34 @@ def _at_exit(out: str | None) -> list[str]:
 def _verdict_steps() -> list[Yaml]:
     """Return the steps that follow the merge of the reports.
 
-    A job can fail and still leave a green report, and the project's own workflows leave none.
+    A job can fail and still leave a green report, and the project's own workflows leave none. The
+    summary then says so above that report.
     """
     has_failed = "contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')"
+    notice = "A job of this run failed or was cancelled. The reports do not show why."
+    has_report = f"hashFiles('{names.MERGED_FOLDER}/{REPORT}') != ''"
     return [
-        {
-            "name": "Summarize and annotate",
-            "if": expression("!cancelled()"),
-            "run": f"{TOOL_FOLDER}/harness ci annotate",
-        },
         {
             "name": "Fail with the jobs",
             "if": expression(has_failed),
-            "run": 'echo "A job of this run failed or was cancelled." && exit 1',
+            "run": _lines(f'echo "{notice}" | tee -a "$GITHUB_STEP_SUMMARY"', "exit 1"),
+        },
+        {
+            "name": "Summarize and annotate",
+            "if": expression(f"!cancelled() && {has_report}"),
+            "run": f"{TOOL_FOLDER}/harness ci annotate",
         },
     ]
 
 
 def release_step(lowest: Role) -> Yaml:
-    """Return the step that fails unless whoever set the label may try. Triage may set labels."""
+    """Return the step that fails unless whoever set the label may try. Triage may set labels.
+
+    A custom role has any name at all, and the `permission` of the role that it is based on.
+    """
     roles = (Role.TRIAGE, Role.WRITE, Role.MAINTAIN, Role.ADMIN)
-    allowed = "|".join(f"*' {role} '*" for role in roles if role.is_at_least(lowest))
-    read = "import json, sys; r = json.load(sys.stdin); print(r['permission'], r['role_name'])"
+    allowed = "|".join(role for role in roles if role.is_at_least(lowest))
+    read = "import json, sys; print(json.load(sys.stdin)[sys.argv[1]])"
     return {
         "name": "Check who set the label",
         "if": expression("github.event_name == 'pull_request'"),
@@ -187,11 +197,11 @@ def release_step(lowest: Role) -> Yaml:
         },
         "run": _lines(
             f'answer=$({_CALL_API} -g "{_REPOSITORY}/collaborators/$WHO/permission")',
-            f'roles=$(echo "$answer" | python3 -c "{read}")',
-            'case " $roles " in',
-            f"  {allowed}) ;;",
-            f'  *) echo "The label needs the role {lowest} or above." && exit 1 ;;',
-            "esac",
+            "for key in permission role_name; do",
+            f'  case $(echo "$answer" | python3 -c "{read}" "$key") in {allowed}) exit 0 ;; esac',
+            "done",
+            f'echo "The label needs the role {lowest} or above."',
+            "exit 1",
         ),
     }
 

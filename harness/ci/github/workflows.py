@@ -38,14 +38,15 @@ _WRITES = {
 }
 _IS_DISPATCH = "github.event_name == 'workflow_dispatch'"
 _ON_DEFAULT_BRANCH = (
-    "github.event_name != 'workflow_dispatch' || "
-    "github.ref == format('refs/heads/{0}', github.event.repository.default_branch)"
+    f"github.event_name != 'workflow_dispatch' || github.ref == {steps.DEFAULT_REF}"
 )
 
 
 def render(project: Project) -> dict[str, Yaml]:
     """Return each workflow that a project needs, by the name of its file."""
     settings = project.config.github or GitHub()
+    if settings.statuses and not settings.bot_workflow:
+        return {}
     if settings.install is None:
         settings = structs.replace(settings, install=project.config.gitlab.install)
     renderer = _Renderer(plan_jobs(Matrix(project, settings), steps.SHARD), settings)
@@ -75,16 +76,15 @@ class _Renderer:
         """Return the workflow for requests, the default branch and the bot's builds."""
         settings, planned = self.settings, self._jobs_for(_BUILD_EVENTS)
         jobs = {job.name: self._job(job, planned, _when_built(job)) for job in planned}
-        for file in settings.workflows:
-            name = file.rpartition(".")[0]
-            jobs[name] = {
-                "name": name,
+        for file in dict.fromkeys(settings.workflows):
+            jobs[file] = {
+                "name": file.rpartition(".")[0],
                 "if": expression(f"!{_on_branch(branches.BISECT)}"),
                 "permissions": {"contents": "read"},
                 "uses": f"./{FOLDER}/{file}",
             }
             if names.REPORT_JOB in jobs:
-                jobs[names.REPORT_JOB]["needs"].append(self._ids[name])
+                jobs[names.REPORT_JOB]["needs"].append(self._ids[file])
         if jobs and settings.bot_workflow:
             # No event tells of the end of a run that the default token has started.
             wake = self._bare_job(_WAKE_JOB, f"always() && {_IS_DISPATCH}", steps.wake_step(BOT))
@@ -166,8 +166,8 @@ class _Renderer:
 
     @cached_property
     def _ids(self) -> dict[str, str]:
-        """The id of each job by its name. An id has only ASCII letters, digits, `-` and `_`."""
-        own = [file.rpartition(".")[0] for file in self.settings.workflows]
+        """The id of each job by its name or file. An id has only ASCII letters, digits, - and _."""
+        own = dict.fromkeys(self.settings.workflows)
         ids: dict[str, str] = {}
         for name in [*(job.name for job in self.plan.jobs), _RELEASE_JOB, _WAKE_JOB, *own]:
             plain = re.sub(r"[^a-z0-9-]", "_", name.lower().replace(":", "-"))[:80]
