@@ -1,0 +1,3 @@
+from tests.support.cli import cli, home
+
+__all__ = ["cli", "home"]
