@@ -2,18 +2,18 @@
 
 import pytest
 
+from tests.support.forge.fixtures import only
 from tests.support.forge.runners import Exit
-from tests.support.gitlab.scene import in_memory, project_files
 
 
 @pytest.mark.slow
-def test_rights_come_from_membership(gitlab):
-    iid = gitlab.open({"a": "1"})
+def test_rights_come_from_membership(hosted):
+    iid = hosted.open({"a": "1"})
     for user, command in [("author", "try"), ("reporter", "try"), ("developer", "r+")]:
-        gitlab.say(iid, f"bors {command}", user)
-    gitlab.poll()
-    assert ["may not do that" in answer for answer in gitlab.answers(iid)] == [True] * 3
-    assert not gitlab.builds()
+        hosted.say(iid, f"bors {command}", user)
+    hosted.poll()
+    assert ["may not do that" in answer for answer in hosted.answers(iid)] == [True] * 3
+    assert not hosted.builds()
 
 
 @pytest.mark.parametrize(
@@ -66,11 +66,11 @@ def test_delegation_takes_known_users_and_can_be_withdrawn(quick):
     assert "may not" in quick.ask(iid, "bors r+", "reporter")
 
 
-def test_the_roles_are_those_of_the_target_and_not_of_the_request():
-    gitlab = in_memory(project_files(try_role="maintainer"))
-    iid = gitlab.open(project_files(try_role="reporter", approve_role="reporter"))
-    assert "may not" in gitlab.ask(iid, "bors try", "developer")
-    assert "may not" in gitlab.ask(iid, "bors r+", "developer")
+def test_the_roles_are_those_of_the_target_and_not_of_the_request(make_scene):
+    scene = make_scene(try_role="maintainer")
+    iid = scene.open(scene.project_files(try_role="reporter", approve_role="reporter"))
+    assert "may not" in scene.ask(iid, "bors try", "developer")
+    assert "may not" in scene.ask(iid, "bors r+", "developer")
 
 
 @pytest.mark.parametrize("command", ["r+", "try", "r+ {short}"])
@@ -108,15 +108,15 @@ def test_a_draft_cannot_be_approved(quick):
 
 
 @pytest.mark.slow
-def test_an_edited_comment_is_no_command(gitlab):
-    iid = gitlab.open({"a": "1"})
-    old = gitlab.say(iid, "Looks odd")
-    gitlab.poll()
-    for note in (old, gitlab.say(iid, "Still odd")):
-        gitlab.edit(note, "bors r+")
-    gitlab.poll()
-    assert "edited comment" in gitlab.last(iid)
-    assert not gitlab.builds()
+def test_an_edited_comment_is_no_command(hosted):
+    iid = hosted.open({"a": "1"})
+    old = hosted.say(iid, "Looks odd")
+    hosted.poll()
+    for note in (old, hosted.say(iid, "Still odd")):
+        hosted.edit(note, "bors r+")
+    hosted.poll()
+    assert "edited comment" in hosted.last(iid)
+    assert not hosted.builds()
 
 
 def test_a_strangers_emoji_does_not_void_a_withdrawal(quick):
@@ -138,6 +138,7 @@ def test_of_an_edited_comment_only_a_withdrawal_counts_and_only_with_the_right_t
     assert not quick.moves
 
 
+@only("gitlab")
 def test_a_withdrawal_is_seen_behind_a_page_of_hidden_mentions(quick):
     [iid] = quick.approve({"a": "1"})
     quick.poll()
@@ -159,6 +160,7 @@ def test_copies_and_edits_of_the_bots_comments_change_nothing(quick):
 
 
 def test_a_maintainers_own_token_can_serve_the_bot(quick):
+    quick.use_own_token()
     iid = quick.open({"a": "1"})
     quick.ask(iid, "bors r+", "bot")
     quick.drain()
@@ -166,24 +168,27 @@ def test_a_maintainers_own_token_can_serve_the_bot(quick):
 
 
 @pytest.mark.slow
-def test_what_a_developer_puts_on_the_build_branch_does_not_land(gitlab):
-    [iid] = gitlab.approve({"a": "1"})
-    gitlab.poll()
-    [real] = gitlab.running()
-    gitlab.commit(real.ref, {"backdoor": "1"}, "developer")
-    gitlab.run(gitlab.running()[-1], lambda *_: Exit())
-    gitlab.poll()
-    assert not gitlab.moves
-    gitlab.finish()
-    assert gitlab.head() == real.sha
-    assert gitlab.merged() == [iid]
+def test_what_a_developer_puts_on_the_build_branch_does_not_land(hosted):
+    [iid] = hosted.approve({"a": "1"})
+    hosted.poll()
+    [real] = hosted.running()
+    hosted.commit(real.ref, {"backdoor": "1"}, "developer")
+    swapped = hosted.start_pipeline(real.ref, hosted.head(real.ref), "developer", real.source)
+    hosted.run(swapped, lambda *_: Exit())
+    hosted.poll()
+    assert not hosted.moves
+    hosted.finish()
+    assert hosted.head() == real.sha
+    assert hosted.merged() == [iid]
 
 
-@pytest.mark.parametrize(("user", "source"), [("developer", "push"), ("bot", "web")])
-def test_a_green_pipeline_that_is_not_the_bots_push_is_no_pass(quick, user, source):
+@pytest.mark.parametrize(("user", "source"), [("developer", None), ("bot", "web")])
+def test_a_green_pipeline_that_the_bots_build_did_not_start_is_no_pass(quick, user, source):
     quick.approve({"a": "bad"})
     quick.poll()
     [real] = quick.running()
-    quick.run(quick.start_pipeline(real.ref, real.sha, user, source), lambda *_: Exit())
+    other = quick.start_pipeline(real.ref, real.sha, user, source or real.source)
+    real.id, other.id = other.id, real.id  # It is the older one, as if it had won a race.
+    quick.run(other, lambda *_: Exit())
     quick.drain()
     assert not quick.moves

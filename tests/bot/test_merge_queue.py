@@ -1,108 +1,110 @@
 """`bors r+`, as conversations."""
 
+import re
+
 import pytest
 
 from harness.bot import merge_queue
+from tests.support.forge.fixtures import only
 from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
-from tests.support.gitlab.scene import in_memory, project_files
+from tests.support.forge.scene import BUILD, only_job
 
 
 @pytest.mark.slow
-def test_the_target_fast_forwards_to_the_very_commit_that_passed(gitlab):
-    base = gitlab.head()
-    iid = gitlab.open({"a": "1"}, title="Fix [SKIP CI] it")
-    assert "approved by `developer`" in gitlab.ask(iid, "bors r=developer")
-    [pipeline] = gitlab.running()
-    assert gitlab.head() == base
-    gitlab.finish()
-    assert gitlab.moves == [("bot", base, pipeline.sha)]
-    assert gitlab.merged() == [iid]
-    assert "Landed" in gitlab.last(iid)
-    assert "Approved-by: developer" in gitlab.repo.message(pipeline.sha)
+def test_the_target_fast_forwards_to_the_very_commit_that_passed(hosted):
+    base = hosted.head()
+    iid = hosted.open({"a": "1"}, title="Fix [SKIP CI] it")
+    assert "approved by `developer`" in hosted.ask(iid, "bors r=developer")
+    [pipeline] = hosted.running()
+    assert hosted.head() == base
+    hosted.finish()
+    assert hosted.moves == [("bot", base, pipeline.sha)]
+    assert hosted.merged() == [iid]
+    assert "Landed" in hosted.last(iid)
+    assert "Approved-by: developer" in hosted.repo.message(pipeline.sha)
 
 
 @pytest.mark.slow
-def test_a_red_batch_is_split_until_the_culprit_is_found_and_the_rest_land(gitlab):
-    gitlab.approve({"a": "1"}, {"b": "2"}, {"c": "bad"}, {"d": "4"})
-    gitlab.drain()
-    assert gitlab.merged() == [1, 2, 4]
-    assert "Build failed" in gitlab.last(3)
-    assert [pipeline.status for pipeline in gitlab.builds()] == ["failed", "success"] * 2
+def test_a_red_batch_is_split_until_the_culprit_is_found_and_the_rest_land(hosted):
+    hosted.approve({"a": "1"}, {"b": "2"}, {"c": "bad"}, {"d": "4"})
+    hosted.drain()
+    assert hosted.merged() == [1, 2, 4]
+    assert "Build failed" in hosted.last(3)
+    assert [pipeline.status for pipeline in hosted.builds()] == ["failed", "success"] * 2
 
 
 @pytest.mark.slow
-def test_a_target_that_moved_is_tested_again(gitlab):
-    [iid] = gitlab.approve({"a": "clash 1"})
-    gitlab.poll()
-    moved = gitlab.commit("main", {"b": "clash 1"})
-    gitlab.finish()
-    assert gitlab.head() == moved
-    gitlab.finish()
-    assert "Build failed" in gitlab.last(iid)
+def test_a_target_that_moved_is_tested_again(hosted):
+    [iid] = hosted.approve({"a": "clash 1"})
+    hosted.poll()
+    moved = hosted.commit("main", {"b": "clash 1"})
+    hosted.finish()
+    assert hosted.head() == moved
+    hosted.finish()
+    assert "Build failed" in hosted.last(iid)
 
 
 @pytest.mark.slow
-def test_a_target_that_moves_just_before_the_push_is_not_overwritten(gitlab):
-    gitlab.approve({"a": "1"})
-    gitlab.poll()
-    gitlab.run(gitlab.running()[0], gitlab.by_files)
+def test_a_target_that_moves_just_before_the_push_is_not_overwritten(hosted):
+    hosted.approve({"a": "1"})
+    hosted.poll()
+    hosted.run(hosted.running()[0], hosted.by_files)
 
     def meanwhile(method, path, act):
-        if path.endswith("/merge_requests/1") and not gitlab.moves:
-            gitlab.commit("main", {"b": "2"})
+        if path.endswith(("/merge_requests/1", "/pulls/1")) and not hosted.moves:
+            hosted.commit("main", {"b": "2"})
         return act()
 
-    gitlab.intercept = meanwhile
-    assert "main has moved" in gitlab.bot.poll()[0].message
-    gitlab.drain()
-    assert {"a", "b"} <= set(gitlab.repo.files(gitlab.head()))
-    assert [pipeline.status for pipeline in gitlab.builds()] == ["success", "success"]
+    hosted.intercept = meanwhile
+    assert "main has moved" in hosted.bot.poll()[0].message
+    hosted.drain()
+    assert {"a", "b"} <= set(hosted.repo.files(hosted.head()))
+    assert [pipeline.status for pipeline in hosted.builds()] == ["success", "success"]
 
 
 @pytest.mark.slow
-def test_a_push_cancels_the_approval_even_after_the_build_passed(gitlab):
-    gitlab.approve({"a": "1"}, {"b": "2"})
-    gitlab.poll()
-    gitlab.push(1, {"a": "unreviewed"})
-    gitlab.finish()
-    assert "Cancelled the approval: the request has moved on" in gitlab.last(1)
-    gitlab.finish()
-    assert gitlab.merged() == [2]
-    assert "a" not in gitlab.repo.files(gitlab.head())
+def test_a_push_cancels_the_approval_even_after_the_build_passed(hosted):
+    hosted.approve({"a": "1"}, {"b": "2"})
+    hosted.poll()
+    hosted.push(1, {"a": "unreviewed"})
+    hosted.finish()
+    assert "Cancelled the approval: the request has moved on" in hosted.last(1)
+    hosted.finish()
+    assert hosted.merged() == [2]
+    assert "a" not in hosted.repo.files(hosted.head())
 
 
 @pytest.mark.slow
-def test_of_two_requests_that_conflict_the_first_lands(gitlab):
-    gitlab.approve({"shared.txt": "first\n"}, {"shared.txt": "second\n"})
-    gitlab.drain()
-    assert gitlab.merged() == [1]
-    assert "The approval is withdrawn.\n\n- `shared.txt`" in gitlab.last(2)
+def test_of_two_requests_that_conflict_the_first_lands(hosted):
+    hosted.approve({"shared.txt": "first\n"}, {"shared.txt": "second\n"})
+    hosted.drain()
+    assert hosted.merged() == [1]
+    assert "The approval is withdrawn.\n\n- `shared.txt`" in hosted.last(2)
 
 
 @pytest.mark.slow
-def test_a_bad_runner_is_named_and_retried_and_the_request_lands(gitlab):
-    [iid] = gitlab.approve({"a": "1"})
-    gitlab.poll()
-    gitlab.finish(failing(GPU, code=3, runner="no-driver"))
-    assert "does not count against this request" in gitlab.last(iid)
-    assert "`no-driver`" in gitlab.last(iid)
-    gitlab.finish()
-    assert gitlab.merged() == [iid]
-    assert len(gitlab.builds()) == 1
+def test_a_bad_runner_is_named_and_retried_and_the_request_lands(hosted):
+    [iid] = hosted.approve({"a": "1"})
+    hosted.poll()
+    hosted.finish(failing(GPU, code=3, runner="no-driver"))
+    assert "does not count against this request" in hosted.last(iid)
+    assert "`no-driver`" in hosted.last(iid)
+    hosted.finish()
+    assert hosted.merged() == [iid]
+    assert len(hosted.builds()) == 1
 
 
 @pytest.mark.slow
-def test_a_landing_that_gitlab_refuses_is_said_once_and_happens_after_the_repair(gitlab):
-    gitlab.protected["main"] = (0, 40)
-    [iid] = gitlab.approve({"a": "1"})
-    gitlab.poll()
-    gitlab.run(gitlab.running()[0], gitlab.by_files)
-    for _ in range(2):
-        assert "not allowed to push" in gitlab.bot.poll()[0].message
-    assert sum("refuses the push" in answer for answer in gitlab.answers(iid)) == 1
-    gitlab.protected["main"] = (40, 40)
-    gitlab.poll()
-    assert gitlab.merged() == [iid]
+def test_a_landing_that_the_forge_refuses_is_said_once_and_happens_after_the_repair(hosted):
+    with hosted.target_locked():
+        [iid] = hosted.approve({"a": "1"})
+        hosted.poll()
+        hosted.run(hosted.running()[0], hosted.by_files)
+        for _ in range(2):
+            assert re.search("not allowed to push|rule violations", hosted.bot.poll()[0].message)
+    assert sum("refuses the push" in answer for answer in hosted.answers(iid)) == 1
+    hosted.poll()
+    assert hosted.merged() == [iid]
 
 
 def test_of_two_requests_that_fail_only_together_the_first_lands(quick):
@@ -118,7 +120,8 @@ def test_priority_and_single_shape_the_batches(quick):
     quick.say(2, "bors single")
     quick.drain()
     subjects = [quick.repo.message(pipeline.sha).split("\n")[0] for pipeline in quick.builds()]
-    assert subjects == ["Merge !4 into main", "Merge !1 !3 into main", "Merge !2 into main"]
+    expected = ["Merge !4 into main", "Merge !1 !3 into main", "Merge !2 into main"]
+    assert subjects == [subject.replace("!", quick.sign) for subject in expected]
 
 
 def test_an_r_minus_that_arrives_during_the_last_poll_still_stops_the_landing(quick):
@@ -126,7 +129,7 @@ def test_an_r_minus_that_arrives_during_the_last_poll_still_stops_the_landing(qu
     quick.poll()
 
     def meanwhile(method, path, act):
-        if path.endswith("/bridges"):
+        if path.endswith("/jobs") and len(quick.requests[iid].notes) == 2:
             quick.say(iid, "bors r-", "author")
         return act()
 
@@ -157,21 +160,21 @@ def test_a_request_that_is_taken_away_does_not_land_and_needs_a_new_approval(qui
     assert len(quick.answers(iid)) == 2
 
 
-def cancel(gitlab):
-    gitlab.cancel(gitlab.running()[0])
+def cancel(scene):
+    scene.cancel(scene.running()[0])
 
 
-def skip(gitlab):
-    vars(gitlab.running()[0]).update(status="skipped", attempts=[])
+def skip(scene):
+    scene.skip(scene.running()[0])
 
 
-def lose(gitlab):
-    gitlab.pipelines.clear()
-    gitlab.tick(601)
+def lose(scene):
+    scene.pipelines.clear()
+    scene.tick(601)
 
 
-def dawdle(gitlab):
-    gitlab.tick(4 * 3600 + 1)
+def dawdle(scene):
+    scene.tick(4 * 3600 + 1)
 
 
 @pytest.mark.parametrize(
@@ -233,17 +236,27 @@ def test_retry_does_not_bring_back_an_approval_after_r_minus_or_a_push(quick):
     assert not quick.running()
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {".gitlab-ci.yml": "fine: {script: ['true']}"},
-        {".gitlab-ci.yml": f"include: [local: .gitlab/harness.yml]\n'{GPU}': {{rules: []}}"},
-        project_files(suites={"cpu": {"paths": ["tests"]}}, optional=["*"]),
-    ],
-    ids=["replaced", "one job off", "settings too"],
-)
+def replace_the_jobs(scene):
+    return only_job("fine")
+
+
+def turn_one_job_off(scene):
+    workflow = scene.repo.files(scene.head()).get(BUILD, "")
+    return {
+        ".gitlab-ci.yml": f"include: [local: .gitlab/harness.yml]\n'{GPU}': {{rules: []}}",
+        BUILD: re.sub(rf"(?s)(name: {GPU}\n    if:).*?(\n    runs-on)", r"\1 false\2", workflow),
+    }
+
+
+def change_the_settings_too(scene):
+    return scene.project_files(suites={"cpu": {"paths": ["tests"]}}, optional=["*"])
+
+
+@pytest.mark.parametrize("changes", [replace_the_jobs, turn_one_job_off, change_the_settings_too])
 def test_a_request_that_drops_a_required_job_does_not_land(quick, changes):
-    [iid] = quick.approve(changes)
+    quick.use_own_token()
+    iid = quick.open(changes(quick))
+    quick.say(iid, "bors r+ workflows+")
     quick.drain()
     assert quick.builds()[0].status == "success"
     assert "required jobs did not run" in quick.last(iid)
@@ -251,22 +264,23 @@ def test_a_request_that_drops_a_required_job_does_not_land(quick, changes):
 
 
 def test_a_python_is_dropped_in_two_requests(quick):
-    for changes in (project_files(optional=["*:py3.11"]), project_files(pythons=["3.12"])):
-        quick.approve(changes)
+    quick.use_own_token()
+    for settings in ({"optional": ["*:py3.11"]}, {"pythons": ["3.12"]}):
+        quick.say(quick.open(quick.project_files(**settings)), "bors r+ workflows+")
         quick.drain()
     assert quick.merged() == [1, 2]
 
 
-def test_a_project_can_require_jobs_of_its_own_instead():
-    files = project_files(required=["unit"], optional=["harness:*"], trigger="robot")
-    gitlab = in_memory(files | {".gitlab-ci.yml": "unit: {script: [make]}"})
-    iid = gitlab.open({"a": "1"})
-    assert gitlab.ask(iid, "bors r+") == ""
-    gitlab.ask(iid, "robot r+")
-    gitlab.finish()
-    assert gitlab.merged() == [iid]
+def test_a_project_can_require_jobs_of_its_own_instead(make_scene):
+    scene = make_scene(only_job("unit"), required=["unit"], optional=["harness:*"], trigger="robot")
+    iid = scene.open({"a": "1"})
+    assert scene.ask(iid, "bors r+") == ""
+    scene.ask(iid, "robot r+")
+    scene.finish()
+    assert scene.merged() == [iid]
 
 
+@only("gitlab")
 def test_a_failed_trigger_job_is_the_requests_failure(quick):
     ci = "include: [local: .gitlab/harness.yml]\ndownstream: {trigger: group/other}"
     [iid] = quick.approve({".gitlab-ci.yml": ci})
@@ -277,6 +291,7 @@ def test_a_failed_trigger_job_is_the_requests_failure(quick):
 
 
 @pytest.mark.parametrize("command", ["r+", "try"])
+@only("gitlab")
 def test_retry_builds_anew_after_a_failed_trigger_job_which_gitlab_would_not_rerun(quick, command):
     ci = "include: [local: .gitlab/harness.yml]\ndownstream: {trigger: group/other}"
     iid = quick.open({".gitlab-ci.yml": ci})
@@ -288,7 +303,6 @@ def test_retry_builds_anew_after_a_failed_trigger_job_which_gitlab_would_not_rer
     assert (statuses[0], statuses[-1]) == ("failed", "success")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sections", "lands"),
     [
@@ -299,9 +313,9 @@ def test_retry_builds_anew_after_a_failed_trigger_job_which_gitlab_would_not_rer
     ],
     ids=["the clone failed", "the upload failed", "the script failed", "the log does not say"],
 )
-def test_a_script_failure_outside_the_script_is_the_machines(gitlab, sections, lands):
-    [iid] = gitlab.approve({"a": "1"})
-    gitlab.poll()
-    gitlab.finish(failing(GPU, sections=sections, output="A long log\n" * 20_000))
-    gitlab.drain()
-    assert gitlab.merged() == ([iid] if lands else [])
+def test_a_script_failure_outside_the_script_is_the_machines(quick, sections, lands):
+    [iid] = quick.approve({"a": "1"})
+    quick.poll()
+    quick.finish(failing(GPU, sections=sections, output="A long log\n" * 20_000))
+    quick.drain()
+    assert quick.merged() == ([iid] if lands else [])

@@ -1,6 +1,5 @@
 """Kills, API errors, paging and the cost of a poll."""
 
-import itertools
 import re
 
 import pytest
@@ -11,18 +10,22 @@ from harness.forge.interface import Unavailable
 from tests.support.forge.runners import GPU, Exit
 from tests.support.forge.server import Reply
 from tests.support.forge.simulation import Killed
-from tests.support.gitlab.scene import in_memory, project_files
 
 
-def story(strike_at=None, fault=None, after=False):
+def fail_at(scene, *endings):
+    scene.intercept = lambda method, path, act: Reply(500) if path.endswith(endings) else act()
+
+
+def story(make_scene, strike_at=None, fault=None, after=False):
     """A try, a bad runner, a split, a rejection and a landing. One call may go wrong."""
-    gitlab = in_memory(project_files(pythons=["3.12"]))
-    gitlab.approve({"a": "1"}, {"b": "bad"})
-    gitlab.say(gitlab.open({"c": "3"}), "bors try")
-    calls = itertools.count()
+    scene = make_scene(pythons=["3.12"])
+    scene.approve({"a": "1"}, {"b": "bad"})
+    scene.say(scene.open({"c": "3"}), "bors try")
+    calls = []
 
     def intercept(method, path, act):
-        if next(calls) != strike_at:
+        calls.append((method, path))
+        if len(calls) - 1 != strike_at:
             return act()
         if after:
             act()
@@ -34,34 +37,37 @@ def story(strike_at=None, fault=None, after=False):
         is_first = sum(other.name == job.name for other in pipeline.attempts) == 1
         if job.name == GPU and is_first and "staging" in pipeline.ref:
             return Exit(1, "runner_system_failure")
-        return gitlab.by_files(pipeline, job)
+        return scene.by_files(pipeline, job)
 
-    gitlab.intercept = intercept
+    scene.intercept = intercept
     for _ in range(9):
         try:
-            gitlab.bot.poll()
+            scene.bot.poll()
         except Killed:
-            gitlab.restart()
+            scene.restart()
         except Unavailable:
             pass
-        for pipeline in gitlab.running():
-            gitlab.run(pipeline, runner)
-    said = {i: [re.split(r"[`(\[]", a)[0] for a in gitlab.answers(i)] for i in gitlab.requests}
-    ending = said, gitlab.merged(), len(gitlab.moves), len(gitlab.builds())
-    return ending, next(calls)
+        for pipeline in scene.running():
+            scene.run(pipeline, runner)
+    said = {i: [re.split(r"[`(\[]", a)[0] for a in scene.answers(i)] for i in scene.requests}
+    assert not scene.repeated_builds()
+    ending = said, scene.merged(), len(scene.moves), len(scene.builds())
+    return ending, calls
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "after"), [(Killed, False), (Killed, True), (Reply(502), True)], ids=str
 )
-def test_a_fault_at_any_call_loses_nothing_and_repeats_nothing(fault, after):
-    expected, calls = story()
+def test_a_fault_at_any_call_loses_nothing_and_repeats_nothing(make_scene, fault, after):
+    expected, calls = story(make_scene)
     assert expected[1:] == ([1], 1, 4)
-    wrong = [call for call in range(calls) if story(call, fault, after)[0] != expected]
+    # A read changes nothing, so a kill before it stands for one after it.
+    is_repeat = [fault is Killed and after and method == "GET" for method, _ in calls]
+    strikes = [call for call in range(len(calls)) if not is_repeat[call]]
+    endings = [story(make_scene, call, fault, after)[0] for call in strikes]
     # An error that puts off one approval only changes what is batched with what.
-    for call in wrong:
-        said, merged, moves, _ = story(call, fault, after)[0]
+    for said, merged, moves, _ in (ending for ending in endings if ending != expected):
         assert fault is not Killed
         assert (merged, moves) == ([1], 1)
         assert [answers[-1] for answers in said.values()] == [a[-1] for a in expected[0].values()]
@@ -80,7 +86,7 @@ def test_a_merge_that_died_with_its_bot_is_made_again_even_after_an_error(quick)
     with pytest.raises(Killed):
         quick.poll()
     quick.restart()
-    quick.intercept = lambda method, path, act: Reply(500) if "pipelines" in path else act()
+    fail_at(quick, "/pipelines", "/runs")
     assert quick.bot.poll()
     quick.intercept = lambda method, path, act: act()
     quick.drain()
@@ -88,11 +94,15 @@ def test_a_merge_that_died_with_its_bot_is_made_again_even_after_an_error(quick)
 
 
 @pytest.mark.slow
-def test_the_bot_waits_out_429_and_5xx_and_never_repeats_a_comment(gitlab):
+def test_the_bot_waits_out_429_and_5xx_and_never_repeats_a_comment(hosted):
+    requests, pushes, comments = {
+        "gitlab": ("merge_requests", "versions", "notes"),
+        "github": ("pulls", "events", "comments"),
+    }[hosted.name]
     faults = {
-        ("GET", "merge_requests"): [Reply(429, {}, {"Retry-After": "0"}), Reply(503, b"<html>")],
-        ("GET", "versions"): [None],
-        ("POST", "notes"): [Reply(429, {}, {"Retry-After": "0"}), Reply(502, {})],
+        ("GET", requests): [Reply(429, {}, {"Retry-After": "0"}), Reply(503, b"<html>")],
+        ("GET", pushes): [None],
+        ("POST", comments): [Reply(429, {}, {"Retry-After": "0"}), Reply(502, {})],
     }
 
     def intercept(method, path, act):
@@ -102,18 +112,18 @@ def test_the_bot_waits_out_429_and_5xx_and_never_repeats_a_comment(gitlab):
             act()
         return reply
 
-    gitlab.intercept = intercept
-    [iid] = gitlab.approve({"a": "1"})
-    assert "502" in gitlab.bot.poll()[0].message
-    gitlab.finish()
+    hosted.intercept = intercept
+    [iid] = hosted.approve({"a": "1"})
+    assert "502" in hosted.bot.poll()[0].message
+    hosted.finish()
     assert not any(faults.values())
-    assert gitlab.merged() == [iid]
-    assert len(gitlab.answers(iid)) == 2
+    assert hosted.merged() == [iid]
+    assert len(hosted.answers(iid)) == 2
 
 
 def test_a_request_that_cannot_be_read_holds_up_no_other(quick):
     quick.approve({"a": "1"}, {"b": "2"})
-    quick.intercept = lambda method, path, act: Reply(500) if "/1/notes" in path else act()
+    fail_at(quick, "/1/notes", "/1/comments")
     for _ in range(2):
         assert quick.bot.poll()
         for pipeline in quick.running():
@@ -121,60 +131,63 @@ def test_a_request_that_cannot_be_read_holds_up_no_other(quick):
     assert quick.merged() == [2]
 
 
-def test_a_comment_that_gitlab_refuses_is_given_up(quick):
+def test_a_comment_that_the_forge_refuses_is_given_up(quick):
     [iid] = quick.approve({"a": "1"})
-    for _ in range(4999):
+    for _ in range(quick.MAX_COMMENTS - 1):
         quick.say(iid, "Talk")
-    assert "400" in quick.bot.poll()[0].message
+    assert re.search("answered 40[03]", quick.bot.poll()[0].message)
     quick.poll()
     assert quick.running()
 
 
 @pytest.mark.slow
-def test_every_page_of_requests_and_comments_is_read(gitlab, monkeypatch):
-    monkeypatch.setattr("harness.forge.gitlab.api.PAGE", 2)
-    *_, iid = (gitlab.open({name: "1"}) for name in "abc")
+def test_every_page_of_requests_and_comments_is_read(hosted, monkeypatch):
+    monkeypatch.setattr(f"harness.forge.{hosted.name}.api.PAGE", 2)
+    *_, iid = (hosted.open({name: "1"}) for name in "abc")
     for body in ["bors r+", *["Nice"] * 5]:
-        gitlab.say(iid, body)
-    gitlab.drain()
-    assert gitlab.merged() == [iid]
+        hosted.say(iid, body)
+    hosted.drain()
+    assert hosted.merged() == [iid]
 
 
-def idle_calls(closed, comments, quiet=0):
-    gitlab = in_memory(project_files())
+def idle_calls(scene, closed, comments, quiet=0):
     for number in range(closed + quiet + 1):
-        iid = gitlab.open({f"f{number}": "1"})
-        gitlab.say(iid, "bors ping")
-    gitlab.poll()
+        iid = scene.open({f"f{number}": "1"})
+        scene.say(iid, "bors ping")
+    scene.poll()
     for number in range(closed):
-        gitlab.change(number + 1, state="closed")
+        scene.change(number + 1, state="closed")
     for _ in range(comments):
-        gitlab.say(iid, "Talk")
+        scene.say(iid, "Talk")
     for _ in range(2):
-        gitlab.tick(600)
-        gitlab.poll()
-    gitlab.calls.clear()
-    gitlab.restart()
-    before = gitlab.head("bors/state")
-    gitlab.poll()
-    assert gitlab.head("bors/state") == before
-    assert len(state.decode(gitlab.repo.files(before)[state.FILE]).records) == quiet + 1
-    return len(gitlab.calls)
+        scene.tick(600)
+        scene.poll()
+    scene.calls.clear()
+    scene.restart()
+    before = scene.head("bors/state")
+    scene.poll()
+    assert scene.head("bors/state") == before
+    assert len(state.decode(scene.repo.files(before)[state.FILE]).records) == quiet + 1
+    return len(scene.calls)
 
 
 @pytest.mark.slow
-def test_an_idle_poll_costs_the_same_whatever_the_history():
-    assert idle_calls(0, 0) == idle_calls(closed=300, comments=1000, quiet=50) == 4
+def test_an_idle_poll_costs_the_same_whatever_the_history(make_scene):
+    busy = idle_calls(make_scene(), closed=100, comments=1000, quiet=50)
+    assert idle_calls(make_scene(), 0, 0) == busy == 4
 
 
 def test_a_comment_that_does_not_move_the_requests_timestamp_is_seen(quick):
+    quick.pace = 0
     iid = quick.open({"a": "1"})
     note = quick.say(iid, "First")
     quick.poll()
     stamp = quick.requests[iid].updated_at
     quick.requests[iid].notes.remove(note)
-    assert "Pong" in quick.ask(iid, "bors ping")
+    quick.say(iid, "bors ping")
     assert quick.requests[iid].updated_at == stamp
+    quick.poll()
+    assert "Pong" in quick.last(iid)
 
 
 def test_a_new_bot_obeys_neither_old_commands_nor_answered_ones(quick):

@@ -1,6 +1,7 @@
 """`harness bot` as a process."""
 
 import base64
+import re
 import subprocess
 import threading
 from pathlib import Path
@@ -10,24 +11,24 @@ import pytest
 
 from harness.cli import call
 from tests.support.forge.server import Reply
-from tests.support.gitlab.scene import project_files
-from tests.support.gitlab.world import PATH, token_of
 from tests.support.project import HARNESS
 
-TOKEN = token_of("bot")
-SPELLINGS = [TOKEN, base64.b64encode(f"oauth2:{TOKEN}".encode()).decode()]
+
+def spellings_of_token(scene):
+    remote = scene.bot.forge.remote(scene.bot.forge.project())
+    return [remote.token, base64.b64encode(f"{remote.login}:{remote.token}".encode()).decode()]
 
 
 @pytest.fixture
-def variables(gitlab, monkeypatch, tmp_path):
-    for name, value in {**gitlab.environ(), "HARNESS_CACHE_DIR": tmp_path / "cache"}.items():
+def variables(hosted, monkeypatch, tmp_path):
+    for name, value in {**hosted.environ(), "HARNESS_CACHE_DIR": tmp_path / "cache"}.items():
         monkeypatch.setenv(name, str(value))
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("variables")
-def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(gitlab, tmp_path):
-    [iid] = gitlab.approve({"a": "1"})
+def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(hosted, tmp_path):
+    [iid] = hosted.approve({"a": "1"})
     exposed, started = [], threading.Event()
 
     def intercept(method, path, act):
@@ -36,13 +37,13 @@ def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(gi
         if path.endswith("receive-pack"):
             exposed.extend(" ".join(child.cmdline()) for child in bot.children(recursive=True))
         reply = act()
-        for pipeline in gitlab.running():
-            gitlab.run(pipeline, gitlab.by_files)
-        if gitlab.moves and bot.is_running():
+        for pipeline in hosted.running():
+            hosted.run(pipeline, hosted.by_files)
+        if hosted.moves and bot.is_running():
             bot.kill()
         return reply
 
-    gitlab.intercept = intercept
+    hosted.intercept = intercept
     command = [*HARNESS, "bot", "--interval", "1"]
     bot = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     started.set()
@@ -52,27 +53,28 @@ def test_a_bot_killed_as_it_lands_merges_and_comments_once_and_shows_no_token(gi
         if bot.poll() is None:
             bot.kill()
     assert bot.returncode == -9, exposed[-1]
-    assert len(gitlab.answers(iid)) == 1
+    assert len(hosted.answers(iid)) == 1
 
-    gitlab.intercept = lambda method, path, act: act()
+    hosted.intercept = lambda method, path, act: act()
     assert call(["bot", "--once"]) == call(["bot", "--once"]) == 0
-    assert len(gitlab.moves) == 1
-    assert ["Landed" in answer for answer in gitlab.answers(iid)] == [False, True]
+    assert len(hosted.moves) == 1
+    assert ["Landed" in answer for answer in hosted.answers(iid)] == [False, True]
     assert any("--force-with-lease" in line for line in exposed)
     files = [path for path in Path(tmp_path, "cache").rglob("*") if path.is_file()]
     exposed += [path.read_text(errors="replace") for path in files]
-    assert not [text for text in exposed for secret in SPELLINGS if secret in text]
+    secrets = spellings_of_token(hosted)
+    assert not [text for text in exposed for secret in secrets if secret in text]
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("variables")
-def test_the_bot_runs_nothing_that_a_request_brings(gitlab, tmp_path):
+def test_the_bot_runs_nothing_that_a_request_brings(hosted, tmp_path):
     marker = tmp_path / "ran"
     script = f"open({str(marker)!r}, 'w')"
     files = dict.fromkeys(["conftest.py", "sitecustomize.py", "noxfile.py", "setup.py"], script)
-    gitlab.approve(files | {".gitattributes": "* merge=mine filter=mine", "shared.txt": "one\nb\n"})
+    hosted.approve(files | {".gitattributes": "* merge=mine filter=mine", "shared.txt": "one\nb\n"})
     assert call(["bot", "--once"]) == 0
-    assert gitlab.running()
+    assert hosted.running()
     assert not marker.exists()
     assert not list((tmp_path / "cache").rglob("setup.py"))
 
@@ -81,50 +83,53 @@ def test_the_bot_runs_nothing_that_a_request_brings(gitlab, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "changed", "said"),
     [
-        ([], {"GITLAB_URL": ""}, "no GitLab server is named"),
-        ([], {"GITLAB_PROJECT": ""}, "no project is named"),
-        ([], {"GITLAB_TOKEN": ""}, "GITLAB_TOKEN is not set"),
-        ([], {"GITLAB_TOKEN": "expired-token"}, "has not expired"),
+        ([], {"GITLAB_URL": "", "GITHUB_SERVER_URL": ""}, "no Git... server is named"),
+        ([], {"GITLAB_PROJECT": "", "GITHUB_REPOSITORY": ""}, "no (project|repository) is named"),
+        ([], {"GITLAB_TOKEN": "", "GITHUB_TOKEN": ""}, "_TOKEN is not set"),
+        ([], {"GITLAB_TOKEN": "expired-token", "GITHUB_TOKEN": "expired-token"}, "has not expired"),
         (["--url", "http://me:hunter22@127.0.0.1:1"], {}, "without a user"),
-        (["--project", f"{PATH}s"], {}, "404"),
+        (["--project", "group/projects"], {}, "404"),
         (["--target", "trunk"], {}, "no branch 'trunk'"),
     ],
 )
-def test_a_wrong_setting_stops_a_new_bot_with_exit_2(flags, changed, said, monkeypatch, capsys):
-    for name, value in changed.items():
-        monkeypatch.setenv(name, value)
-    assert call(["bot", *flags]) == 2
+def test_a_wrong_setting_stops_a_new_bot_with_exit_2(
+    hosted, flags, changed, said, monkeypatch, capsys
+):
+    for name in changed.keys() & hosted.environ():
+        monkeypatch.setenv(name, changed[name])
+    assert call(["bot", "--forge", hosted.name, *flags]) == 2
     error = capsys.readouterr().err
-    assert said in error
+    assert re.search(said, error)
     assert "hunter22" not in error
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("variables")
-def test_an_outage_is_exit_3_once_and_is_waited_out_otherwise(gitlab, monkeypatch, capsys):
-    [iid] = gitlab.approve({"a": "1"})
-    gitlab.intercept = lambda *_: Reply(503, {}, {"Retry-After": "0"})
+def test_an_outage_is_exit_3_once_and_is_waited_out_otherwise(hosted, monkeypatch, capsys):
+    [iid] = hosted.approve({"a": "1"})
+    monkeypatch.setattr("harness.forge.github.api.RETRIES", 1)
+    hosted.intercept = lambda *_: Reply(503, {}, {"Retry-After": "0"})
     assert call(["bot", "--once"]) == 3
 
     def sleep(seconds):
-        if gitlab.answers(iid):
+        if hosted.answers(iid):
             raise KeyboardInterrupt
-        gitlab.intercept = lambda method, path, act: act()
+        hosted.intercept = lambda method, path, act: act()
 
     monkeypatch.setattr("harness.bot.poll.sleep", sleep)
     assert call(["bot"]) == 130
-    assert "warning: GitLab answered 503" in capsys.readouterr().out
+    assert f"warning: {hosted.title} answered 503" in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("variables")
-def test_broken_settings_on_the_target_are_named_with_their_line(gitlab, capsys):
-    gitlab.commit("main", {"harness.yaml": "pythons: [3.12]\nsuites: {a: {paths: [t]}}\ngitlb: {}"})
+def test_broken_settings_on_the_target_are_named_with_their_line(hosted, capsys):
+    hosted.commit("main", {"harness.yaml": "pythons: [3.12]\nsuites: {a: {paths: [t]}}\ngitlb: {}"})
     assert call(["bot", "--once"]) == 2
     assert "main:harness.yaml:3: unknown key 'gitlb'" in capsys.readouterr().err
 
 
 @pytest.mark.slow
-def test_settings_saved_as_utf_16_with_crlf_are_read(gitlab):
-    text = project_files(trigger="robot")["harness.yaml"].replace("\n", "\r\n")
-    gitlab.commit("main", {"harness.yaml": text.encode("utf-16").decode(errors="surrogateescape")})
-    assert "Pong" in gitlab.ask(gitlab.open({"a": "1"}), "robot ping")
+def test_settings_saved_as_utf_16_with_crlf_are_read(hosted):
+    text = hosted.project_files(trigger="robot")["harness.yaml"].replace("\n", "\r\n")
+    hosted.commit("main", {"harness.yaml": text.encode("utf-16").decode(errors="surrogateescape")})
+    assert "Pong" in hosted.ask(hosted.open({"a": "1"}), "robot ping")

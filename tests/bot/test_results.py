@@ -11,12 +11,14 @@ from tests.support.forge.runners import CPU, REPORT, failing
 from tests.support.forge.scene import last_comment
 from tests.support.runs import failed, make_run, passed, skipped
 
+MERGED_PAGE, FOLDER = "harness-reports/merged/report.html", "harness-reports/py3.12/cpu/1"
+
 
 def test_a_passed_try_shows_the_table_and_links_the_report(quick):
     iid = quick.open({"a": "1"})
     quick.ask(iid, "bors try")
     quick.finish()
-    assert last_comment(quick, iid) == dedent("""\
+    assert last_comment(quick, iid) == dedent(f"""\
         **Try passed** for the merge `SHORT` ([pipeline N](PIPELINE)).
 
         | Lock | 3.11 | 3.12 |
@@ -24,18 +26,26 @@ def test_a_passed_try_shows_the_table_and_links_the_report(quick):
         | `cpu` | passed | passed |
         | `gpu-cuda13` | passed | passed |
 
-        [The full report](<harness:report>/artifacts/file/harness-reports/merged/report.html)
+        [The full report]({quick.file_link(REPORT, MERGED_PAGE)})
         """)
 
 
 def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
     run = make_run(failed("test_a"), passed("test_b"))
-    uploaded = {"harness-reports/py3.12/cpu/1/report.json": msgspec.json.encode(run)}
+    uploaded = {f"{FOLDER}/report.json": msgspec.json.encode(run)}
     iid = quick.open({"a": "1"})
     quick.ask(iid, "bors try")
     quick.finish(failing(CPU, artifacts=uploaded))
     comment = last_comment(quick, iid).replace(markdown.render(single(run)).rstrip(), "REPORT")
-    assert comment.replace(f"<{CPU}>", "JOB") == dedent("""\
+    how, source = {
+        "gitlab": (
+            f", download [this report.json](JOB/artifacts/raw/{FOLDER}/report.json) into",
+            "report.json",
+        ),
+        "github": (" in", "JOB"),
+    }[quick.name]
+    page = quick.file_link(CPU, f"{FOLDER}/report.html").replace(f"<{CPU}>", "JOB")
+    assert comment.replace(f"<{CPU}>", "JOB") == dedent(f"""\
         **Try failed** for the merge `SHORT` ([pipeline N](PIPELINE)). \
 `bors retry` runs the failed jobs again. `bors why` looks for the cause, and \
 `bors bisect` only for a release or commit.
@@ -51,14 +61,13 @@ def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
 
         REPORT
 
-        [The full report](JOB/artifacts/file/harness-reports/py3.12/cpu/1/report.html)
+        [The full report]({page})
 
-        To reproduce it, download \
-[this report.json](JOB/artifacts/raw/harness-reports/py3.12/cpu/1/report.json) into your clone:
+        To reproduce it{how} your clone:
 
         ```sh
         git fetch origin bors/try/1-1 && git switch --detach MERGE
-        harness reproduce report.json
+        harness reproduce {source}
         ```
         """)
 
@@ -66,7 +75,7 @@ def test_a_failed_try_shows_the_job_the_report_and_how_to_reproduce(quick):
 def test_a_landing_names_the_merge_and_the_target(quick):
     [iid] = quick.approve({"a": "1"})
     quick.drain()
-    assert last_comment(quick, iid) == dedent("""\
+    assert last_comment(quick, iid) == dedent(f"""\
         **Landed** for the merge `SHORT` ([pipeline N](PIPELINE)). It is in `main`.
 
         | Lock | 3.11 | 3.12 |
@@ -74,14 +83,14 @@ def test_a_landing_names_the_merge_and_the_target(quick):
         | `cpu` | passed | passed |
         | `gpu-cuda13` | passed | passed |
 
-        [The full report](<harness:report>/artifacts/file/harness-reports/merged/report.html)
+        [The full report]({quick.file_link(REPORT, MERGED_PAGE)})
         """)
 
 
 def test_the_help_lists_each_command_and_who_may_give_it(quick):
     iid = quick.open({"a": "1"})
     quick.ask(iid, "bors help")
-    assert last_comment(quick, iid) == dedent("""\
+    table = dedent("""\
         | Command | What it does | Who may |
         |---|---|---|
         | `bors try [suite=S] [python=V] [cuda=N] [filter="K"]` | Test the merge | Developers |
@@ -100,6 +109,12 @@ Developers |
         | `bors delegate-` | Take that back | Maintainers |
         | `bors ping` | Show this request's state | Anyone |
         """)
+    if quick.name == "github":
+        leave = "| `bors workflows+` | Let this commit's changed workflows run | Maintainers |\n"
+        table = table.replace("| `bors ping`", f"{leave}| `bors ping`")
+        table = table.replace("Developers", "The write role")
+        table = table.replace("Maintainers", "The maintain role")
+    assert last_comment(quick, iid) == table
 
 
 def test_a_comment_names_the_tests_that_passed_in_the_targets_pipeline_and_no_longer_run(quick):

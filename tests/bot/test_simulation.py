@@ -1,18 +1,19 @@
 import pytest
 
 from tests.support.forge.simulation import Simulation, pipelines_for_a_full_queue
-from tests.support.gitlab.scene import in_memory, project_files
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def scene():
-    return in_memory(project_files(pythons=["3.12"]))
+def scene(make_scene):
+    return make_scene(pythons=["3.12"])
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_only_tested_and_approved_commits_land_and_every_good_request_does(scene, seed):
+    if seed == 2:
+        scene.use_own_token()
     simulation = Simulation(scene, seed, count=200).run()
     assert len(scene.requests) == 200
     kinds = set(simulation.kinds.values())

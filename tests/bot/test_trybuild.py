@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from harness.forge import artifacts
 from harness.runs.report_json import encode_merged
 from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
+from tests.support.forge.scene import last_comment
 from tests.support.runs import failed, fixed, make_run, passed
 
 CPU_REPORT = "harness-reports/py3.12/cpu/1/report.json"
@@ -20,82 +21,82 @@ def names(pipeline):
 
 
 @pytest.mark.slow
-def test_a_try_tests_the_merge_and_lands_nothing(gitlab):
-    iid = gitlab.open({"theirs.txt": "new"})
-    target = gitlab.commit("main", {"ours.txt": "new"})
-    assert "Trying" in gitlab.ask(iid, "bors try", "developer")
-    [pipeline] = gitlab.running()
-    assert gitlab.repo.parents(pipeline.sha) == (target, gitlab.requests[iid].sha)
-    assert {"ours.txt", "theirs.txt"} <= set(gitlab.repo.files(pipeline.sha))
+def test_a_try_tests_the_merge_and_lands_nothing(hosted):
+    iid = hosted.open({"theirs.txt": "new"})
+    target = hosted.commit("main", {"ours.txt": "new"})
+    assert "Trying" in hosted.ask(iid, "bors try", "developer")
+    [pipeline] = hosted.running()
+    assert hosted.repo.parents(pipeline.sha) == (target, hosted.requests[iid].sha)
+    assert {"ours.txt", "theirs.txt"} <= set(hosted.repo.files(pipeline.sha))
     assert {CPU, GPU, REPORT} <= names(pipeline)
-    gitlab.finish()
-    assert "Try passed" in gitlab.last(iid)
-    assert "| `gpu-cuda13` | passed | passed |" in gitlab.last(iid)
-    assert gitlab.head() == target
-    assert set(gitlab.repo.heads()) == {"main", "bors/state"}
+    hosted.finish()
+    assert "Try passed" in hosted.last(iid)
+    assert "| `gpu-cuda13` | passed | passed |" in hosted.last(iid)
+    assert hosted.head() == target
+    assert set(hosted.repo.heads()) == {"main", "bors/state"}
 
 
 @pytest.mark.slow
-def test_tries_of_different_requests_run_side_by_side(gitlab):
-    good, bad = gitlab.open({"a": "good"}), gitlab.open({"b": "bad"})
-    gitlab.say(good, "bors try")
-    gitlab.ask(bad, "bors try")
-    assert len({pipeline.ref for pipeline in gitlab.running()}) == 2
-    gitlab.finish()
-    assert "Try passed" in gitlab.last(good)
-    assert "Try failed" in gitlab.last(bad)
+def test_tries_of_different_requests_run_side_by_side(hosted):
+    good, bad = hosted.open({"a": "good"}), hosted.open({"b": "bad"})
+    hosted.say(good, "bors try")
+    hosted.ask(bad, "bors try")
+    assert len({pipeline.ref for pipeline in hosted.running()}) == 2
+    hosted.finish()
+    assert "Try passed" in hosted.last(good)
+    assert "Try failed" in hosted.last(bad)
 
 
 @pytest.mark.slow
-def test_a_conflict_names_its_files_and_starts_nothing(gitlab):
-    iid = gitlab.open({"shared.txt": "theirs\n", "ü @all.txt": "1"})
-    gitlab.commit("main", {"shared.txt": "ours\n", "ü @all.txt": "2"})
-    answer = gitlab.ask(iid, "bors try")
+def test_a_conflict_names_its_files_and_starts_nothing(hosted):
+    iid = hosted.open({"shared.txt": "theirs\n", "ü @all.txt": "1"})
+    hosted.commit("main", {"shared.txt": "ours\n", "ü @all.txt": "2"})
+    answer = hosted.ask(iid, "bors try")
     assert "conflicts with `main`" in answer
     assert "- `shared.txt`\n- `ü @all.txt`" in answer
-    assert not gitlab.builds()
+    assert not hosted.builds()
 
 
 @pytest.mark.slow
-def test_a_red_try_gives_the_matrix_the_causes_the_fixed_entries_and_how_to_reproduce(gitlab):
+def test_a_red_try_gives_the_matrix_the_causes_the_fixed_entries_and_how_to_reproduce(hosted):
     tests = [failed(f"test_{n}", "bad shape", "ValueError") for n in "abc"]
     run = make_run(*tests, fixed("test_old", "Was broken."), passed("test_fine"))
     merged = {"harness-reports/merged/report.json": encode_merged({"cpu-3.12": run}, 1)}
-    iid = gitlab.open({"a": "1"})
-    gitlab.ask(iid, "bors try")
-    [pipeline] = gitlab.running()
-    gitlab.finish(failing(CPU, REPORT, artifacts=merged, runner="box-7"))
-    answer = gitlab.last(iid)
+    iid = hosted.open({"a": "1"})
+    hosted.ask(iid, "bors try")
+    [pipeline] = hosted.running()
+    hosted.finish(failing(CPU, REPORT, artifacts=merged, runner="box-7"))
+    answer = last_comment(hosted, iid)
     assert "| `cpu` | passed | [**failed**]" in answer
     assert "`box-7`" in answer
     assert "3 regressions, 1 cause" in answer
     assert re.search("1 fixed.*test_old", answer, re.DOTALL)
-    assert f"/jobs/{pipeline.job(REPORT).id}/artifacts/file/harness-reports/merged/" in answer
-    assert f"/jobs/{pipeline.job(CPU).id}/artifacts/raw/{CPU_REPORT}" in answer
-    assert f"{pipeline.sha}\nharness reproduce report.json" in answer
-    assert gitlab.head(pipeline.ref) == pipeline.sha
+    assert f"]({hosted.file_link(REPORT, 'harness-reports/merged/report.html')})" in answer
+    report = "report.json" if hosted.name == "gitlab" else f"<{CPU}>"
+    assert f"MERGE\nharness reproduce {report}\n" in answer
+    assert hosted.head(pipeline.ref) == pipeline.sha
 
 
 @pytest.mark.slow
-def test_retry_runs_only_the_failed_jobs(gitlab):
-    iid = gitlab.open({"a": "1"})
-    gitlab.ask(iid, "bors try")
-    gitlab.finish(failing(GPU))
-    assert "failed jobs" in gitlab.ask(iid, "bors retry")
-    [pipeline] = gitlab.builds()
+def test_retry_runs_only_the_failed_jobs(hosted):
+    iid = hosted.open({"a": "1"})
+    hosted.ask(iid, "bors try")
+    hosted.finish(failing(GPU))
+    assert "failed jobs" in hosted.ask(iid, "bors retry")
+    [pipeline] = hosted.builds()
     assert {job.name for job in pipeline.jobs if job.status == "pending"} == {GPU, REPORT}
-    gitlab.finish()
-    assert "Try passed" in gitlab.last(iid)
+    hosted.finish()
+    assert "Try passed" in hosted.last(iid)
 
 
 @pytest.mark.slow
-def test_a_push_cancels_the_try_and_frees_its_runners(gitlab):
-    iid = gitlab.open({"a": "1"})
-    gitlab.ask(iid, "bors try")
-    newer = gitlab.push(iid, {"a": "2"})
-    gitlab.poll()
-    assert f"Cancelled the try: the request has moved on to `{newer[:10]}`" in gitlab.last(iid)
-    assert [pipeline.status for pipeline in gitlab.builds()] == ["canceled"]
+def test_a_push_cancels_the_try_and_frees_its_runners(hosted):
+    iid = hosted.open({"a": "1"})
+    hosted.ask(iid, "bors try")
+    newer = hosted.push(iid, {"a": "2"})
+    hosted.poll()
+    assert f"Cancelled the try: the request has moved on to `{newer[:10]}`" in hosted.last(iid)
+    assert [pipeline.status for pipeline in hosted.builds()] == ["canceled"]
 
 
 def test_options_choose_the_jobs_and_the_result_says_that_it_is_partial(quick):

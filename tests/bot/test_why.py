@@ -11,8 +11,7 @@ from markdown_it import MarkdownIt
 from harness.bot import trybuild
 from harness.ci import trailers
 from tests.support.forge.runners import CPU, Exit, failing
-from tests.support.forge.scene import last_comment
-from tests.support.gitlab.scene import in_memory, project_files
+from tests.support.forge.scene import last_comment, only_job
 from tests.support.runs import failed, make_run
 
 SEARCH = f"{CPU}:bisect"
@@ -39,16 +38,16 @@ def uploading(**files):
     return lambda *_: Exit(1, artifacts=kept)
 
 
-def after_a_red_try(gitlab, command="bors try", report=RED):
-    iid = gitlab.open({"a": "1"})
-    gitlab.ask(iid, command)
-    gitlab.finish(failing(CPU, artifacts={f"{FOLDER}/report.json": report}))
+def after_a_red_try(scene, command="bors try", report=RED):
+    iid = scene.open({"a": "1"})
+    scene.ask(iid, command)
+    scene.finish(failing(CPU, artifacts={f"{FOLDER}/report.json": report}))
     return iid
 
 
-def explaining(gitlab, iid, how, scope=""):
+def explaining(scene, iid, how, scope=""):
     return (
-        f"Explaining `{gitlab.requests[iid].sha[:10]}` merged into `main`, with only "
+        f"Explaining `{scene.requests[iid].sha[:10]}` merged into `main`, with only "
         f"`lockfiles/py3.12/cpu.txt`{scope}: [pipeline](<bors/bisect/1-2>). {how}\n"
     )
 
@@ -112,7 +111,7 @@ def test_the_answers_come_in_one_comment_and_a_suspicion_is_marked(quick):
         - **Not confirmed:** A commit broke it.
           - Tests: `t.py::e`
 
-        [The proof](<{SEARCH}>/artifacts/file/harness-reports/bisect/why.md)
+        [The proof]({quick.file_link(SEARCH, "harness-reports/bisect/why.md")})
         """)
 
 
@@ -133,7 +132,7 @@ def test_a_job_with_an_older_harness_bisects_and_the_comment_says_so(quick):
 
         **Bisect can name no culprit** in 2 trials. Both ends fail.
 
-        [What to do next](<{SEARCH}>/artifacts/file/harness-reports/bisect/bisect.md)
+        [What to do next]({quick.file_link(SEARCH, "harness-reports/bisect/bisect.md")})
         """)
 
 
@@ -152,12 +151,12 @@ def test_a_job_that_left_nothing_readable_is_linked_to(quick, left):
         """)
 
 
-def test_a_ci_file_without_the_job_is_told_what_it_lacks():
-    gitlab = in_memory(project_files() | {".gitlab-ci.yml": "own: {script: [make]}"})
-    iid = gitlab.open({"a": "1"})
-    gitlab.ask(iid, "bors why suite=cpu python=3.12")
-    gitlab.finish()
-    assert last_comment(gitlab, iid).replace("\u2060", "") == (
+def test_a_ci_file_without_the_job_is_told_what_it_lacks(make_scene):
+    scene = make_scene(only_job("own"))
+    iid = scene.open({"a": "1"})
+    scene.ask(iid, "bors why suite=cpu python=3.12")
+    scene.finish()
+    assert last_comment(scene, iid).replace("\u2060", "") == (
         "**No cause was found** for the merge `SHORT`, with only `lockfiles/py3.12/cpu.txt` "
         f"([pipeline N](PIPELINE)): required jobs did not run in full: {SEARCH}. "
         f"It needs the job `{SEARCH}`, which `harness ci` writes.\n"
@@ -196,8 +195,8 @@ out to be red by itself, it is put back.
         - [`{CPU}`](<{CPU}>) on runner 8 `runner-a`
 
         What `harness why` found, with the proof in \
-[`{older}`](<{older}>/artifacts/file/harness-reports/py3.11/cpu/1/why/why.md), \
-[`{CPU}`](<{CPU}>/artifacts/file/{FOLDER}/why/why.md):
+[`{older}`]({quick.file_link(older, "harness-reports/py3.11/cpu/1/why/why.md")}), \
+[`{CPU}`]({quick.file_link(CPU, f"{FOLDER}/why/why.md")}):
 
         - They fail after another test.
           - Tests: `t.py::a`, `t.py::b`, `t.py::c` and 1 more

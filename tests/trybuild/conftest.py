@@ -1,3 +1,3 @@
-from tests.support.forge.fixtures import gitlab, quick
+from tests.support.forge.fixtures import forge_name, gitlab, hosted, make_scene, quick
 
-__all__ = ["gitlab", "quick"]
+__all__ = ["forge_name", "gitlab", "hosted", "make_scene", "quick"]

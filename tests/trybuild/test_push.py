@@ -9,45 +9,45 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def clone(gitlab, project, monkeypatch):
+def clone(hosted, project, monkeypatch):
     (project.root / "harness.yaml").unlink()
     (project.root / "tests").rmdir()
-    project.git("clone", "-q", gitlab.repo.folder, ".")
-    token = gitlab.environ("developer")["GITLAB_TOKEN"]
-    address = gitlab.url.replace("//", f"//me:{token}@")
+    project.git("clone", "-q", hosted.repo.folder, ".")
+    token = hosted.environ("developer")[f"{hosted.name.upper()}_TOKEN"]
+    address = hosted.url.replace("//", f"//me:{token}@")
     project.git("remote", "set-url", "origin", f"{address}/group/project.git")
     project.git("switch", "-qc", "topic")
     project.write("a", "1")
     project.commit()
     project.git("switch", "-q", "main")
     monkeypatch.chdir(project.root)
-    for name, value in gitlab.environ("developer").items():
+    for name, value in hosted.environ("developer").items():
         monkeypatch.setenv(name, value)
     return project
 
 
 @pytest.mark.parametrize(("red", "code"), [((), 0), ((CPU,), 1)])
-def test_push_sends_the_merge_to_ci_and_follows_it(gitlab, clone, capsys, red, code):
+def test_push_sends_the_merge_to_ci_and_follows_it(hosted, clone, capsys, red, code):
     def intercept(method, path, act):
         reply = act()
-        for pipeline in gitlab.running() if "/pipelines/" in path else ():
-            gitlab.run(pipeline, failing(*red))
+        for pipeline in hosted.running() if path.endswith(("/pipelines", "/runs")) else ():
+            hosted.run(pipeline, failing(*red))
         return reply
 
-    gitlab.intercept = intercept
+    hosted.intercept = intercept
     assert call(["try", "topic", "--push", "--suite", "cpu", "--python", "3.12"]) == code
-    [pipeline] = gitlab.builds()
+    [pipeline] = hosted.builds()
     assert {job.name for job in pipeline.jobs} == {CPU, REPORT}
-    assert gitlab.repo.parents(pipeline.sha) == (gitlab.head(), clone.git("rev-parse", "topic"))
+    assert hosted.repo.parents(pipeline.sha) == (hosted.head(), clone.git("rev-parse", "topic"))
     assert (f"{CPU} failed on runner-a" in capsys.readouterr().out) is bool(red)
-    assert list(gitlab.repo.heads()) == ["main"]
+    assert list(hosted.repo.heads()) == ["main"]
 
 
-def test_ctrl_c_cancels_the_pushed_pipeline(gitlab, clone, monkeypatch):
+def test_ctrl_c_cancels_the_pushed_pipeline(hosted, clone, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("harness.forge.pipelines.fetch_and_judge", interrupt)
     assert call(["try", "topic", "--push"]) == 130
-    assert [pipeline.status for pipeline in gitlab.builds()] == ["canceled"]
-    assert list(gitlab.repo.heads()) == ["main"]
+    assert [pipeline.status for pipeline in hosted.builds()] == ["canceled"]
+    assert list(hosted.repo.heads()) == ["main"]

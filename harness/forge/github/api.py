@@ -76,7 +76,12 @@ class Missing(Refused):
 class Api:
     """Makes calls with one token, one at a time, and turns every failure into one of our errors."""
 
-    def __init__(self, server: Server, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(
+        self,
+        server: Server,
+        sleep: Callable[[float], object] = time.sleep,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
         self.site, self.url = addresses(server.url)
         self.session = requests.Session()
         self.session.headers.update(
@@ -85,7 +90,7 @@ class Api:
         # As `auth`, the token is not replaced from a netrc file, and is dropped on a redirect to
         # another host, which is where artifacts are.
         self.session.auth = self._sign
-        self._token, self._sleep = server.token, sleep
+        self._token, self._sleep, self._clock = server.token, sleep, clock
         self._clock_offset = self._last_write = self._limited_until = 0.0
         self._cached: OrderedDict[str, requests.Response] = OrderedDict()
 
@@ -95,7 +100,7 @@ class Api:
 
     def now(self) -> float:
         """Return the time by the server's clock, as its latest answer gave it."""
-        return time.time() + self._clock_offset
+        return self._clock() + self._clock_offset
 
     def call(self, verb: str, path: str, stream: bool = False, **data: Any) -> requests.Response:
         """Make one call, with `data` as its query or its body.
@@ -123,12 +128,12 @@ class Api:
             message = f"GitHub's rate limit holds {what} back for {seconds(wait)}"
             raise Unavailable(message, "poll less often, or give the bot a token of its own")
         if verb != "GET":
-            wait = max(wait, self._last_write + WRITE_PAUSE - time.monotonic())
+            wait = max(wait, WRITE_PAUSE - abs(self._clock() - self._last_write))
         if wait > 0:
             self._sleep(wait)
         self._limited_until = 0.0
         if verb != "GET":
-            self._last_write = time.monotonic()
+            self._last_write = self._clock()
 
     def _send(self, verb: str, path: str, stream: bool, data: dict[str, Any]) -> requests.Response:
         """Send one request. If a GET's answer has not changed, return the one that was kept."""
@@ -149,7 +154,7 @@ class Api:
         with contextlib.suppress(KeyError, ValueError):
             if not stream:
                 served = parsedate_to_datetime(response.headers["Date"])
-                self._clock_offset = served.timestamp() - time.time()
+                self._clock_offset = served.timestamp() - self._clock()
         if kept and response.status_code == 304:
             response = kept
         if key and response.status_code == 200 and "ETag" in response.headers:

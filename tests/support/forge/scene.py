@@ -22,6 +22,7 @@ from tests.support.forge.runners import CPU, failing
 
 PYTHONS = ("3.11", "3.12")
 SUITES = {"cpu": {"paths": ["tests"]}, "gpu": {"paths": ["tests"], "cuda": {13: ["cupy"]}}}
+BUILD = ".github/workflows/harness.yml"
 
 
 def parse_project(text):
@@ -33,6 +34,13 @@ def config_text(section, pythons, suites, settings):
     settings = {key.replace("_", "-"): value for key, value in settings.items()}
     config = {"pythons": list(pythons), "suites": suites, section: {"install": ".", **settings}}
     return yaml.safe_dump(config)
+
+
+def only_job(name):
+    """Return each forge's CI file with one job of the project's own, and no generated one."""
+    job = {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
+    workflow = {"on": {"workflow_dispatch": {"inputs": {"locks": {}}}}, "jobs": {name: job}}
+    return {".gitlab-ci.yml": f"{name}: {{script: [make]}}", BUILD: yaml.safe_dump(workflow)}
 
 
 def last_comment(scene, iid):

@@ -11,6 +11,8 @@ from tests.support.forge.server import Reply
 
 #: The mix of requests. A `pair` and a `conflict` each come as two, of which only one can land.
 MIX = {"good": 70, "bad": 6, "mended": 5, "swapped": 5, "withdrawn": 4, "pair": 3, "conflict": 4}
+#: The seconds that GitHub may take to list the run of a dispatch.
+RUN_DELAYS = (0, 0, 5, 100)
 
 
 class Killed(BaseException):
@@ -45,6 +47,8 @@ class Simulation:
             busy = len(scene.requests) < self.count or self.later or scene.running()
             before = scene.head("bors/state")
             self.people_act()
+            if scene.name == "github":
+                scene.run_delay = self.random.choice(RUN_DELAYS)
             clean = self.poll()
             self.check_landings()
             for pipeline in scene.running():
@@ -169,7 +173,9 @@ class Simulation:
                 base, *heads = scene.repo.parents(new)
                 assert base == old, "the target did not fast-forward to what was tested"
                 assert set(heads) <= set(self.approved.values()), "an unapproved commit landed"
-                [tested] = [p for p in scene.builds("bors/staging/") if p.sha == new]
+                # A build has a second pipeline only if its first was late to appear.
+                own = [p for p in scene.builds("bors/staging/") if p.sha == new]
+                tested = next((p for p in own if p.status == "success"), own[0])
                 assert {job.status for job in tested.jobs} == {"success"} == {tested.status}
                 self.events["landings"] += 1
         self.checked = len(scene.moves)
@@ -179,23 +185,31 @@ class Simulation:
         for iid, kind in self.kinds.items():
             answers = scene.answers(iid)
             keys = [re.search(r"harness-bot (\S+)", body)[1] for body in answers]
-            assert len(keys) == len(set(keys)), f"!{iid} got a comment twice"
+            assert len(keys) == len(set(keys)), f"request {iid} got a comment twice"
             assert sum("**Landed**" in body for body in answers) == (iid in merged), (iid, answers)
             if kind not in ("pair", "conflict"):
                 assert (iid in merged) == (kind in ("good", "mended")), (iid, kind, answers)
             if kind in ("good", "swapped", "withdrawn"):
-                assert not any("Build failed" in body for body in answers), f"!{iid} was blamed"
+                assert not any("Build failed" in body for body in answers), (
+                    f"request {iid} was blamed"
+                )
         red = {str(pipeline.id) for pipeline in scene.pipelines if scene.is_bad(pipeline.sha)}
         for body in (body for iid in self.kinds for body in scene.answers(iid)):
             if re.match(r"\*\*(Try|Build) failed|The batch", body):
-                assert re.search(r"/pipelines/(\d+)", body)[1] in red, "a runner's fault counted"
+                assert re.search(r"/(?:pipelines|runs)/(\d+)", body)[1] in red, (
+                    "a runner's fault counted"
+                )
+        assert not scene.repeated_builds(), "a build was started twice"
         assert all(len(merged.intersection(rivals)) == 1 for rivals in self.rivals)
+        builds = scene.builds()
         self.events.update(merged=len(merged), pipelines=len(scene.builds("bors/staging/")))
+        self.events["second runs of late ones"] = len(builds) - len({p.ref for p in builds})
 
 
 def pipelines_for_a_full_queue(scene, seed, count=200, share_bad=0.05):
     """Return how many pipelines empty a full queue. One request at a time would need `count`."""
     bad = set(random.Random(seed).sample(range(1, count + 1), round(count * share_bad)))
+    scene.use_own_token()  # GitHub allows the default token too few calls to read them in one poll.
     scene.approve(*({f"f{n}": "bad" if n in bad else "good"} for n in range(1, count + 1)))
     scene.poll()
     while scene.running():

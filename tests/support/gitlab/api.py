@@ -283,7 +283,7 @@ def notes(call, iid):
 @route("POST", f"{REQUEST}/notes", level=0)
 def create_note(call, iid):
     request, body = call.request(iid), call.params["body"]
-    if len(body) > 1_000_000 or len(request.notes) >= 5000:
+    if len(body) > 1_000_000 or len(request.notes) >= call.world.MAX_COMMENTS:
         return Reply(400, {"message": "400 Bad request - Note is not valid"})
     note = call.world.say(request.iid, body, call.user)
     return Reply(201, call.show_note(note)) if note else Reply(202, {"commands_changes": {}})

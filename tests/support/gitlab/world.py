@@ -91,10 +91,13 @@ class OtherProject:
 
 
 class World:
+    MAX_COMMENTS = 5000
+
     def __init__(self, repo, files):
         self.repo = repo
         self.url = "http://gitlab.invalid"
-        self.now = 1_800_000_000.0
+        #: Each thing that a person does takes `pace` seconds.
+        self.now, self.pace = 1_800_000_000.0, 0.01
         self.levels = dict(LEVELS)
         self.version = (18, 6)
         self.requests, self.issues, self.pipelines, self.schedules = {}, {}, [], []
@@ -122,8 +125,8 @@ class World:
         """Make a call. Tests replace this, to fail it before or after `act()` has made it."""
         return act()
 
-    def tick(self, seconds=0.01):
-        self.now += seconds
+    def tick(self, seconds=None):
+        self.now += self.pace if seconds is None else seconds
         return self.now
 
     def head(self, branch="main"):

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def forge_name():
+    return "github"
