@@ -23,6 +23,8 @@
 #   "watchfiles>=1",
 # ]
 # ///
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -48,6 +50,23 @@ def old_pytest(session):
     session.install("-e", ".", "hypothesis", "pytest==7.0.1", "pytest-xdist==3.2.1")
     cases = ["tests/runner/test_faults.py", "tests/runner/test_xdist.py"]
     session.run("pytest", *cases, *(session.posargs or ["-n", "auto"]))
+
+
+@nox.session(venv_backend="uv|virtualenv", default=False)
+def gitea(session):
+    """Run the bot against a real Gitea on loopback, which is installed if it is not on PATH."""
+    session.install("-e", ".", "hypothesis", "pytest")
+    path = os.environ["PATH"]
+    if not shutil.which("gitea"):
+        prefix = session.cache_dir.absolute() / "gitea"
+        if not (prefix / "bin/gitea").exists():
+            if not shutil.which("micromamba"):
+                session.error("put gitea on PATH, or micromamba to install it from conda-forge")
+            channel = ["--override-channels", "-c", "conda-forge"]
+            create = ["micromamba", "create", "-qy", "-p", prefix, *channel, "gitea=1.25"]
+            session.run(*create, external=True)
+        path += f"{os.pathsep}{prefix / 'bin'}"
+    session.run("pytest", "tests/gitea/test_bot.py", *session.posargs, env={"PATH": path})
 
 
 @nox.session(venv_backend="uv", default=False)
