@@ -35,6 +35,7 @@ MAX_CACHED = 200
 _API_PATH = re.compile(r"/api/v\d$")
 
 T = TypeVar("T")
+_Fields = dict[str, msgspec.Raw]
 
 
 def find_server(url: str | None, project: str | None) -> Server:
@@ -192,8 +193,10 @@ class Api:
     def decode(self, response: requests.Response, shape: type[T], key: str = "") -> T:
         """Return the JSON of an answer, or its value for `key`, as `shape`."""
         with self._transport(urlsplit(response.url).path):
-            body = response.json()
-            return msgspec.convert(body.get(key) if key and isinstance(body, dict) else body, shape)
+            body = response.content
+            if key and body.lstrip().startswith(b"{"):
+                body = bytes(msgspec.json.decode(body, type=_Fields).get(key, b"null"))
+            return msgspec.json.decode(body, type=shape)
 
     def get(self, path: str, shape: type[T], key: str = "", **query: Any) -> T:
         """Return one object, or the first page of a list."""

@@ -77,6 +77,15 @@ def issue(world, one):
 
 
 def request(world, one, schema="pull-request"):
+    """Return a request. It is made anew only after a change, since each poll lists them all."""
+    own = (one.updated_at, one.state, one.sha, one.draft, one.fork, one.title, one.body)
+    facts = (*own, *one.labels, one.target, world.head(one.target), world.login(one.author))
+    if one.payloads.get(schema, [None])[0] != facts:
+        one.payloads[schema] = facts, _request(world, one, schema)
+    return one.payloads[schema][1]
+
+
+def _request(world, one, schema):
     def side(ref, sha, repo):
         return {"label": "", "ref": ref, "sha": sha, "repo": repo, "user": user(world, one.author)}
 

@@ -10,7 +10,7 @@ from harness.forge.github.api import Api
 from harness.forge.server import Server
 from tests.support.forge.scene import PYTHONS, SUITES, Steps, config_text, parse_project
 from tests.support.github.api import Gateway
-from tests.support.github.server import Adapter, serve
+from tests.support.github.server import mount, serve
 from tests.support.github.world import PATH, Ruleset, World, token_of
 
 
@@ -41,9 +41,7 @@ class Scene(Steps, World):
         server = Server(self.url, PATH, token_of(user))
         api = Api(server, sleep=self.tick, clock=lambda: self.now)
         if self.folder is None:
-            api.session.trust_env = False
-            api.session.adapters.clear()
-            api.session.mount("", Adapter(self))
+            mount(self, api.session)
         return forge_for(server, api)
 
     def environ(self, user="bot"):

@@ -5,7 +5,7 @@ import io
 import json
 import threading
 from email.utils import formatdate
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import requests
 
@@ -90,3 +90,23 @@ class Adapter(requests.adapters.BaseAdapter):
 
     def close(self):
         pass
+
+
+def mount(scene, session):
+    """Make a session call the double in memory, and nothing else.
+
+    Its requests are prepared by hand, since the merging of settings would take half of a test's
+    time. The session still sends them, and follows redirects by its own rules.
+    """
+
+    def request(method, url, params, headers, stream, timeout, **body):
+        prepared = requests.PreparedRequest()
+        prepared.method, prepared.url = method, f"{url}?{urlencode(params)}" if params else url
+        prepared.headers, prepared._cookies = session.headers.copy(), session.cookies
+        prepared.headers.update(headers or {})
+        prepared.body = None if body["json"] is None else json.dumps(body["json"])
+        return session.send(session.auth(prepared), stream=stream, proxies={})
+
+    session.trust_env, session.request = False, request
+    session.adapters.clear()
+    session.mount("", Adapter(scene))

@@ -60,6 +60,8 @@ class Request(Issue):
     draft: bool = False
     #: Each head that it has had. While it is closed, it does not follow its branch.
     versions: list = field(default_factory=list)
+    #: Its JSON as it was last made, with the facts behind that, by the name of the schema.
+    payloads: dict = field(default_factory=dict, repr=False)
 
     @property
     def sha(self):
