@@ -130,7 +130,7 @@ class Actions(GitHubRepository):
         return None
 
     def _upload_of(self, job: payloads.Job, folder: str) -> payloads.Artifact | None:
-        """Return what one attempt at a job has uploaded. An earlier attempt's upload won't do."""
+        """Return what one attempt at a job has uploaded. Another attempt's upload won't do."""
         path, name = f"{self._root}/actions/runs/{job.run_id}/artifacts", names.archive_name(folder)
         uploads = [
             upload
@@ -138,7 +138,12 @@ class Actions(GitHubRepository):
             if upload.name == name and not upload.expired
         ]
         if job.started_at and job.conclusion != "success":
-            uploads = [u for u in uploads if u.created_at and u.created_at >= job.started_at]
+            start, end = job.started_at, job.completed_at
+            uploads = [
+                one
+                for one in uploads
+                if one.created_at and start <= one.created_at <= (end or one.created_at)
+            ]
         return max(uploads, key=lambda upload: upload.id, default=None)
 
     def pipelines_url(self, project: HostedProject, branch: str) -> str:

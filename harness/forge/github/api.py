@@ -138,7 +138,7 @@ class Api:
 
     def _send(self, verb: str, path: str, stream: bool, data: dict[str, Any]) -> requests.Response:
         """Send one request. If a GET's answer has not changed, return the one that was kept."""
-        key = f"{path} {data}" if verb == "GET" and not stream else ""
+        key = _cache_key(path, data) if verb == "GET" and not stream else ""
         kept = self._cached.get(key)
         # GraphQL lies beside the REST API where that has a path, and under it elsewhere.
         base = re.sub(r"/v\d$", "", self.url) if path == "/graphql" else self.url
@@ -217,8 +217,12 @@ class Api:
         items, query = [], {**query, "per_page": PAGE}
         for _ in range(MAX_PAGES):
             response = self.call("GET", path, **query)
-            items += self.decode(response, shape, key)
+            page = self.decode(response, shape, key)
+            items += page
             if "next" not in response.links:
+                if len(page) >= PAGE:
+                    # An ETag covers no link, so a 304 would hide a page that follows this one.
+                    self._cached.pop(_cache_key(path, query), None)
                 return items
             query = dict(parse_qsl(urlsplit(response.links["next"]["url"]).query))
         raise Unavailable(f"GET {path} has over {MAX_PAGES} pages", "check the address")
@@ -227,6 +231,10 @@ class Api:
         """Yield a body in chunks."""
         with self.call("GET", path, stream=True) as response, self._transport(f"GET {path}"):
             yield from response.iter_content(2**16)
+
+
+def _cache_key(path: str, query: dict[str, Any]) -> str:
+    return f"{path} {query}"
 
 
 def _checked(response: requests.Response, what: str) -> requests.Response:

@@ -12,7 +12,7 @@ from harness.forge.values import RequestState, Status
 #: The user of a workflow's default token, which any workflow of the repository can act as.
 ACTIONS_USER = "github-actions[bot]"
 
-_ROLES = (Role.ADMIN, Role.OWNER, Role.MAINTAIN, Role.WRITE, Role.TRIAGE)
+_ROLES = (Role.ADMIN, Role.MAINTAIN, Role.WRITE, Role.TRIAGE)
 _CONCLUSIONS = {
     "success": Status.PASSED,
     "failure": Status.FAILED,
@@ -49,6 +49,8 @@ class Permission(Struct, frozen=True):
 
     def translate(self) -> Role | None:
         """Return the role. Mere `read`, which anyone has on a public repository, is none."""
+        if self.permission == Role.OWNER:  # Gitea has it. On GitHub only a custom role can.
+            return Role.OWNER
         return next((role for role in _ROLES if role in (self.role_name, self.permission)), None)
 
 
@@ -228,6 +230,7 @@ class Job(Struct, frozen=True):
     status: str
     conclusion: str | None = None
     started_at: datetime | None = None
+    completed_at: datetime | None = None
     steps: tuple[Step, ...] = ()
     runner_id: int | None = None
     runner_name: str | None = None

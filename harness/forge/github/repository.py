@@ -158,8 +158,9 @@ class GitHubRepository:
             # Every push and every comment moves `updated_at`. So if it has not moved since the
             # second of a comment, then no push came later than that second.
             return Push(request.head.sha, request.updated_at - timedelta(seconds=1))
-        retargeted = self._times_of(number, "base_ref_changed")
-        return Push(push.commit, max([push.at, *retargeted]))
+        # A closed request does not follow its branch, so it may get a new head as it is reopened.
+        changed = self._times_of(number, ("base_ref_changed", "reopened"))
+        return Push(push.commit, max([push.at, *changed]))
 
     def _last_move_of(self, head: payloads.Side) -> Push | None:
         """Return the last move of a request's branch, unless its repository is gone or hidden."""
@@ -172,13 +173,13 @@ class GitHubRepository:
             return None
         return Push(moves[0].after, moves[0].timestamp) if moves else None
 
-    def _times_of(self, number: int, event: str, label: str = "") -> list[datetime]:
-        """Return when one kind of event happened to a request, with this label if it has one."""
+    def _times_of(self, number: int, kinds: tuple[str, ...], label: str = "") -> list[datetime]:
+        """Return when events of some kinds happened to a request, with this label if any."""
         events = self._api.get_all(f"{self._root}/issues/{number}/events", list[payloads.Event])
         return [
             one.created_at
             for one in events
-            if one.event == event and (not one.label or one.label.name == label)
+            if one.event in kinds and (not one.label or one.label.name == label)
         ]
 
     def comments(self, number: int, after: int, since: float) -> list[Comment]:
@@ -200,7 +201,7 @@ class GitHubRepository:
             return None
         found = self._request(request.number)
         push = self._last_move_of(found.head) if found else None
-        labelled = self._times_of(request.number, "labeled", label)
+        labelled = self._times_of(request.number, ("labeled",), label)
         if not (push and labelled and push.at > max(labelled)):
             return None
         with contextlib.suppress(Missing):

@@ -81,7 +81,7 @@ class Adapter(requests.adapters.BaseAdapter):
             self._failed, self._repeats = (request.url, reply), RETRIES if has_failed else 0
         if reply is None:
             raise requests.ConnectionError("Connection aborted.")
-        response, body = requests.Response(), reply.body or b""
+        response, body = requests.Response(), b"" if reply.body is None else reply.body
         response.status_code, response.url, response.request = reply.status, request.url, request
         response.headers.update(reply.headers, Date=formatdate(scene.now, usegmt=True))
         response.encoding = "utf-8"
