@@ -5,6 +5,7 @@ from textwrap import indent
 
 from harness.base.errors import InputError
 from harness.base.files import read_text, write_all
+from harness.ci.github.own import check_callable
 from harness.ci.github.steps import PINS
 from harness.ci.github.workflows import FOLDER, render
 from harness.ci.yaml_text import HEADER, Yaml, dump
@@ -60,7 +61,8 @@ def update_files(project: Project, *, check: bool) -> list[str]:
     for name in wanted:
         if present.get(name) and name not in ours:
             raise InputError(f"{name} was not written by `harness ci`", "rename it or delete it")
-    _check_called(project)
+    for name in project.config.github.workflows if project.config.github else ():
+        check_callable(root, f"{FOLDER}/{name}")
     outdated = {name: text for name, text in wanted.items() if ours.get(name) != text}
     unwanted = [name for name in ours if name not in wanted]
     if check and (outdated or unwanted):
@@ -71,15 +73,3 @@ def update_files(project: Project, *, check: bool) -> list[str]:
     for name in unwanted:
         (root / name).unlink()
     return [*outdated, *unwanted]
-
-
-def _check_called(project: Project) -> None:
-    """Raise for one of the project's own workflows that can't be called, as GitHub would refuse."""
-    for name in project.config.github.workflows if project.config.github else ():
-        path = project.root / FOLDER / name
-        if not (path.exists() and re.search(r"(?m)^[^#\n]*\bworkflow_call\b", read_text(path))):
-            cause = "can't be called" if path.exists() else "does not exist"
-            raise InputError(
-                f"{CONFIG_NAME}: github.workflows names {FOLDER}/{name}, which {cause}",
-                "name a workflow that has 'workflow_call' under its 'on:'",
-            )

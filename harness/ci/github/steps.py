@@ -1,6 +1,7 @@
 """The steps of each job in a workflow."""
 
 import math
+from collections.abc import Sequence
 
 from harness.base.errors import InputError
 from harness.ci import names
@@ -39,15 +40,20 @@ _CALL_API = "printf 'Authorization: Bearer %s' \"$TOKEN\" | curl -fsS --retry 3 
 _REPOSITORY = "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY"
 
 
-def steps_of(job: Job, plan: Plan, settings: GitHub, may_save_cache: bool) -> list[Yaml]:
-    """Return a job's steps: the checkout, what it gets from other jobs, its script, its upload."""
+def steps_of(
+    job: Job, plan: Plan, settings: GitHub, may_save_cache: bool, called: Sequence[str]
+) -> list[Yaml]:
+    """Return a job's steps: the checkout, what it gets from other jobs, its script, its upload.
+
+    `called` has the ids of the jobs that call the project's own workflows.
+    """
     depth = {"fetch-depth": 0} if job.needs_history else {}
     steps = [_action("actions/checkout", "Check out", {"persist-credentials": False, **depth})]
     steps += _restore_cache(job) if job.cache else []
     steps += [] if job.needs_token else _downloads(job)
     steps.append(_script_step(job, plan, settings))
     if names.is_report_job(job.name):
-        steps += _verdict_steps()
+        steps += _verdict_steps(called if job.name == names.REPORT_JOB else ())
     if job.out and job.artifacts:
         folder = _for_expressions(job, job.out)
         inputs = {"name": names.archive_name(folder), "path": folder, "overwrite": True}
@@ -157,14 +163,23 @@ def _at_exit(out: str | None) -> list[str]:
     ]
 
 
-def _verdict_steps() -> list[Yaml]:
+def _verdict_steps(called: Sequence[str]) -> list[Yaml]:
     """Return the steps that follow the merge of the reports.
 
     A job can fail and still leave a green report, and the project's own workflows leave none. The
     summary then says so above that report.
     """
-    has_failed = "contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')"
-    notice = "A job of this run failed or was cancelled. The reports do not show why."
+    # A job that never got a runner is `abandoned`.
+    reasons = [
+        f"contains(needs.*.result, '{one}')" for one in ("failure", "cancelled", "abandoned")
+    ]
+    # A called workflow sees the bot's builds as dispatches, and its own `if` may then skip it.
+    reasons += [
+        f"(github.event_name == 'workflow_dispatch' && needs.{one}.result == 'skipped')"
+        for one in called
+    ]
+    has_failed = " || ".join(reasons)
+    notice = "A job of this run failed, or did not run. The reports do not show why."
     has_report = f"hashFiles('{names.MERGED_FOLDER}/{REPORT}') != ''"
     return [
         {

@@ -97,8 +97,9 @@ class _Renderer:
             triggers |= {"pull_request": {}, "merge_group": {}, "push": {"branches": pushed}}
             triggers |= _schedule(settings.schedules.cache)
         # A new run cancels a waiting one of its group, so only a request's runs share a group.
+        # Its name must differ from what a called workflow makes of `github.workflow` and the ref.
         is_request = "github.event_name == 'pull_request'"
-        group = f"harness-{expression(f'{is_request} && github.ref || github.run_id')}"
+        group = f"harness-build-{expression(f'{is_request} && github.ref || github.run_id')}"
         return self._workflow(triggers, jobs, {"group": group, "cancel-in-progress": True})
 
     def released(self) -> Yaml:
@@ -114,6 +115,10 @@ class _Renderer:
         for job in planned:
             when = f"needs.{self._ids[_RELEASE_JOB]}.result != 'skipped'" if job.is_final else ""
             jobs[job.name] = self._job(job, planned, when, after=[_RELEASE_JOB])
+        if planned:
+            # Any other label starts a run too, whose skipped check would replace a red one.
+            name = f"({is_released}) && '{names.GPU_REPORT_JOB}' || 'not released'"
+            jobs[names.GPU_REPORT_JOB]["name"] = expression(name)
         group = f"harness-gpu-{expression('github.ref')}-{expression('github.event.label.name')}"
         return self._workflow(triggers, jobs, {"group": group, "cancel-in-progress": True})
 
@@ -229,7 +234,10 @@ class _Renderer:
             # A group of the job's is joined only if its `if` holds. A poll that is cancelled while
             # it waits loses nothing, since each one reads all that is new.
             keys["concurrency"] = {"group": "harness-bot"}
-        return keys | {"steps": steps.steps_of(job, self.plan, self.settings, may_save_cache)}
+        called = [self._ids[file] for file in dict.fromkeys(self.settings.workflows)]
+        return keys | {
+            "steps": steps.steps_of(job, self.plan, self.settings, may_save_cache, called)
+        }
 
     def _rights(self, job: Job) -> Yaml:
         if not job.needs_token:

@@ -118,7 +118,15 @@ def test_a_section_that_does_not_say_where_the_harness_is_gets_a_fix(project, ci
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(None, "does not exist"), ("on: push  # workflow_call\n", "can't be called")],
+    [
+        (None, "does not exist"),
+        ("on: push  # workflow_call\n", "can't be called"),
+        ("on: workflow_call\npermissions: read-all\n", "asks for more than 'contents: read'"),
+        (
+            "on: [workflow_call]\njobs: {a: {permissions: {contents: read, issues: read}}}\n",
+            "asks for more than 'contents: read'",
+        ),
+    ],
 )
 def test_a_workflow_of_the_users_that_github_could_not_call_is_refused(project, ci, text, cause):
     configure(project, workflows=["lint.yml"])

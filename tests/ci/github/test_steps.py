@@ -177,7 +177,10 @@ def test_the_final_job_names_a_shard_whose_runner_was_lost(actions):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "result"), [(CPU, "cancelled"), ("lint / ruff", "failure")])
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [(CPU, "cancelled"), ("lint / ruff", "failure"), ("lint / ruff", "abandoned")],
+)
 def test_the_final_job_fails_with_a_job_although_the_reports_are_green(actions, name, result):
     actions.commit(workflows=["lint.yml"])
     actions.start(pull_request())
@@ -185,7 +188,16 @@ def test_the_final_job_fails_with_a_job_although_the_reports_are_green(actions, 
     actions.pretend(name, result)
     final = actions.run(REPORT)
     assert (final.steps["Run"], final.conclusion) == ("success", "failure"), final.log
-    assert "A job of this run failed or was cancelled." in final.summary
+    assert "A job of this run failed, or did not run." in final.summary
+
+
+@pytest.mark.slow
+def test_a_build_of_the_bots_fails_if_a_workflow_of_the_projects_skipped_itself(actions):
+    actions.commit(workflows=["lint.yml"])
+    actions.start(dispatch("main"))
+    actions.pretend(CPU, "success", make_run(passed("test_a"), python=f"{PYTHON}.0"))
+    actions.pretend("lint / ruff", "skipped")
+    assert actions.run(REPORT).steps["Fail with the jobs"] == "failure"
 
 
 @pytest.mark.slow

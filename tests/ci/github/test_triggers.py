@@ -97,6 +97,11 @@ def test_a_label_from_someone_who_may_not_try_runs_no_gpu_job_and_is_not_green(f
     assert LABELLED.jobs(files, failing={RELEASE}) == {RELEASE, GPU_REPORT}
 
 
+def test_another_label_leaves_no_skipped_check_in_the_place_of_the_gpu_result(files):
+    [workflow] = pull_request("labeled", label="bug").workflows(files)
+    assert GPU_REPORT not in {name for job in workflow.jobs for name in (job.name, job.raw_name)}
+
+
 def test_a_red_build_wakes_the_bot_and_a_red_watch_keeps_its_issue(files):
     assert WAKE in dispatch("bors/staging/1").jobs(files, failing={GPU, REPORT})
     assert "harness:watch" in schedule("23 4 * * *").jobs(files, failing=WATCHED)

@@ -159,6 +159,7 @@ def test_only_the_runs_of_one_request_cancel_each_other(files_of):
         return interpolate(run.document["concurrency"]["group"], Scope(run.context))
 
     assert group(pull_request()) == group(pull_request("synchronize"))
+    assert group(pull_request()) != f"harness-{pull_request().ref}"  # a called workflow's usual one
     events = [pull_request(), *(pull_request("labeled", label=one) for one in ("gpu", "bug"))]
     events += [push("main"), dispatch("bors/staging/1")] * 2
     assert len(set(map(group, events))) == len(events)

@@ -6,7 +6,7 @@ the paths of a commit to their text.
 
 import itertools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from graphlib import TopologicalSorter
 
@@ -88,7 +88,12 @@ class Workflow:
         called = [job["uses"] for job in self.document["jobs"].values() if "uses" in job]
         texts = tuple((one, files.get(one.removeprefix("./"))) for one in called)
         #: Each job comes after those that it needs.
-        self.jobs = list(_jobs(files[f"{FOLDER}{file_name}"], texts))
+        self.jobs = list(map(self._named, _jobs(files[f"{FOLDER}{file_name}"], texts)))
+
+    def _named(self, job):
+        if "github." not in job.raw_name:
+            return job
+        return replace(job, name=interpolate(job.raw_name, Scope(self.contexts(job))))
 
     def _inputs(self, context):
         given = context.get("inputs") or {}
@@ -144,10 +149,13 @@ class Workflow:
         ]
 
 
+_RESULTS = ("failure", "abandoned", "cancelled", "success", "skipped")
+
+
 def combined(results):
     """Return the one result of the jobs of a matrix, or of a called workflow."""
     results = set(results)
-    return next(one for one in ("failure", "cancelled", "success", "skipped") if one in results)
+    return next(one for one in _RESULTS if one in results)
 
 
 def _load_file(files, path):
@@ -240,7 +248,7 @@ def _rows(spec):
 def _job(key, row, needed, document, caller):
     spec = document["jobs"][key]
     raw_name = spec.get("name", key)
-    name = interpolate(raw_name, Scope({"matrix": row}))
+    name = interpolate(raw_name, Scope({"matrix": row, "github": {}}))
     if row and name == raw_name:
         name += f" ({', '.join(map(expressions.to_text, row.values()))})"
     needs = tuple(one for ids in needed.values() for one in ids)
