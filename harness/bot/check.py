@@ -34,4 +34,8 @@ def _check_repository(forge: Forge, repo: Repository, target: str) -> Iterator[F
         yield Finding(Grade.OK, "rights", "it can fetch and push")
     except Refused as error:
         yield Finding(Grade.PROBLEM, "rights", error.message, "give the token write access")
+    try:
+        forge.role_of(forge.me())
+    except Refused as error:
+        yield Finding(Grade.PROBLEM, "rights", error.message, "let it read the members' roles")
     yield from forge.configured(matrix.settings).check_setup(repo, target, matrix)

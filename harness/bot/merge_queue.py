@@ -248,7 +248,7 @@ def split_or_reject(ctx: Context, build: Build, judgement: Judgement) -> None:
     [number] = build.requests
     failed, trigger = builds.as_failed(ctx, build, judgement), ctx.settings.trigger
     ctx.update_record(number, approval=None, failed=failed)
-    advice = f"It has left the queue; `{trigger} retry` runs the failed jobs again."
+    advice = f"It has left the queue; {messages.retry_advice(trigger, judgement)}"
     if failed.locks:
         advice += f" `{trigger} why` looks for the cause."
     if ctx.state.green_target != ctx.tip:

@@ -168,6 +168,12 @@ def already_in(target: str) -> str:
     return f"Nothing was done: {code(target)} holds this commit already."
 
 
+def retry_advice(trigger: str, judgement: Judgement) -> str:
+    """Say what `retry` would do about a build that did not pass."""
+    effect = "runs the failed jobs" if judgement.can_rerun else "builds it"
+    return f"`{trigger} retry` {effect} again."
+
+
 def queued_again(resumes: bool) -> str:
     """Say that `retry` has put a request back in the queue, and how much will run."""
     how = "The failed jobs run again, or the whole build if the target has moved"

@@ -86,7 +86,7 @@ def end_try(ctx: Context, build: Build, judgement: Judgement) -> None:
         failed = builds.as_failed(ctx, build, judgement)
         ctx.update_record(number, failed=failed)
         headline = "Try failed" if judgement.ending is Ending.FAILED else "Try gave no answer"
-        advice = f"`{trigger} retry` runs the failed jobs again."
+        advice = messages.retry_advice(trigger, judgement)
         if failed.locks:
             advice += (
                 f" `{trigger} why` looks for the cause, and `{trigger} bisect` only for a release"

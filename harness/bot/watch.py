@@ -93,10 +93,12 @@ def _causes(forge: Forge, judgement: Judgement) -> list[_Cause]:
     causes: dict[tuple[str, ...], _Cause] = {}
     for job in judgement.failed[:MAX_JOBS]:
         for answer in _answers_of(forge, job):
-            known = causes.get(_identity(answer), _Cause(answer, ()))
+            # Without a culprit, only the headline tells one cause from another.
+            name = (*_identity(answer), answer.package or answer.commit or answer.headline)
+            known = causes.get(name, _Cause(answer, ()))
             tests = tuple(dict.fromkeys([*known.answer.tests, *answer.tests]))
             jobs = tuple(dict.fromkeys([*known.jobs, job]))
-            causes[_identity(answer)] = _Cause(structs.replace(known.answer, tests=tests), jobs)
+            causes[name] = _Cause(structs.replace(known.answer, tests=tests), jobs)
     if not causes:
         causes[()] = _Cause(_unknown(judgement.reason, ()), judgement.failed)
     return sorted(causes.values(), key=lambda cause: not cause.answer.confirmed)
@@ -129,8 +131,13 @@ def _identity(answer: BriefAnswer) -> tuple[str, ...]:
 
 
 def _key(causes: Sequence[_Cause]) -> str:
-    facts = sorted((_identity(one.answer), one.suites, sorted(one.answer.tests)) for one in causes)
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+    """Return a text that changes only if a test or a suite gets another answer."""
+    facts = {
+        (_identity(cause.answer), name)
+        for cause in causes
+        for name in ("", *cause.suites, *cause.answer.tests)
+    }
+    return hashlib.sha256(ascii(sorted(facts)).encode()).hexdigest()[:16]
 
 
 def _title(causes: Sequence[_Cause]) -> str:
