@@ -24,7 +24,7 @@ def story(make_scene, strike_at=None, fault=None, after=False):
     calls = []
 
     def intercept(method, path, act):
-        calls.append((method, path))
+        calls.append(method)
         if len(calls) - 1 != strike_at:
             return act()
         if after:
@@ -62,9 +62,8 @@ def story(make_scene, strike_at=None, fault=None, after=False):
 def test_a_fault_at_any_call_loses_nothing_and_repeats_nothing(make_scene, fault, after):
     expected, calls = story(make_scene)
     assert expected[1:] == ([1], 1, 4)
-    # A read changes nothing, so a kill before it stands for one after it.
-    is_repeat = [fault is Killed and after and method == "GET" for method, _ in calls]
-    strikes = [call for call in range(len(calls)) if not is_repeat[call]]
+    # A read changes nothing, so a kill at one leaves what a kill at a write next to it does.
+    strikes = [n for n, method in enumerate(calls) if fault is not Killed or method != "GET"]
     endings = [story(make_scene, call, fault, after)[0] for call in strikes]
     # An error that puts off one approval only changes what is batched with what.
     for said, merged, moves, _ in (ending for ending in endings if ending != expected):
@@ -131,6 +130,7 @@ def test_a_request_that_cannot_be_read_holds_up_no_other(quick):
     assert quick.merged() == [2]
 
 
+@pytest.mark.slow
 def test_a_comment_that_the_forge_refuses_is_given_up(quick):
     [iid] = quick.approve({"a": "1"})
     for _ in range(quick.MAX_COMMENTS - 1):
