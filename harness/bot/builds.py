@@ -30,7 +30,7 @@ def merge_member(ctx: Context, into: str, member: Member) -> Merge:
 
 def forbidden_changes(ctx: Context, into: str, merged: str, member: Member) -> list[str]:
     """Return the workflows that a merge changes without leave. They would set its jobs' rights."""
-    folders = ctx.forge.traits.workflow_folders
+    folders = [f"{path}/" for path in ctx.forge.traits.workflow_paths]
     if not folders or ctx.record(member.request).workflows_allowed == member.sha:
         return []
     # A file or a link in the place of a folder above them replaces them too.
@@ -83,15 +83,20 @@ def launch(ctx: Context, build: Build) -> None:
             return
         ctx.repo.push(build.sha, build.branch, expect=ctx.heads.get(build.branch))
         ctx.log(f"pushed {build.branch} for {ctx.mention(*build.requests) or ctx.target}")
-    if build.pipeline is None and not (build.dispatched or ctx.forge.traits.push_starts_pipeline):
+    if _needs_dispatch(ctx, build):
         # A bot that was killed just after this step has left a pipeline, and GPU time is dear.
         if not ctx.forge.find_pipeline(build.branch, build.sha, ctx.me):
             ctx.forge.start_pipeline(build.branch, build.scope)
-        ctx.put_build(replace(build, dispatched=True))
+        ctx.put_build(replace(build, dispatched=True, started=ctx.now))
     elif build.pipeline and build.rerun_after:
         has_rerun = any(job.id > build.rerun_after for job in ctx.forge.jobs(build.pipeline))
         if not has_rerun:
             ctx.forge.rerun_failed(build.pipeline)
+
+
+def _needs_dispatch(ctx: Context, build: Build) -> bool:
+    is_started = build.dispatched or ctx.forge.traits.push_starts_pipeline
+    return build.pipeline is None and not is_started
 
 
 def _is_unpushed(ctx: Context, build: Build) -> bool:
@@ -135,8 +140,9 @@ def judge(ctx: Context, build: Build) -> Judgement:
 
 def why_overdue(ctx: Context, build: Build) -> str:
     """Return the reason to wait no longer for a build, or "" if there is none."""
-    waited, has_appeared = ctx.now - build.started, build.pipeline is not None
-    return pipelines.why_overdue(build.branch, waited, has_appeared, ctx.settings.timeout)
+    is_missed = build.pipeline is None and not _needs_dispatch(ctx, build)
+    waited = ctx.now - build.started
+    return pipelines.why_overdue(build.branch, waited, not is_missed, ctx.settings.timeout)
 
 
 def _make_again(ctx: Context, build: Build) -> Build | None:
@@ -171,6 +177,16 @@ def as_failed(ctx: Context, build: Build, judgement: Judgement) -> Failed:
     rerun_after = judgement.newest_job if judgement.can_rerun else 0
     approval = ctx.record(build.requests[0]).approval if build.kind is Kind.STAGING else None
     return Failed(replace(build, rerun_after=rerun_after), tuple(dict.fromkeys(locks)), approval)
+
+
+def cancel_late_pipelines(ctx: Context) -> None:
+    """Cancel what has appeared for dropped builds, and forget those that are waited for no more."""
+    for branch, until in ctx.state.late.items():
+        with ctx.attempt():
+            ctx.forge.cancel_pipelines(branch)
+            if ctx.now > until:
+                others = {name: when for name, when in ctx.state.late.items() if name != branch}
+                ctx.update_state(late=others)
 
 
 def discard_unused(ctx: Context) -> None:

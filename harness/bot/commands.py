@@ -164,7 +164,7 @@ def _help(call: Invocation) -> None:
         ("delegate-", "Take that back", approvers),
         ("ping", "Show this request's state", "Anyone"),
     ]
-    if call.ctx.forge.traits.workflow_folders:
+    if call.ctx.forge.traits.workflow_paths:
         rows.insert(-1, ("workflows+", "Let this commit's changed workflows run", approvers))
     lines = [f"| `{settings.trigger} {words}` | {does} | {who} |" for words, does, who in rows]
     call.reply("\n".join(["| Command | What it does | Who may |", "|---|---|---|", *lines]))

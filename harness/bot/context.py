@@ -16,6 +16,7 @@ from harness.ci.matrix import Matrix
 from harness.config import CONFIG_NAME, Config, Project
 from harness.config.ci import CiSettings
 from harness.forge.interface import Forge, Refused, Repository, Unavailable
+from harness.forge.pipelines import APPEARS_WITHIN
 from harness.forge.values import HostedProject, Request, User
 
 
@@ -108,8 +109,8 @@ class Context:
 
     def put_build(self, build: Build) -> Build:
         """Add a build, or replace the one with its number, and return it."""
-        self.drop_builds([build])
-        builds = sorted((*self.state.builds, build), key=lambda one: one.number)
+        others = [other for other in self.state.builds if other.number != build.number]
+        builds = sorted((*others, build), key=lambda one: one.number)
         self.update_state(builds=tuple(builds))
         return build
 
@@ -117,7 +118,12 @@ class Context:
         """Forget builds. Their pipelines and branches are cleared away afterwards."""
         numbers = {build.number for build in builds}
         kept = (build for build in self.state.builds if build.number not in numbers)
-        self.update_state(builds=tuple(kept))
+        late = {
+            build.branch: build.started + APPEARS_WITHIN
+            for build in self.state.builds
+            if build.number in numbers and build.dispatched and build.pipeline is None
+        }
+        self.update_state(builds=tuple(kept), late=self.state.late | late)
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:

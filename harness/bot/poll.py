@@ -50,6 +50,7 @@ class Bot:
         red_target.check_if_due(ctx)
         merge_queue.start_batch(ctx)
         saved = _save(ctx, saved)
+        builds.cancel_late_pipelines(ctx)
         _launch_builds(ctx)
         saved = _save(ctx, saved)
         requests.post_replies(ctx)

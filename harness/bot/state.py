@@ -181,6 +181,8 @@ class State(Struct, frozen=True, kw_only=True):
     green_target: str = ""
     #: While this is set, the queue is held.
     red_target: RedTarget | None = None
+    #: The branches of dropped builds whose pipelines may yet appear, and until when.
+    late: dict[str, float] = {}
 
 
 def encode(state: State) -> str:

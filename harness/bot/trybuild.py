@@ -34,7 +34,8 @@ class _RedRun:
 
     build: Build
     job: Job
-    #: A commit on top of the build's merge, whose only file is the job's report.
+    #: A commit on top of the build's merge that adds the job's report. It keeps the other files,
+    #: since a token may be forbidden to push a commit that deletes workflows.
     report: str
 
 

@@ -108,7 +108,7 @@ def on_request(matrix: Matrix, run_suite: Callable[[Path], int], time_left: Time
 def _take_sent_report(project: Project, folder: Path) -> bool:
     """Write the report that the bot has sent into a folder, and say whether there is one.
 
-    It is the only file of the merge's third parent. That commit's own parent is the merge that the
+    It is a file of the merge's third parent. That commit's own parent is the merge that the
     report is of. It has the same files as this one, and is checked out in its place.
     """
     root = project.root

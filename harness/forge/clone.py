@@ -129,7 +129,13 @@ class Clone:
 
     def commit_file(self, parent: str | None, path: str, text: str) -> str:
         blob = self._git("hash-object", "-w", "--stdin", stdin=text)
-        tree = self._git("mktree", stdin=f"100644 blob {blob}\t{path}\n")
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if parent:
+                self._git("read-tree", parent, **env)
+            entry = f"100644,{blob},{path}"
+            self._git("update-index", "--add", "--replace", "--cacheinfo", entry, **env)
+            tree = self._git("write-tree", **env)
         return self.commit(tree, [parent] if parent else [], f"Update {path}", 0)
 
     def push(self, commit: str, branch: str, expect: str | None) -> None:

@@ -69,7 +69,7 @@ class Repository(Protocol):
         """
 
     def commit_file(self, parent: str | None, path: str, text: str) -> str:
-        """Make a commit that holds this one file and nothing else."""
+        """Make a commit with the files of `parent`, if there is one, and with this file."""
 
     def commit_folder(self, parent: str, source: Path, folder: str, message: str) -> str:
         """Make a commit like `parent`, with `folder` replaced by the one under `source`."""

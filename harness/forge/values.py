@@ -29,8 +29,8 @@ class Traits:
     skip_words: str
     #: The push of a build's branch starts its pipeline. Otherwise, `start_pipeline` must.
     push_starts_pipeline: bool = True
-    #: The folders whose files decide a pipeline's rights. A change to them needs leave to be built.
-    workflow_folders: tuple[str, ...] = ()
+    #: The files and folders that decide a pipeline's rights. A change to them needs leave to run.
+    workflow_paths: tuple[str, ...] = ()
     #: A browser can show or download one file of a job's upload, and not only the whole archive.
     serves_files: bool = True
 

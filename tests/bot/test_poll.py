@@ -227,3 +227,12 @@ def test_a_damaged_or_newer_state_is_left_as_it_is(quick, text, said):
     with pytest.raises(InputError, match=said):
         quick.poll()
     assert quick.head("bors/state") == damaged
+
+
+def test_a_new_bot_does_not_read_the_requests_that_have_long_been_quiet(quick):
+    for number in range(5):
+        iid = quick.open({f"f{number}": "1"})
+    quick.tick(48 * 3600)
+    quick.poll()
+    assert not [call for call in quick.calls if re.search("/(notes|comments)", call)]
+    assert "Pong" in quick.ask(iid, "bors ping")

@@ -64,7 +64,8 @@ def test_why_sends_the_red_jobs_report_to_the_same_merge_though_the_target_has_m
     assert [job.name for job in pipeline.jobs] == [SEARCH]
     assert trailers.asks_why(repo.message(pipeline.sha))
     assert (tuple(merged), repo.files(pipeline.sha)) == (repo.parents(red.sha), repo.files(red.sha))
-    assert (repo.parents(sent), repo.files(sent)) == ((red.sha,), {"report.json": RED.decode()})
+    assert repo.parents(sent) == (red.sha,)
+    assert repo.files(sent) == {**repo.files(red.sha), "report.json": RED.decode()}
 
 
 @pytest.mark.parametrize(

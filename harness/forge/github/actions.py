@@ -78,11 +78,13 @@ class Actions(GitHubRepository):
             self.pipeline(pipeline_id) if any(job.conclusion == "failure" for job in own) else None
         )
         is_green = bool(run and run.status is Status.PASSED)
-        # A generated job that was skipped is no part of this kind of build.
+        # A generated job that was skipped is no part of this kind of build. One that was cancelled
+        # before its shards were made has a name that no rerun would replace.
         return [
             job.translate(may_fail=is_green and job.conclusion == "failure" and job in own)
             for job in listed
-            if job.conclusion != "skipped" or not job.name.startswith(names.PREFIX)
+            if not job.name.startswith(names.PREFIX)
+            or (job.conclusion != "skipped" and "${{" not in job.name)
         ]
 
     def job(self, job_id: int) -> Job | None:
@@ -144,7 +146,8 @@ class Actions(GitHubRepository):
                 for one in uploads
                 if one.created_at and start <= one.created_at <= (end or one.created_at)
             ]
-        return max(uploads, key=lambda upload: upload.id, default=None)
+        # The ids of uploads do not rise with time.
+        return max(uploads, key=lambda one: (str(one.created_at), one.id), default=None)
 
     def pipelines_url(self, project: HostedProject, branch: str) -> str:
         return f"{project.url}/actions?query={quote(f'branch:{branch}', safe='')}"

@@ -25,7 +25,12 @@ _CONCLUSIONS = {
     "action_required": Status.MANUAL,
 }
 #: `error` is what a CI reports when it could not test, as GitLab does for a cancelled pipeline.
-_STATES = {"success": Status.PASSED, "failure": Status.FAILED, "error": Status.CANCELLED}
+_STATES = {
+    "success": Status.PASSED,
+    "failure": Status.FAILED,
+    "error": Status.CANCELLED,
+    "skipped": Status.SKIPPED,
+}
 #: The steps that the runner adds before a job's own.
 _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 
@@ -92,8 +97,8 @@ class Side(Struct, frozen=True):
     repo: Repository | None = None
 
 
-class Label(Struct, frozen=True):
-    """A label."""
+class Named(Struct, frozen=True):
+    """Something of which we read only the name, such as a label."""
 
     name: str
 
@@ -110,7 +115,7 @@ class PullRequest(Struct, frozen=True):
     user: User | None = None
     draft: bool = False
     merged_at: datetime | None = None
-    labels: tuple[Label, ...] = ()
+    labels: tuple[Named, ...] = ()
     html_url: str = ""
 
     def translate(self) -> values.Request:
@@ -143,7 +148,7 @@ class Event(Struct, frozen=True):
 
     event: str
     created_at: datetime
-    label: Label | None = None
+    label: Named | None = None
 
 
 class Comment(Struct, frozen=True):
@@ -274,10 +279,14 @@ class CommitStatus(Struct, frozen=True):
     status: str = ""
     creator: User | None = None
     target_url: str | None = None
+    description: str | None = None
 
     def translate(self) -> values.Job:
         """Return the job that this status stands for."""
         state = self.state or self.status
+        # GitLab reports a pipeline that it has skipped as a success, and tells only in words.
+        if state == "success" and (self.description or "").startswith("Pipeline skipped"):
+            state = "skipped"
         return values.Job(
             id=self.id,
             name=self.context,

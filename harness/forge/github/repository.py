@@ -38,7 +38,7 @@ TRAITS = Traits(
     skip_words="ci[ _-]skip|skip[ _-]ci|no ci|skip actions|actions skip",
     # A push with the default token starts no workflow.
     push_starts_pipeline=False,
-    workflow_folders=(".github/workflows/", ".github/actions/"),
+    workflow_paths=(".github/workflows", ".github/actions"),
     serves_files=False,
 )
 

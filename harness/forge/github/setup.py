@@ -5,15 +5,13 @@ Much of a repository's settings is shown to admins alone. What the token may not
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
-import yaml
 from msgspec import Struct
 
 from harness.base.errors import InputError
 from harness.base.text import gist, some
 from harness.ci import branches
-from harness.ci.github import workflows
+from harness.ci.github import own, workflows
 from harness.ci.matrix import Matrix
 from harness.ci.plan import TOKEN_ENVIRONMENT, tags_of
 from harness.config import GitHub
@@ -26,6 +24,8 @@ from harness.forge.values import Finding, Grade, User
 _STOP_LANDING = (
     *("update", "pull_request", "merge_queue"),
     *("required_linear_history", "required_signatures", "required_deployments"),
+    # The checks of a dispatched run don't count towards these.
+    *("required_status_checks", "workflows", "code_scanning"),
 )
 _STOP_BUILDS = (*_STOP_LANDING, "creation", "deletion")
 _OWN_TOKEN = "give the bot a token of its own, as docs/github.md describes"
@@ -43,7 +43,7 @@ class _Workflow(Struct, frozen=True):
 
 class _Runner(Struct, frozen=True):
     status: str
-    labels: tuple[payloads.Label, ...]
+    labels: tuple[payloads.Named, ...]
 
 
 class _Environment(Struct, frozen=True):
@@ -176,7 +176,7 @@ class _Setup:
                 yield Finding(Grade.PROBLEM, "workflows", f"{name} is {state}", fix)
         tip = self.repo.heads()[self.target]
         for path in [] if self._has_default_token else states:
-            if _runs_on_build_branches(self.repo.read(tip, path) or ""):
+            if own.runs_on_build_branches(self.repo.read(tip, path) or ""):
                 message = (
                     f"{path} runs on the bot's pushes, and would hand its secrets to tried code"
                 )
@@ -185,12 +185,12 @@ class _Setup:
 
     def runners(self) -> Iterator[Finding]:
         wanted = {tags_of(self.matrix, lock_id) for lock_id in self.matrix.lock_ids()}
-        if not (own := sorted(tags for tags in wanted if "self-hosted" in tags)):
+        if not (self_hosted := sorted(tags for tags in wanted if "self-hosted" in tags)):
             yield Finding(Grade.OK, "runners", "no job asks for a self-hosted runner")
             return
         runners = self.api.get_all(f"{self.root}/actions/runners", list[_Runner], "runners")
         online = [{x.name.lower() for x in one.labels} for one in runners if one.status == "online"]
-        for tags in own:
+        for tags in self_hosted:
             labels = ", ".join(tags)
             if any({tag.lower() for tag in tags} <= has for has in online):
                 yield Finding(Grade.OK, "runners", f"a runner with the labels {labels} is online")
@@ -214,37 +214,16 @@ class _Setup:
             yield Finding(Grade.PROBLEM, "runners", message, fix)
 
     def environment(self) -> Iterator[Finding]:
-        found = self.api.get(f"{self.root}/environments/{TOKEN_ENVIRONMENT}", _Environment)
-        if found.deployment_branch_policy:
-            yield Finding(Grade.OK, "token", f"only chosen branches may use {TOKEN_ENVIRONMENT}")
+        path = f"{self.root}/environments/{TOKEN_ENVIRONMENT}"
+        policy, allowed = self.api.get(path, _Environment).deployment_branch_policy or {}, []
+        # The other policy, for protected branches, admits all if none has a classic rule.
+        if policy.get("custom_branch_policies"):
+            path += "/deployment-branch-policies"
+            allowed = self.api.get_all(path, list[payloads.Named], "branch_policies")
+        default = self.api.get(self.root, payloads.Repository).default_branch
+        if [pattern.name for pattern in allowed] == [default]:
+            yield Finding(Grade.OK, "token", f"only {default} may use {TOKEN_ENVIRONMENT}")
         else:
-            message = f"any branch may use the environment {TOKEN_ENVIRONMENT}, and so the token"
-            fix = "under Settings > Environments, limit it to the default branch"
+            message = f"the environment {TOKEN_ENVIRONMENT} is not limited to the branch {default}"
+            fix = "under Settings > Environments, select that branch alone, to keep the token safe"
             yield Finding(Grade.PROBLEM, "token", message, fix)
-
-
-def _runs_on_build_branches(text: str) -> bool:
-    """Say whether the push of a try's branch starts a workflow."""
-    try:
-        events = yaml.load(text, yaml.BaseLoader)["on"]
-        if not isinstance(events, dict):
-            return "push" in ([events] if isinstance(events, str) else events)
-        filters = events["push"] or {}
-        if "branches" in filters:
-            return _matches_try_branch(filters["branches"])
-        if "branches-ignore" in filters:
-            return not _matches_try_branch(filters["branches-ignore"])
-        return not {"tags", "tags-ignore"} & set(filters)
-    except (yaml.YAMLError, TypeError, KeyError, AttributeError, RecursionError):
-        return False
-
-
-def _matches_try_branch(patterns: str | list[str]) -> bool:
-    """Say whether a branch filter takes a try's branch. The last pattern that fits decides."""
-    branch, is_taken = f"{branches.TRY}1-1", False
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        # A single star stops at a slash.
-        is_deep = "**" in pattern or pattern.count("/") == branch.count("/")
-        if is_deep and fnmatchcase(branch, pattern.removeprefix("!")):
-            is_taken = not pattern.startswith("!")
-    return is_taken

@@ -23,6 +23,9 @@ from harness.forge.values import (
     User,
 )
 
+#: The first of these that any status has is the pipeline's.
+_NO_PASS = (Status.RUNNING, Status.FAILED, Status.CANCELLED, Status.SKIPPED)
+
 
 class _Tip(Struct, frozen=True):
     """The commit of a branch. Gitea gives its `sha` as `id`."""
@@ -38,7 +41,12 @@ class _Branch(Struct, frozen=True):
 class Statuses(GitHubRepository):
     """A repository whose builds are decided by commit statuses. `Forge` documents the methods."""
 
-    traits = replace(TRAITS, push_starts_pipeline=True)
+    # A status does not show which jobs ran, so a change to a mirror's CI files needs leave too.
+    traits = replace(
+        TRAITS,
+        push_starts_pipeline=True,
+        workflow_paths=(*TRAITS.workflow_paths, ".gitlab", ".gitlab-ci.yml"),
+    )
 
     def remove_stale_label(self, request: Request) -> str | None:
         return None  # No generated workflow listens to a label.
@@ -58,7 +66,7 @@ class Statuses(GitHubRepository):
         jobs = self.jobs(pipeline_id)
         seen = {job.status for job in jobs}
         status = next(
-            (one for one in (Status.RUNNING, Status.FAILED, Status.CANCELLED) if one in seen),
+            (one for one in _NO_PASS if one in seen),
             Status.PASSED if len(jobs) == len(set(self._settings.statuses)) else Status.RUNNING,
         )
         page = f"{self._api.site}/{self._server.project}/commit/{pipeline_id}"

@@ -6,6 +6,7 @@ from harness.ci import names
 from harness.forge.values import JobExit
 from tests.support.forge.runners import CPU, GPU, REPORT, Exit, failing
 from tests.support.forge.scene import BUILD
+from tests.support.forge.server import Reply
 from tests.support.forge.simulation import Killed
 
 LOST = {"reason": "runner_system_failure"}
@@ -148,3 +149,29 @@ def test_only_a_token_of_its_own_can_push_changed_workflows(hosted):
     hosted.use_own_token()
     hosted.ask(iid, "bors try")
     assert hosted.running()
+
+
+def test_a_run_that_appears_after_its_try_was_cancelled_is_cancelled_too(quick):
+    quick.run_delay, iid = 30, quick.open({"a": "1"})
+    for command in ("try", "try-"):
+        quick.ask(iid, f"bors {command}")
+    for seconds in (60, 600):
+        quick.tick(seconds)
+        quick.poll()
+        assert [run.status for run in quick.builds()] == ["canceled"]
+    quick.calls.clear()
+    quick.poll()
+    assert not [call for call in quick.calls if "/actions/" in call]
+
+
+def test_the_wait_for_a_run_begins_with_its_dispatch(quick):
+    [iid] = quick.approve({"a": "1"})
+    quick.intercept = lambda method, path, act: Reply(502, {}) if "dispatch" in path else act()
+    assert quick.bot.poll()
+    quick.run_delay, quick.intercept = 30, lambda method, path, act: act()
+    for seconds in (1800, 10, 30):
+        quick.tick(seconds)
+        quick.poll()
+    quick.finish()
+    assert quick.merged() == [iid]
+    assert len(quick.answers(iid)) == 2

@@ -28,7 +28,7 @@ def sound(make_scene):
     """A set-up with nothing to complain of, as an admin's token sees it."""
     scene = make_scene(token="HARNESS_TOKEN")
     scene.use_own_token()
-    scene.roles["bot"], scene.environments[TOKEN_ENVIRONMENT] = "admin", True
+    scene.roles["bot"], scene.environments[TOKEN_ENVIRONMENT] = "admin", ["main"]
     return scene
 
 
@@ -70,8 +70,8 @@ FLAWS = {
     "problem: a fork can bring a workflow of its own": lambda s: setattr(
         s, "fork_approval", "first_time_contributors"
     ),
-    "problem: any branch may use the environment": lambda s: s.environments.update(
-        {TOKEN_ENVIRONMENT: False}
+    "warning: the ruleset 'checks' stops a landing": lambda s: s.rulesets.append(
+        Ruleset("checks", ("main",), ("required_status_checks",))
     ),
 }
 
@@ -80,6 +80,13 @@ FLAWS = {
 def test_each_flaw_gets_one_complaint(sound, said):
     FLAWS[said](sound)
     assert [line[: len(said)] for line in complaints(sound)] == [said]
+
+
+@pytest.mark.parametrize("allowed", [None, "protected", ["*"], ["main", "bors/**"]])
+def test_the_tokens_environment_must_be_limited_to_the_default_branch(sound, allowed):
+    sound.environments[TOKEN_ENVIRONMENT] = allowed
+    said = "problem: the environment harness-bot is not limited to the branch main"
+    assert complaints(sound) == [said]
 
 
 def test_a_token_that_cannot_push_is_a_problem(sound):

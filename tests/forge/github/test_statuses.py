@@ -128,3 +128,20 @@ def test_a_kill_after_any_write_loses_nothing_and_repeats_nothing(make_scene):
     assert expected == (["Commit", "**Landed**"], [1], 1, 1)
     endings = [story(make_scene(statuses=NAMES), write)[0] for write in range(writes)]
     assert endings == [expected] * writes
+
+
+def test_the_success_of_a_pipeline_that_gitlab_has_skipped_lands_nothing(scene):
+    [iid] = scene.approve({"a": "1"})
+    scene.poll()
+    for name in NAMES:
+        scene.set_status(
+            builds(scene)[0], name, "success", description="Pipeline skipped on GitLab"
+        )
+    scene.poll()
+    assert "the pipeline was skipped" in scene.last(iid)
+    assert not scene.moves
+
+
+@pytest.mark.parametrize("path", [".gitlab-ci.yml", ".gitlab/harness.yml"])
+def test_a_change_to_the_mirrors_jobs_needs_the_word(scene, path):
+    assert "changes the workflows" in scene.ask(scene.open({path: "{}"}), "bors try")

@@ -54,7 +54,8 @@ class MemoryClone:
         return self._store(parents, self.repo.files(self._own(like, *parents)), message, when)
 
     def commit_file(self, parent, path, text):
-        return self._store([self._own(parent)] if parent else [], {path: text}, "Update")
+        files = self.repo.files(self._own(parent)) if parent else {}
+        return self._store([parent] if parent else [], {**files, path: text}, "Update")
 
     def check_push(self, commit, branch):
         if denial := self.world.denial("bot", branch):

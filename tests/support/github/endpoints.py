@@ -179,9 +179,18 @@ def statuses(call, ref):
 
 @serves("repos/get-environment")
 def environment(call, environment_name):
-    is_limited = one([call.world.environments.get(environment_name)])
-    policy = {"protected_branches": False, "custom_branch_policies": True} if is_limited else None
+    [allowed] = one(
+        [[v] for name, v in call.world.environments.items() if name == environment_name]
+    )
+    is_custom = allowed != "protected"
+    policy = allowed and {"protected_branches": not is_custom, "custom_branch_policies": is_custom}
     return shown("environment", name=environment_name, deployment_branch_policy=policy)
+
+
+@serves("repos/list-deployment-branch-policies")
+def branch_policies(call, environment_name):
+    patterns = [{"name": name} for name in call.world.environments[environment_name]]
+    return {"total_count": len(patterns), "branch_policies": patterns}
 
 
 # Pull requests and issues

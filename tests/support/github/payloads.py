@@ -131,7 +131,7 @@ def activity(world, ref, move):
 
 def status(world, one):
     fields = {"id": one.id, "context": one.context, "state": one.state, "target_url": one.url}
-    return shown("status", **fields, creator=user(world, one.user))
+    return shown("status", **fields, description=one.description, creator=user(world, one.user))
 
 
 def run(world, one):

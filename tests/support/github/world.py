@@ -105,6 +105,7 @@ class Status:
     state: str
     user: str
     url: str | None
+    description: str | None
 
 
 class World:
@@ -125,7 +126,7 @@ class World:
         self.rulesets, self.classic_rules = [], []
         self.runners = [Runner("gpu", ("self-hosted", "Linux", "gpu"))]
         self.disabled_workflows, self.fork_approval = [], "all_external_contributors"
-        #: Whether only chosen branches may use an environment, by its name.
+        #: Who may use each environment: the branches of some patterns, `protected`, or None: all.
         self.environments = {}
         #: (id, old, new, user, time) for each move of a branch, by its repository and its name.
         self.activity = defaultdict(list)
@@ -354,5 +355,5 @@ class World:
     def cancel(self, pipeline):
         pipeline.cancel()
 
-    def set_status(self, sha, context, state, user="ci", url=None):
-        self.statuses[sha].append(Status(next(self.ids), context, state, user, url))
+    def set_status(self, sha, context, state, user="ci", url=None, description=None):
+        self.statuses[sha].append(Status(next(self.ids), context, state, user, url, description))
