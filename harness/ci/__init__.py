@@ -1,7 +1,7 @@
 """A project's CI jobs: which there are, how they are written for a forge, and what they do.
 
 - `matrix.py` says which locks get a job, and which jobs a try or a landing requires.
-- `plan.py` describes every job as frozen values that belong to no forge.
+- `plan.py` describes every job with the frozen values of `jobs.py`, which belong to no forge.
 - `gitlab.py` and `github/` render a plan as that forge's YAML, and keep the project's files in step
   with it. `forges.py` chooses between them, and `yaml_text.py` writes the text for both.
 - `names.py` spells the names of the jobs and the folders of their reports, and reads names back.

@@ -15,17 +15,9 @@ from typing import assert_never
 from harness.base.errors import Exit, InputError
 from harness.base.files import read_text, write_all
 from harness.ci import branches, names, trailers
+from harness.ci.jobs import TOKEN_ENVIRONMENT, WATCHING, Artifacts, Cache, Event, Job, Plan
 from harness.ci.matrix import Matrix
-from harness.ci.plan import (
-    TOKEN_ENVIRONMENT,
-    WATCHING,
-    Artifacts,
-    Cache,
-    Event,
-    Job,
-    Plan,
-    plan_jobs,
-)
+from harness.ci.plan import plan_jobs
 from harness.ci.yaml_text import HEADER, Yaml, dump
 from harness.config import CONFIG_NAME, Project
 from harness.model import LockId

@@ -18,8 +18,8 @@ from harness.base.files import cache_dir, write_atomic
 from harness.base.git import git, resolve
 from harness.base.text import gist, seconds
 from harness.ci import names
+from harness.ci.jobs import WATCHING
 from harness.ci.matrix import Matrix
-from harness.ci.plan import WATCHING
 from harness.config import Project
 from harness.reports.screen import warn
 from harness.runs import store

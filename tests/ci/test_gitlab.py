@@ -19,7 +19,7 @@ from harness.ci.gitlab import (
     render_jobs,
     time_left,
 )
-from harness.ci.plan import WATCHING
+from harness.ci.jobs import WATCHING
 from harness.cli import call
 from harness.config import load_project
 from harness.forge.pipelines import Ending, fetch_and_judge

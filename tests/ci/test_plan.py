@@ -4,8 +4,9 @@ import pytest
 
 from harness.ci import names
 from harness.ci.gitlab import matrix_of
+from harness.ci.jobs import Event
 from harness.ci.matrix import Selection
-from harness.ci.plan import Event, plan_jobs
+from harness.ci.plan import plan_jobs
 from tests.support.forge.runners import CPU, GPU, REPORT
 from tests.support.gitlab.scene import parse_project, project_files
 

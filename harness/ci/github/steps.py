@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from harness.base.errors import InputError
 from harness.ci import names
 from harness.ci.github.running import DEADLINE
-from harness.ci.plan import TOOL_FOLDER, Job, Plan
+from harness.ci.jobs import TOOL_FOLDER, Job, Plan
 from harness.ci.yaml_text import Yaml
 from harness.config import CONFIG_NAME, GitHub
 from harness.config.ci import Role

@@ -14,8 +14,9 @@ from msgspec import structs
 from harness.ci import branches, names
 from harness.ci.github import steps
 from harness.ci.github.steps import expression
+from harness.ci.jobs import TOKEN_ENVIRONMENT, WATCHING, Event, Job, Plan
 from harness.ci.matrix import Matrix
-from harness.ci.plan import TOKEN_ENVIRONMENT, WATCHING, Event, Job, Plan, plan_jobs
+from harness.ci.plan import plan_jobs
 from harness.ci.yaml_text import Yaml
 from harness.config import GitHub, Project
 

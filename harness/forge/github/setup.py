@@ -12,8 +12,9 @@ from harness.base.errors import InputError
 from harness.base.text import gist, some
 from harness.ci import branches
 from harness.ci.github import own, workflows
+from harness.ci.jobs import TOKEN_ENVIRONMENT
 from harness.ci.matrix import Matrix
-from harness.ci.plan import TOKEN_ENVIRONMENT, tags_of
+from harness.ci.plan import tags_of
 from harness.config import GitHub
 from harness.forge.github import payloads, safety
 from harness.forge.github.api import Api

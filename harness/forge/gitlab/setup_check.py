@@ -12,8 +12,8 @@ from harness.base.errors import InputError
 from harness.base.text import gist, some
 from harness.ci import branches, names
 from harness.ci import gitlab as ci
+from harness.ci.jobs import TOKEN_ENVIRONMENT
 from harness.ci.matrix import Matrix
-from harness.ci.plan import TOKEN_ENVIRONMENT
 from harness.config.ci import Role
 from harness.forge.gitlab import payloads, safety
 from harness.forge.gitlab.api import PAGE, TOKEN, Api, Missing

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from harness.bot.check import check
-from harness.ci.plan import TOKEN_ENVIRONMENT
+from harness.ci.jobs import TOKEN_ENVIRONMENT
 from harness.forge.values import Grade
 from tests.support.github.world import Ruleset
 
