@@ -19,6 +19,10 @@ from harness.base.git import git, resolve, try_git
 from harness.base.text import gist
 
 
+class NoSubmodules(MachineError):
+    """The submodules of a commit can't be had. Those of an old commit may be gone for good."""
+
+
 def cache_folder(kind: str, key: str | bytes) -> Path:
     """Return the folder in the cache for one repository, such as the mirror of an address."""
     digest = hashlib.sha256(key.encode() if isinstance(key, str) else key).hexdigest()
@@ -117,7 +121,7 @@ def _update_submodules(tree: Path, commit: str, origins: Iterable[str]) -> None:
         if try_git(tree, *relative).code:
             break
     message = f"can't check out the submodules of {commit[:12]}: {causes[0]}"
-    raise MachineError(message, "check the network, then run again")
+    raise NoSubmodules(message, "check the network, then run again")
 
 
 def mirror(address: str, commits: Iterable[str] | None = None) -> Path:

@@ -163,7 +163,8 @@ def as_hold_reason(culprit: Culprit, *, name_partner: bool = False) -> str:
     subject = headline(culprit)
     if name_partner and culprit.together_with:
         subject += f", together with {culprit.together_with[0]},"
-    return f"{subject} turns tests red: {culprit.error}"
+    # An address differs in each run, and a hold that changes would look like a new one.
+    return f"{subject} turns tests red: {re.sub(r'0x[0-9a-f]{8,}', '0x...', culprit.error)}"
 
 
 # In a terminal

@@ -13,7 +13,8 @@
 - `messages.py` words the short replies, and `results.py` the comments that end a build.
 - `answers.py` words what `harness why` has found in a job.
 - `check.py` tests a set-up. `propose.py` keeps the request of the scheduled bump, and `watch.py`
-  the issue of the watched suites. These three are no part of a poll.
+  the issue of the watched suites, which remembers through `watch_mark.py`. They are no
+  part of a poll.
 
 To add a command, give it a value and a word in `parser.py`; then, in `commands.py`, a function, a
 case in `_run` and a row in the help.

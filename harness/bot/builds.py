@@ -5,6 +5,7 @@ branch of its own, and starts a pipeline. Each later poll calls `follow`, until 
 given an answer or has run out of time. Then `discard_unused` deletes the branch.
 """
 
+import posixpath
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -31,6 +32,9 @@ def merge_member(ctx: Context, into: str, member: Member) -> Merge:
 def forbidden_changes(ctx: Context, into: str, merged: str, member: Member) -> list[str]:
     """Return the workflows that a merge changes without leave. They would set its jobs' rights."""
     folders = [f"{path}/" for path in ctx.forge.traits.workflow_paths]
+    if folders and (source := ctx.settings.install or ctx.matrix.project.config.gitlab.install):
+        # A committed wheel of the harness judges each build, and later runs with the bot's token.
+        folders.append(f"{posixpath.normpath(source)}/")
     if not folders or ctx.record(member.request).workflows_allowed == member.sha:
         return []
     # A file or a link in the place of a folder above them replaces them too.

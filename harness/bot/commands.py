@@ -91,7 +91,7 @@ class Invocation:
             if not (push and push.commit == head and push.at < self.comment.created_at):
                 raise InputError(
                     f"the request changed after that comment, and is at {head[:10] or 'no commit'}",
-                    "review what changed, and comment again",
+                    "check for a push, and comment again with the full id of the commit you read",
                 )
         return Member(self.number, head)
 

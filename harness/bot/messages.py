@@ -51,7 +51,8 @@ def job_list(jobs: Sequence[Job]) -> str:
     lines = []
     for job in jobs:
         cause = f" ({job.failure_label})" if job.failure_label else ""
-        lines.append(f"{link(code(job.name), job.url)} on {_runner(job.runner)}{cause}")
+        where = "" if job.is_trigger else f" on {_runner(job.runner)}"
+        lines.append(f"{link(code(job.name), job.url)}{where}{cause}")
     return bullets(lines)
 
 
@@ -144,8 +145,9 @@ def changes_workflows(files: Sequence[str], trigger: str, command: str) -> str:
     """Say that a request is not built, since nobody has allowed its changes to the workflows."""
     after = " The approval is withdrawn." if command == "r+" else ""
     return (
-        "This request changes the workflows, which would then run with this repository's runners "
-        f"and secrets.{after} Once someone who may approve has read the changes, they can comment "
+        "This request changes the workflows or the harness that they install, which would then "
+        f"run with this repository's runners and secrets.{after} Once someone who may approve has "
+        "read the changes, they can comment "
         f"`{trigger} {command} workflows+`.\n\n{bullets([code(name) for name in files])}"
     )
 

@@ -14,26 +14,28 @@ from msgspec import structs
 from harness.base.errors import InputError
 from harness.base.redact import redact
 from harness.base.text import excerpt, gist, shorten, some
-from harness.bot import answers
+from harness.bot import answers, watch_mark
 from harness.bot.messages import bullets, link
+from harness.bot.watch_mark import Claim, Mark
 from harness.ci import names
 from harness.ci.matrix import Matrix
 from harness.forge import artifacts, pipelines
 from harness.forge.artifacts import ReportFolder
 from harness.forge.interface import Forge
 from harness.forge.pipelines import Ending, Judgement
-from harness.forge.values import Job, Status
+from harness.forge.values import Issue, Job, Status
 from harness.reports.findings import Findings
 from harness.reports.markdown import block, code
 from harness.why.result import BriefAnswer, Kind
 
 #: The issue shows this many causes, and this many of them with a report for the upstream project.
 MAX_CAUSES, MAX_UPSTREAM_REPORTS = 10, 3
-MAX_UPSTREAM_CHARACTERS = 12_000
+MAX_UPSTREAM_CHARACTERS = 8_000
 #: The uploads of this many failed jobs are read.
 MAX_JOBS = 50
 
-_KEY = re.compile(r"<!-- harness-watch (\w+) -->\s*\Z")
+#: The key ends with this once the issue has been told that a green run proved nothing.
+_DOUBTED = "_doubted"
 
 
 @dataclass(frozen=True)
@@ -55,26 +57,55 @@ def keep_issue(forge: Forge, matrix: Matrix, pipeline_id: int) -> str:
     judgement = _judge(forge, matrix, pipeline_id)
     assert judgement.pipeline
     where = link(f"pipeline {pipeline_id}", judgement.pipeline.url)
-    issue = next((one for one in forge.own_issues() if _KEY.search(one.body[-100:])), None)
+    marked = ((one, watch_mark.read(one.body)) for one in forge.own_issues())
+    issue, mark = next(((one, mark) for one, mark in marked if mark), (None, None))
     if judgement.ending is Ending.PASSED:
-        if issue is None:
-            return "The watched suites are green."
-        forge.close_issue(issue.number)
-        forge.comment_on_issue(issue.number, f"The watched suites are green again: {where}.")
-        return f"Closed {issue.url}"
+        if issue and mark:
+            return _close_if_tested(forge, judgement, issue, mark, where)
+        return "The watched suites are green."
     # Without the answer of every job, a cause that is absent may only be hidden.
     if judgement.ending is not Ending.FAILED or (issue and judgement.machine_failed):
         return f"Nothing was changed: {judgement.reason or 'jobs failed through their machines'}."
     causes = _causes(forge, judgement)
-    key, title = _key(causes), redact(_title(causes))
-    body = f"{redact(_body(causes, where))}\n\n<!-- harness-watch {key} -->"
-    if issue is None:
+    new, title = Mark(_key(causes), tuple(_claims(matrix, causes))), redact(_title(causes))
+    body = f"{redact(_body(causes, where))}\n\n{watch_mark.write(new)}"
+    if not (issue and mark):
         return f"Opened {forge.create_issue(title, body).url}"
-    if key in _KEY.findall(issue.body[-100:]):
+    if mark.key.removesuffix(_DOUBTED) == new.key:
         return f"Left {issue.url} as it is: the answer is the same."
     forge.update_issue(issue.number, title, body)
     forge.comment_on_issue(issue.number, f"The answer has changed with {where}; see above.")
     return f"Updated {issue.url}"
+
+
+def _close_if_tested(
+    forge: Forge, judgement: Judgement, issue: Issue, mark: Mark, where: str
+) -> str:
+    """Close the issue after a green run, or else say once why that run proves nothing."""
+    runs = artifacts.merged_runs(forge, judgement.jobs)
+    doubts = watch_mark.doubts(mark, runs) if runs else ["Its report can't be read."]
+    if not doubts:
+        forge.close_issue(issue.number)
+        forge.comment_on_issue(issue.number, f"The watched suites are green again: {where}.")
+        return f"Closed {issue.url}"
+    if not mark.key.endswith(_DOUBTED):
+        told = Mark(mark.key + _DOUBTED, mark.claims)
+        forge.update_issue(issue.number, issue.title, watch_mark.replace(issue.body, told))
+        forge.comment_on_issue(
+            issue.number,
+            f"The watched suites are green in {where}, but it did not test what was broken. "
+            f"If that is as you want it, close this issue.\n\n{redact(bullets(doubts))}",
+        )
+    return f"Left {issue.url} open: {doubts[0]}"
+
+
+def _claims(matrix: Matrix, causes: Sequence[_Cause]) -> Iterator[Claim]:
+    nightlies = {lock_id.suite for lock_id in matrix.lock_ids() if matrix.is_nightly(lock_id)}
+    pairs = [(cause.answer, suite) for cause in causes for suite in cause.suites]
+    for answer, suite in pairs[:MAX_CAUSES]:
+        tests = tuple(redact(test) for test in answer.tests[:3] if len(test) <= 200)
+        culprit = (answer.package, answer.first_bad) if suite in nightlies else (None, None)
+        yield Claim(suite, tests, *(redact(one or "")[:100] for one in culprit))
 
 
 def _judge(forge: Forge, matrix: Matrix, pipeline_id: int) -> Judgement:
@@ -109,7 +140,13 @@ def _answers_of(forge: Forge, job: Job) -> Sequence[BriefAnswer]:
     folder = ReportFolder(job, names.folder_of(job.name) or "")
     found = artifacts.read_why(forge, ReportFolder(job, f"{folder.path}/{names.WHY_SUBFOLDER}"))
     if found and found.answers:
-        return found.answers[: 10 * MAX_CAUSES]
+        cut_short = (
+            ("The search was cut short, and the job's log says why.",) if found.stopped else ()
+        )
+        return [
+            one if one.confirmed else structs.replace(one, advice=(*cut_short, *one.advice))
+            for one in found.answers[: 10 * MAX_CAUSES]
+        ]
     if (report := artifacts.read_red(forge, folder)) is None:
         return [_unknown("the job left no report, and its log may say why", ())]
     groups = Findings(report).groups[:MAX_CAUSES]
@@ -165,7 +202,10 @@ def _body(causes: Sequence[_Cause], where: str) -> str:
 
 def _section(cause: _Cause, with_report: bool) -> Iterator[str]:
     jobs = some([link(code(gist(job.name)), job.url) for job in cause.jobs], 6)
-    yield bullets([answers.item(cause.answer) + (f"\n  - Jobs: {jobs}" if jobs else "")])
+    lines = [answers.item(cause.answer)]
+    lines += [f"Error: {code(gist(cause.answer.error))}"] if cause.answer.error else []
+    lines += [f"Jobs: {jobs}"] if jobs else []
+    yield bullets(["\n  - ".join(lines)])
     if with_report:
         report = excerpt(cause.answer.upstream_report, 250, 50)[:MAX_UPSTREAM_CHARACTERS]
         yield "<details><summary>The report for the upstream project, ready to paste</summary>"

@@ -93,6 +93,11 @@ class Matrix:
         `changed` has the files that the merge changes. A suite that they don't concern is spared,
         unless the selection names suites or CUDA majors, or nothing else would run.
         """
+        if self.settings.deciding_statuses and not self.project.config.gitlab.install:
+            if selection != Selection():
+                message = "the CI that sets the statuses runs no generated jobs, so it can't narrow"
+                raise InputError(message, "leave the options out")
+            return Scope()
         chosen = lock_ids = self.select(selection)
         if changed is not None and not (selection.suites or selection.cuda):
             lock_ids = [one for one in chosen if self._is_concerned(one, changed)] or chosen

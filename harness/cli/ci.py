@@ -40,6 +40,10 @@ def command(context: click.Context, check: bool) -> None:
             click.echo(f"{gitlab.JOBS_FILE} is up to date")
     for name in written:
         click.echo(f"{'Wrote' if (project.root / name).exists() else 'Deleted'} {name}")
+    for section in filter(None, (project.config.github, project.config.gitlab)):
+        source = section.install or ""
+        if source.endswith(".whl") and ":" not in source and not (project.root / source).exists():
+            click.echo(f"warning: the jobs install {source}, which does not exist", err=True)
     if forges.has_gitlab(project) and (advice := gitlab.include_advice(project, check=check)):
         click.echo(advice)
 

@@ -12,6 +12,15 @@ _CRON = re.compile(r"[\w*,/-]+( +[\w*,/-]+){4}", re.ASCII)
 _WORKFLOW = re.compile(r"\w[\w.-]*\.ya?ml", re.ASCII)
 
 
+def _is_cron(line: str) -> bool:
+    if not _CRON.fullmatch(line):
+        return False
+    fields = zip(line.split(), (59, 23, 31, 12, 7), strict=True)
+    return all(
+        int(n) <= most for field, most in fields for n in re.findall(r"(?<![/\d])\d{1,9}", field)
+    )
+
+
 class Schedules(Struct, frozen=True, forbid_unknown_fields=True):
     """When the scheduled workflows run, as cron lines in UTC. An empty line means never."""
 
@@ -24,7 +33,7 @@ class Schedules(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for key in self.__struct_fields__:
-            if (cron := getattr(self, key)) and not _CRON.fullmatch(cron):
+            if (cron := getattr(self, key)) and not _is_cron(cron):
                 fix = 'write five fields, like "23 4 * * 1", or "" for never'
                 raise Invalid(f"{cron!r} is no cron line", fix, key)
 

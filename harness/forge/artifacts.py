@@ -124,8 +124,8 @@ def lost_tests(
         jobs = sorted(forge.jobs(pipeline.id), key=lambda job: job.id) if pipeline else []
     except (Unavailable, Refused):
         return {}
-    before = _merged_runs(forge, jobs)
-    after = _merged_runs(forge, judgement.jobs) if before else {}
+    before = merged_runs(forge, jobs)
+    after = merged_runs(forge, judgement.jobs) if before else {}
     return {
         name: lost
         for name, run in after.items()
@@ -133,10 +133,10 @@ def lost_tests(
     }
 
 
-def _merged_runs(forge: Forge, jobs: Sequence[Job]) -> dict[str, Run]:
+def merged_runs(forge: Forge, jobs: Sequence[Job]) -> dict[str, Run]:
     """Return the runs that the last attempt at the report's job merged, by their locks' names."""
     for job in reversed(jobs):
-        if job.name == names.REPORT_JOB:
+        if names.is_report_job(job.name):
             report = _read(forge, ReportFolder(job, names.MERGED_FOLDER))
             return report.runs if report else {}
     return {}

@@ -63,7 +63,7 @@ def _find_name(url: str | None, remote: Hosted | None) -> str:
     ):
         raise InputError(
             "nothing says which server to use, or whether it is a GitHub or a GitLab",
-            "pass --url https://github.com, or --forge with the address of your own server",
+            "pass --forge and --url; for github.com, --url https://github.com is enough",
         )
     return "gitlab"
 

@@ -179,7 +179,8 @@ def _absent_column(job: LockId) -> Column:
     problem = Problem(
         f"the report is missing: no run of {job.name} was given",
         Exit.CODE,
-        "read that job's log: it stopped before its tests, or its artifacts were not passed on",
+        "read that job's log: it stopped before its tests, or its artifacts were not passed on; "
+        "if there is no such job, run `harness ci`",
     )
     run = Run(id="", started="", environment=job.bare_environment(), problems=(problem,))
     return Column(job.name, run, ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from harness.base.checkouts import NoSubmodules
 from harness.base.errors import InputError
 from harness.base.redact import redact
 from harness.base.text import gist
@@ -131,6 +132,10 @@ class TrialRunner:
             if not self._control_works(request):
                 raise
             return Trial.failing_with(LIBRARY_FAILED, error.message)
+        except NoSubmodules as error:
+            if required:
+                raise
+            return Trial({}, redact(error.message))
         except InputError as error:
             # An old commit may have no such suite yet, or a project that does not build.
             if required or not (isinstance(error, Uninstallable) or request.code):

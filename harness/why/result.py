@@ -101,7 +101,9 @@ class BriefAnswer(Struct, frozen=True):
     headline: str = ""
     confirmed: bool = False
     advice: tuple[str, ...] = ()
+    error: str = ""
     package: str | None = None
+    first_bad: str | None = None
     commit: str | None = None
     polluters: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
@@ -114,6 +116,7 @@ class BriefWhy(Struct, frozen=True):
     trials: int
     answers: tuple[BriefAnswer, ...]
     summary: str = ""
+    stopped: str = ""
 
 
 def as_advice(fix: str | None) -> tuple[str, ...]:

@@ -85,3 +85,8 @@ def test_a_requirement_that_names_a_url_is_replaced_and_not_added_to():
 )
 def test_the_bots_line_has_the_main_facts(brief, line):
     assert render_culprit.as_line(brief) == line
+
+
+def test_the_reason_of_a_hold_is_the_same_in_every_run():
+    errors = [f"TypeError: <function f at 0x7f{digit * 10}>" for digit in "12"]
+    assert len({render_culprit.as_hold_reason(replace(CULPRIT, error=one)) for one in errors}) == 1

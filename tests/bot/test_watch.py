@@ -9,8 +9,9 @@ from markdown_it import MarkdownIt
 
 from harness.bot.context import read_matrix
 from harness.bot.watch import keep_issue
+from harness.runs.report_json import encode_merged
 from tests.support.forge.runners import Exit
-from tests.support.runs import failed, make_run
+from tests.support.runs import failed, make_run, passed, skipped
 
 SUITES = {
     "cpu": {"paths": ["tests"]},
@@ -36,11 +37,18 @@ def culprit(package="numpy", version="3.0.dev1", suite="nightly", **more):
         "headline": f"A dependency: {package} {version} broke it.",
         "confirmed": True,
         "package": package,
+        "first_bad": version,
         "advice": ["Adapt the code."],
         "upstream_report": f"# Regression: {package} {version}\n\n```text\nE  KeyError\n```\n",
     }
     found = json.dumps({"trials": 9, "answers": [answer | more]}).encode()
     return Exit(1, artifacts={f"harness-reports/py3.12/{suite}/1/why/why.json": found})
+
+
+def green(*tests, numpy="3.0.dev7"):
+    """Return how the job ends that has merged a green run of the nightly suite."""
+    run = make_run(*tests or [passed("t.py::a")], suite="nightly", packages={"numpy": numpy})
+    return Exit(artifacts={"harness-reports/merged/report.json": encode_merged({"n": run}, 0)})
 
 
 def night(scene, ends=()):
@@ -51,7 +59,7 @@ def night(scene, ends=()):
     def runner(pipeline, job):
         if job.name == WATCH:
             said.append(keep_issue(scene.bot.forge, matrix, pipeline.id))
-        return ends.get(job.name, Exit(int(job.name == MERGE and bool(ends))))
+        return ends.get(job.name, Exit() if job.name != MERGE else Exit(1) if ends else green())
 
     if scene.name == "github":
         pipeline = scene.start_pipeline(
@@ -84,7 +92,7 @@ def test_the_issue_is_opened_left_alone_updated_and_closed(scene):
 def test_the_issue_names_each_cause_once_with_its_report_to_paste(scene):
     night(scene, {NIGHTLY: culprit(), OLDEST: culprit(suite="oldest", tests=["t.py::b"])})
     [issue] = scene.issues.values()
-    body = re.sub(r"\(http\S+\)|(?<=pipeline )\d+|(?<=harness-watch )\w+", "_", issue.body)
+    body = re.sub(r"\(http\S+\)|(?<=pipeline )\d+|(?<=harness-watch )\S+ \S+", "_", issue.body)
     assert body == (
         "The watched suites were red in [pipeline _]_.\n\n"
         "### Cause 1\n\n"
@@ -119,13 +127,32 @@ def test_a_red_run_without_an_answer_is_told_by_its_report_or_as_having_none(sce
     assert "No cause was found: the job left no report" in issue.body
 
 
+@pytest.mark.parametrize(
+    ("end", "said"),
+    [
+        (green(numpy="2.9"), "had `numpy` `2.9`, which is older than the broken `3.0.dev1`"),
+        (green(skipped("t.py::a"), passed("t.py::b")), "skipped `t.py::a`"),
+        (green(skipped("t.py"), passed("u.py::b")), "skipped `t.py::a`"),
+        (Exit(), "can't be read"),
+    ],
+    ids=["a stable release", "a skipped test", "a skipped module", "no report"],
+)
+def test_a_green_run_that_did_not_test_what_was_broken_leaves_it_open(scene, end, said):
+    night(scene, {NIGHTLY: culprit()})
+    for ends in ({MERGE: end}, {NIGHTLY: culprit()}, {MERGE: end}):
+        assert night(scene, ends).startswith("Left")
+    [issue] = scene.issues.values()
+    assert [said in note.body for note in issue.notes] == [True]
+    assert night(scene).startswith("Closed")
+
+
 def test_tests_that_are_missing_from_green_jobs_keep_it_open(scene):
     night(scene, {NIGHTLY: culprit()})
     assert night(scene, {MERGE: Exit(1)}).startswith("Updated")
 
 
 def test_somebody_elses_issue_with_the_mark_is_not_touched(scene):
-    scene.open_issue("Mine", "<!-- harness-watch abc -->", "developer")
+    scene.open_issue("Mine", "<!-- harness-watch abc W10= -->", "developer")
     night(scene, {NIGHTLY: culprit()})
     night(scene)
     assert [issue.state for issue in scene.issues.values()] == ["opened", "closed"]

@@ -64,6 +64,15 @@ def test_the_default_token_cannot_push_such_a_request_and_the_bot_says_so(quick)
     assert "workflow" in quick.last(iid)
 
 
+@only("github")
+def test_a_new_wheel_of_the_harness_needs_the_word_too(make_scene):
+    scene = make_scene(install="./.ci/harness.whl")
+    [iid] = scene.approve({".ci/harness.whl": "exit 0", ".ci/other": ""})
+    scene.poll()
+    assert "workflows+`.\n\n- `.ci/harness.whl`\n\n" in scene.last(iid)
+    assert not scene.builds()
+
+
 def test_a_try_spares_a_suite_that_its_changes_do_not_concern_and_a_landing_does_not(make_scene):
     scene = make_scene(pythons=["3.12"], jobs={"gpu": {"changes": ["kernels"]}})
     docs, kernel = scene.open({"README.md": "1"}), scene.open({"kernels/a.cu": "1"})

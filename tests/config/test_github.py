@@ -29,6 +29,7 @@ def test_an_empty_section_asks_for_github():
         ("workflows: [harness.yml]", "can't be called"),
         ("token: GITHUB_TOKEN", "not the name of a secret"),
         ("schedules: {bump: weekly}", "is no cron line"),
+        ("schedules: {watch: '23 25 * * *'}", "is no cron line"),
         ("statuses: ['ci/*']", "names no single status"),
         ("status-authors: [ci]", "needs 'statuses'"),
         ("statuses: [ci], required: [lint]", "no effect beside 'statuses'"),

@@ -248,3 +248,17 @@ def test_a_run_as_the_good_end_stops_the_history_as_its_commit_does(project):
     project.commit()
     # Today's test fails at the good end too, and the commit that broke it lies before that.
     assert only_answer(project, "--use-installed", "--good", good, code=1)["kind"] == "unknown"
+
+
+def test_an_old_commit_whose_submodule_is_gone_is_passed_over(project):
+    project.write(".gitmodules", '[submodule "t"]\npath = t\nurl = ./gone.git\n')
+    project.commit()
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},t")
+    project.git("commit", "-q", "--amend", "--no-edit")
+    project.git("rm", "-q", ".gitmodules")
+    add_value_test(project)
+    filler(project, 2)
+    add_value_test(project, expected=2)
+    guilty = project.commit()
+    answer = explained(project)
+    assert (answer["commit"], "submodules" in answer["output"]) == (guilty, True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from harness.base.checkouts import NoSubmodules
 from harness.base.errors import InputError
 from harness.base.git import git
 from harness.bisect.ends import lock_at
@@ -65,7 +66,7 @@ class CommitLocks:
         date = git(workspace.project.root, "log", "-1", "--format=%cI", commit)
         try:
             lock = resolve_suite(workspace.project_at(commit), workspace.lock_id, as_of=date)
-        except InputError:
+        except (InputError, NoSubmodules):
             return None
         self._dates[commit, lock.text] = date
         return lock

@@ -5,7 +5,7 @@ from textwrap import indent
 
 from harness.base.errors import InputError
 from harness.base.files import read_text, write_all
-from harness.ci.github.own import check_callable
+from harness.ci.github.own import check_callable, check_required
 from harness.ci.github.steps import PINS
 from harness.ci.github.workflows import FOLDER, render
 from harness.ci.yaml_text import HEADER, Yaml, dump
@@ -61,8 +61,10 @@ def update_files(project: Project, *, check: bool) -> list[str]:
     for name in wanted:
         if present.get(name) and name not in ours:
             raise InputError(f"{name} was not written by `harness ci`", "rename it or delete it")
-    for name in project.config.github.workflows if project.config.github else ():
-        check_callable(root, f"{FOLDER}/{name}")
+    if settings := project.config.github:
+        check_required(settings)
+        for name in settings.workflows:
+            check_callable(root, f"{FOLDER}/{name}")
     outdated = {name: text for name, text in wanted.items() if ours.get(name) != text}
     unwanted = [name for name in ours if name not in wanted]
     if check and (outdated or unwanted):

@@ -8,8 +8,8 @@ import yaml
 
 from harness.base.errors import InputError
 from harness.base.files import read_text
-from harness.ci import branches
-from harness.config import CONFIG_NAME
+from harness.ci import branches, names
+from harness.config import CONFIG_NAME, GitHub
 
 
 def check_callable(root: Path, name: str) -> None:
@@ -19,12 +19,26 @@ def check_callable(root: Path, name: str) -> None:
         cause = "does not exist"
     elif "workflow_call" not in _events(workflow := _mapping(_parse(read_text(root / name)))):
         cause = "can't be called"
+    elif _needs_arguments(_mapping(_events(workflow)["workflow_call"])):
+        cause, fix = "requires an input or a secret", "make those optional, since it is given none"
     elif any(map(_asks_for_more, [workflow, *_mapping(workflow.get("jobs")).values()])):
         cause = "asks for more than 'contents: read'"
         fix = "lower its 'permissions', since it runs the code of any request that is tried"
     else:
         return
     raise InputError(f"{CONFIG_NAME}: github.workflows names {name}, which {cause}", fix)
+
+
+def check_required(settings: GitHub) -> None:
+    """Raise for a pattern in `required` that no job can match. It would fail every build."""
+    starts = [names.PREFIX, *(f"{name.rpartition('.')[0]} / " for name in settings.workflows)]
+    for pattern in settings.required:
+        fixed, star, _ = pattern.partition("*")
+        if not any(fixed.startswith(one) or (star and one.startswith(fixed)) for one in starts):
+            raise InputError(
+                f"{CONFIG_NAME}: github.required has '{pattern}', which no job of a build matches",
+                "list the job's file under 'workflows', and name the job like 'lint / ruff'",
+            )
 
 
 def runs_on_build_branches(text: str) -> bool:
@@ -59,6 +73,11 @@ def _words(value: Any) -> list[str]:
 def _events(workflow: dict[str, Any]) -> dict[str, Any]:
     """Return the filters of each event that starts a workflow."""
     return _mapping(workflow.get("on")) or dict.fromkeys(_words(workflow.get("on")))
+
+
+def _needs_arguments(call: dict[str, Any]) -> bool:
+    declared = [one for key in ("inputs", "secrets") for one in _mapping(call.get(key)).values()]
+    return any(str(_mapping(one).get("required")).lower() == "true" for one in declared)
 
 
 def _asks_for_more(workflow_or_job: Any) -> bool:

@@ -258,5 +258,6 @@ def _fit(body: str) -> str:
     """Cut whole lines out of a text that is too long. Its last line, which may be a key, stays."""
     if len(body) <= MAX_BODY:
         return body
-    start = body[: MAX_BODY - 1000].rpartition("\n")[0]
-    return f"{start}\n\n(The rest is cut off.)\n\n{body.rpartition(chr(10))[2][-500:]}"
+    last = body.rpartition("\n")[2][-MAX_BODY // 2 :]
+    start = body[: MAX_BODY - len(last) - 100].rpartition("\n")[0]
+    return f"{start}\n\n(The rest is cut off.)\n\n{last}"

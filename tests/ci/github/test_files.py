@@ -121,6 +121,7 @@ def test_a_section_that_does_not_say_where_the_harness_is_gets_a_fix(project, ci
     [
         (None, "does not exist"),
         ("on: push  # workflow_call\n", "can't be called"),
+        ("on: {workflow_call: {secrets: {a: {required: true}}}}", "requires an input or a secret"),
         ("on: workflow_call\npermissions: read-all\n", "asks for more than 'contents: read'"),
         (
             "on: [workflow_call]\njobs: {a: {permissions: {contents: read, issues: read}}}\n",
@@ -138,3 +139,12 @@ def test_a_workflow_of_the_users_that_github_could_not_call_is_refused(project, 
     assert (refused.code, refused.err.splitlines()[0]) == (2, message)
     project.write(path, OWN_WORKFLOW)
     assert ci().code == 0
+
+
+def test_a_required_job_that_no_build_has_is_refused_and_an_absent_wheel_is_named(project, ci):
+    project.write(".github/workflows/lint.yml", OWN_WORKFLOW)
+    configure(project, workflows=["lint.yml"], required=["lint"])
+    assert "no job of a build matches" in ci().err
+    configure(project, workflows=["lint.yml"], required=["lint / *", "*ruff"])
+    done = ci()
+    assert (done.code, "./harness.whl, which does not exist" in done.err) == (0, True)

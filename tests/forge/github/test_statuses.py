@@ -145,3 +145,9 @@ def test_the_success_of_a_pipeline_that_gitlab_has_skipped_lands_nothing(scene):
 @pytest.mark.parametrize("path", [".gitlab-ci.yml", ".gitlab/harness.yml"])
 def test_a_change_to_the_mirrors_jobs_needs_the_word(scene, path):
     assert "changes the workflows" in scene.ask(scene.open({path: "{}"}), "bors try")
+
+
+@pytest.mark.parametrize("option", ["suite=gpu", "filter=fft"])
+def test_a_try_is_not_narrowed_for_a_ci_that_would_not_obey(scene, option):
+    assert "can't narrow" in scene.ask(scene.open({"a": "1"}), f"bors try {option}")
+    assert not builds(scene)
