@@ -32,7 +32,7 @@ def merge_member(ctx: Context, into: str, member: Member) -> Merge:
 def forbidden_changes(ctx: Context, into: str, merged: str, member: Member) -> list[str]:
     """Return the workflows that a merge changes without leave. They would set its jobs' rights."""
     folders = [f"{path}/" for path in ctx.forge.traits.workflow_paths]
-    if folders and (source := ctx.settings.install or ctx.matrix.project.config.gitlab.install):
+    if folders and (source := ctx.matrix.project.config.github_install):
         # A committed wheel of the harness judges each build, and later runs with the bot's token.
         folders.append(f"{posixpath.normpath(source)}/")
     if not folders or ctx.record(member.request).workflows_allowed == member.sha:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness.base import yamlfile
 from harness.base.errors import HarnessError, InputError
 from harness.base.redact import redact
-from harness.bot.state import Build, Kind, Record, Reply, State
+from harness.bot.state import QUEUE_KINDS, Build, Kind, Record, Reply, State
 from harness.ci.matrix import Matrix
 from harness.config import CONFIG_NAME, Config, Project
 from harness.config.ci import CiSettings
@@ -67,8 +67,7 @@ class Context:
     @property
     def queue_build(self) -> Build | None:
         """The build that the merge queue waits for: that of its batch, or of the target alone."""
-        kinds = (Kind.STAGING, Kind.TARGET)
-        return next((build for build in self.state.builds if build.kind in kinds), None)
+        return next((build for build in self.state.builds if build.kind in QUEUE_KINDS), None)
 
     def mention(self, *numbers: int) -> str:
         """Return the numbers of requests as the forge writes them, like `!3 !5`."""

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from harness.base.text import gist
 from harness.bot import builds, messages, red_target, results
 from harness.bot.context import Context
-from harness.bot.state import Approval, Build, Kind, Member, Record
+from harness.bot.state import QUEUE_KINDS, Approval, Build, Kind, Member, Record
 from harness.ci.trailers import Scope
 from harness.forge.interface import Refused
 from harness.forge.pipelines import Judgement
@@ -48,8 +48,7 @@ def next_batch(
 
     They are half of the suspects among those, if there are any, and else the first `size`.
     """
-    order = waiting(records, now)
-    order = [number for number in order if records[number].priority == records[order[0]].priority]
+    order = _most_urgent(records, now)
     if suspected := [number for number in order if number in suspects]:
         order, size = suspected, min(size, max(1, len(suspected) // 2))
     if order and _goes_alone(records[order[0]]):
@@ -59,8 +58,13 @@ def next_batch(
 
 def next_mender(records: Mapping[int, Record], now: float) -> list[int]:
     """Return the one request to build on a red target, if any. A fix is likely to be the newest."""
+    return _most_urgent(records, now)[-1:]
+
+
+def _most_urgent(records: Mapping[int, Record], now: float) -> list[int]:
+    """Return the waiting requests of the highest priority, in their order."""
     order = waiting(records, now)
-    return [n for n in order if records[n].priority == records[order[0]].priority][-1:]
+    return [number for number in order if records[number].priority == records[order[0]].priority]
 
 
 def suspects_after(suspects: Sequence[int], batch: Sequence[int], passed: bool) -> tuple[int, ...]:
@@ -171,7 +175,7 @@ def withdraw(ctx: Context, number: int) -> None:
 
     The others of its batch keep their approvals, and are built again without it.
     """
-    ctx.drop_builds(ctx.builds_of(number, Kind.STAGING, Kind.TARGET))
+    ctx.drop_builds(ctx.builds_of(number, *QUEUE_KINDS))
     failed = ctx.record(number).failed
     ctx.update_record(number, approval=None, failed=failed and replace(failed, approval=None))
     ctx.update_state(suspects=tuple(other for other in ctx.state.suspects if other != number))

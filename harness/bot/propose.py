@@ -16,6 +16,7 @@ from harness.base.text import clean, gist
 from harness.ci import branches, names
 from harness.config import Project
 from harness.forge.interface import Forge, Repository
+from harness.forge.pipelines import last_attempts
 from harness.forge.values import Remote, Status
 from harness.locks.holds import HOLDS_PATH
 from harness.model.lock_id import LOCK_FOLDER
@@ -37,8 +38,7 @@ def fetch_bump(project: Project, forge: Forge, pipeline: int) -> None:
 
     That job ran other people's code, so only the files that a bump writes are taken from it.
     """
-    attempts = [job for job in forge.jobs(pipeline) if job.name == names.BUMP_JOB]
-    job = max(attempts, key=lambda job: job.id, default=None)
+    job = last_attempts(forge.jobs(pipeline)).get(names.BUMP_JOB)
     if job is None or job.status is not Status.PASSED:
         message = f"the job {names.BUMP_JOB} has not passed in pipeline {pipeline}"
         raise InputError(message, "run this after it, as the generated jobs do")

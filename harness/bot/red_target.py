@@ -24,9 +24,8 @@ def suspect(ctx: Context, member: Member, judgement: Judgement) -> None:
     """Test the target by itself, after a request has failed alone."""
     lock_ids = [names.lock_id_of(job.name) for job in judgement.failed]
     locks = {lock_id.path for lock_id in lock_ids if lock_id}
-    known = {lock_id.path for lock_id in ctx.matrix.lock_ids()}
-    # A job of the project's own, or one that the request has added, takes the whole build.
-    _add_build(ctx, [member], tuple(sorted(locks)) if all(lock_ids) and locks <= known else ())
+    # A job of the project's own takes the whole build.
+    _add_build(ctx, [member], tuple(sorted(locks)) if all(lock_ids) else ())
 
 
 def check_if_due(ctx: Context) -> None:
@@ -36,11 +35,12 @@ def check_if_due(ctx: Context) -> None:
     if red and is_waiting and not ctx.queue_build:
         pause = min(FIRST_PAUSE * 2 ** min(red.checks - 1, 10), MAX_PAUSE)
         if red.sha != ctx.tip or ctx.now >= red.checked + pause:
-            known = {lock_id.path for lock_id in ctx.matrix.lock_ids()}
-            _add_build(ctx, [], red.locks if known.issuperset(red.locks) else ())
+            _add_build(ctx, [], red.locks)
 
 
 def _add_build(ctx: Context, members: list[Member], locks: tuple[str, ...]) -> None:
+    if not {lock_id.path for lock_id in ctx.matrix.lock_ids()}.issuperset(locks):
+        locks = ()  # The target lacks one of them, so it takes the whole build.
     scope = Scope(locks)
     message = "\n".join([f"Test {ctx.target} by itself", "", *write(scope)])
     # The project's own jobs need not run on the branch of a narrowed build.

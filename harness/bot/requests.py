@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from harness.bot import commands, merge_queue, messages
 from harness.bot.context import Context
 from harness.bot.parser import Plain, parse_comment
-from harness.bot.state import Kind, Record
+from harness.bot.state import QUEUE_KINDS, Record
 from harness.forge.interface import Refused, Unavailable
 from harness.forge.values import Comment, Request, RequestState
 from harness.reports.markdown import code
 
 _WITHDRAWALS = (Plain.UNAPPROVE, Plain.CANCEL_TRY, Plain.UNDELEGATE)
-_OF_THE_QUEUE = (Kind.STAGING, Kind.TARGET)
 
 
 def read_all(ctx: Context) -> None:
@@ -145,7 +144,7 @@ def _cancel_stale(ctx: Context, number: int, request: Request | None) -> None:
         head = request.head
         cause = f"the request has moved on to {messages.commit(head or 'nothing')}"
     stale = [build for build in ctx.builds_of(number) if build.sha_of(number) != head]
-    cancelled = [build.kind.noun for build in stale if build.kind not in _OF_THE_QUEUE]
+    cancelled = [build.kind.noun for build in stale if build.kind not in QUEUE_KINDS]
     ctx.drop_builds(stale)
     if record.failed and record.failed.build.sha_of(number) != head:
         ctx.update_record(number, failed=None)

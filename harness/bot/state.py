@@ -34,6 +34,10 @@ class Kind(StrEnum):
         return "search for the cause" if self is Kind.WHY else self.value
 
 
+#: The kinds of build that the merge queue starts and waits for.
+QUEUE_KINDS = (Kind.STAGING, Kind.TARGET)
+
+
 class Member(Struct, frozen=True):
     """A request in a build, at the commit that was merged."""
 
@@ -77,7 +81,7 @@ class Build(Struct, frozen=True, omit_defaults=True):
         """The branch that it is pushed to, which no other build shares."""
         if self.kind is Kind.TARGET and self.scope.is_partial:
             return f"{branches.TRY}0-{self.number}"
-        if self.kind in (Kind.STAGING, Kind.TARGET):
+        if self.kind in QUEUE_KINDS:
             return f"{branches.STAGING}{self.number}"
         prefix = branches.TRY if self.kind is Kind.TRY else branches.BISECT
         return f"{prefix}{self.members[0].request}-{self.number}"

@@ -112,7 +112,7 @@ def _judge(forge: Forge, matrix: Matrix, pipeline_id: int) -> Judgement:
     """Judge the watched suites' jobs as a pipeline of their own. The real one is still running."""
     if (pipeline := forge.pipeline(pipeline_id)) is None:
         raise InputError(f"there is no pipeline {pipeline_id}", "check the project and the token")
-    watched = [names.suite_job(one) for one in matrix.lock_ids() if matrix.is_watched(one)]
+    watched = [names.suite_job(one) for one in matrix.watched_lock_ids()]
     required = [*watched, names.NIGHTLY_REPORT_JOB]
     wanted = {*required, *map(names.wheel_job, matrix.lock_ids())}
     jobs = [job for job in forge.jobs(pipeline_id) if names.split_shard(job.name).job in wanted]

@@ -11,6 +11,8 @@ TRY = "bors/try/"
 STAGING = "bors/staging/"
 #: `bors why` shares these branches, and their jobs, with `bors bisect`.
 BISECT = "bors/bisect/"
+#: One branch of each kind of build, with which to ask what a rule of the forge covers.
+SAMPLE_BUILDS = (f"{STAGING}1", f"{TRY}1-1", f"{BISECT}1-1")
 
 
 def is_build(branch: str) -> bool:

@@ -65,6 +65,10 @@ class Matrix:
         moves = self.project.suite(lock_id.suite).resolution is not Resolution.NEWEST
         return moves if asked is None else asked
 
+    def watched_lock_ids(self) -> list[LockId]:
+        """Return the locks that run on the watch's schedule."""
+        return [lock_id for lock_id in self.lock_ids() if self.is_watched(lock_id)]
+
     def usual_lock_ids(self) -> list[LockId]:
         """Return the locks that a build runs when it names none."""
         return [lock_id for lock_id in self.lock_ids() if not self.is_nightly(lock_id)]

@@ -37,6 +37,11 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
         check_pythons(self.pythons)
         self._check_suites()
 
+    @property
+    def github_install(self) -> str | None:
+        """Where GitHub's jobs get the harness. Without a source of their own, they use GitLab's."""
+        return (self.github and self.github.install) or self.gitlab.install
+
     def _check_suites(self) -> None:
         """Check that there are suites, and that each name can name a lock of its own."""
         if not self.suites:

@@ -17,7 +17,7 @@ from harness.base.errors import Exit
 from harness.bisect.result import BriefBisection
 from harness.ci import names
 from harness.forge.interface import Forge, Refused, Unavailable
-from harness.forge.pipelines import Ending, Judgement
+from harness.forge.pipelines import Ending, Judgement, last_attempts
 from harness.forge.values import Job, PipelineId, Status
 from harness.model import LockId, Run
 from harness.runs import diff
@@ -92,8 +92,7 @@ def first_red_report(
     forge: Forge, pipeline: PipelineId, lock_id: LockId, limit: int
 ) -> tuple[Job, str] | None:
     """Return a lock's first failed job with a red report of at most `limit` bytes, and its text."""
-    last_attempts = {job.name: job for job in sorted(forge.jobs(pipeline), key=lambda job: job.id)}
-    for job in last_attempts.values():
+    for job in last_attempts(forge.jobs(pipeline)).values():
         if job.status is Status.FAILED and names.lock_id_of(job.name) == lock_id:
             folder = names.shard_folder(lock_id, names.split_shard(job.name).number)
             data = _download(forge, job, f"{folder}/report.json", limit)

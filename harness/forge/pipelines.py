@@ -86,6 +86,11 @@ def fetch_and_judge(forge: Forge, pipeline: Pipeline, required: Sequence[str]) -
     return judge(pipeline, attempts, required, forge.job_exit)
 
 
+def last_attempts(attempts: Iterable[Job]) -> dict[str, Job]:
+    """Return the last attempt at each job, by its name, in the order of the first attempts."""
+    return {job.name: job for job in sorted(attempts, key=lambda job: job.id)}
+
+
 def judge(
     pipeline: Pipeline,
     attempts: Iterable[Job],
@@ -98,7 +103,7 @@ def judge(
     failed jobs for which the forge has not blamed a machine already.
     """
     ordered = sorted(attempts, key=lambda job: job.id)
-    jobs = tuple({job.name: job for job in ordered}.values())
+    jobs = tuple(last_attempts(ordered).values())
     retried = tuple(job for job in ordered if job.status is Status.FAILED and job not in jobs)
     if not _has_ended(pipeline, jobs):
         return Judgement(Ending.RUNNING, "", pipeline, jobs)

@@ -199,14 +199,9 @@ def _check_cuda(adoption: Adoption, locks: dict[LockId, Lock]) -> None:
         )
 
 
-def _stated_install(project: Project) -> str | None:
-    github = project.config.github
-    return (github and github.install) or project.config.gitlab.install
-
-
 def _add_install_source(adoption: Adoption) -> str:
     """Return where to install the harness from, and add its wheel if that is needed."""
-    stated = _stated_install(adoption.project)
+    stated = adoption.project.config.github_install
     if stated and (stated != f"./{WHEEL_PATH}" or adoption.has(WHEEL_PATH)):
         return stated
     source = find_install_source(as_wheel=bool(stated))
@@ -232,7 +227,7 @@ def _add_sessions(adoption: Adoption, source: str) -> None:
 def _add_jobs(adoption: Adoption) -> None:
     """Add the CI jobs of each forge that the config has a section for."""
     project = adoption.project
-    if not _stated_install(project):
+    if not project.config.github_install:
         forge = "github" if project.config.github else find_forge(project.root)
         fix = f"add '{forge}: {{install: SOURCE}}' to {CONFIG_NAME} and run `harness ci`"
         if not adoption.has(JOBS_FILE):

@@ -48,8 +48,7 @@ def render(project: Project) -> dict[str, Yaml]:
     settings = project.config.github or GitHub()
     if settings.statuses and not settings.bot_workflow:
         return {}
-    if settings.install is None:
-        settings = structs.replace(settings, install=project.config.gitlab.install)
+    settings = structs.replace(settings, install=project.config.github_install)
     renderer = _Renderer(plan_jobs(Matrix(project, settings), steps.SHARD), settings)
     workflows = {BOT: renderer.bot()}
     if not settings.statuses:

@@ -35,7 +35,19 @@ class Actions(GitHubRepository):
     traits = TRAITS
 
     def remove_stale_label(self, request: Request) -> str | None:
-        return self._remove_label_older_than_push(request)
+        """Remove the label that releases GPU jobs if a push has followed it, and return it then."""
+        wanted = self._settings.label.lower()
+        if not (label := next((one for one in request.labels if one.lower() == wanted), None)):
+            return None
+        found = self._request(request.number)
+        push = self._last_move_of(found.head) if found else None
+        labelled = self._times_of(request.number, ("labeled",), label)
+        if not (push and labelled and push.at > max(labelled)):
+            return None
+        with contextlib.suppress(Missing):
+            path = f"{self._root}/issues/{request.number}/labels/{quote(label, safe='')}"
+            self._api.call("DELETE", path)
+        return label
 
     def start_pipeline(self, branch: str, scope: Scope) -> None:
         path = f"{self._root}/actions/workflows/{BUILD}/dispatches"

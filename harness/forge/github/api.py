@@ -202,10 +202,10 @@ class Api:
         """Return one object, or the first page of a list."""
         return self.decode(self.call("GET", path, **query), shape, key)
 
-    def find(self, path: str, shape: type[T], **query: Any) -> T | None:
+    def find(self, path: str, shape: type[T]) -> T | None:
         """Return one object, or None if GitHub has none."""
         try:
-            return self.get(path, shape, **query)
+            return self.get(path, shape)
         except Missing:
             return None
 

@@ -194,21 +194,6 @@ class GitHubRepository:
     def post_comment(self, number: int, body: str) -> None:
         self._api.call("POST", f"{self._root}/issues/{number}/comments", body=_fit(body))
 
-    def _remove_label_older_than_push(self, request: Request) -> str | None:
-        """Remove the label that releases GPU jobs if a push has followed it, and return it then."""
-        wanted = self._settings.label.lower()
-        if not (label := next((one for one in request.labels if one.lower() == wanted), None)):
-            return None
-        found = self._request(request.number)
-        push = self._last_move_of(found.head) if found else None
-        labelled = self._times_of(request.number, ("labeled",), label)
-        if not (push and labelled and push.at > max(labelled)):
-            return None
-        with contextlib.suppress(Missing):
-            path = f"{self._root}/issues/{request.number}/labels/{quote(label, safe='')}"
-            self._api.call("DELETE", path)
-        return label
-
     # Issues
 
     def own_issues(self) -> list[Issue]:

@@ -108,15 +108,14 @@ class _Setup:
             fix = _OWN_TOKEN if self._has_default_token else "add the scope workflow to the token"
             message = "it can't build or land a request that changes the workflows"
             yield Finding(Grade.WARNING, "rights", message, fix)
-        is_watching = any(map(self.matrix.is_watched, self.matrix.lock_ids()))
+        is_watching = bool(self.matrix.watched_lock_ids())
         if is_watching and not self.api.decode(response, payloads.Repository).has_issues:
             message = "issues are turned off, so the watch can't keep one"
             yield Finding(Grade.PROBLEM, "rights", message, "turn them on under Settings > General")
 
     def protection(self) -> Iterator[Finding]:
         yield from self._landing()
-        builds = (f"{branches.STAGING}1", f"{branches.TRY}1-1", f"{branches.BISECT}1-1")
-        for branch in (branches.STATE, *builds):
+        for branch in (branches.STATE, *branches.SAMPLE_BUILDS):
             if rulesets := self._stopping(branch, _STOP_BUILDS):
                 message = f"the ruleset {some(rulesets)} keeps the bot from writing {branch}"
                 fix = f"{safety.WHERE}, leave that branch out, or let the bot bypass it"

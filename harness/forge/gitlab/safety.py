@@ -14,7 +14,6 @@ from harness.forge.interface import Repository
 from harness.forge.values import User
 
 WHERE = "under Settings > Repository > Protected branches"
-_BUILDS = (f"{branches.STAGING}1", f"{branches.TRY}1-1", f"{branches.BISECT}1-1")
 
 
 def check_job_tokens(project: Project) -> None:
@@ -42,7 +41,7 @@ def protects_state(rules: Sequence[ProtectedBranch]) -> bool:
 
 def protects_builds(rules: Sequence[ProtectedBranch]) -> bool:
     """Say whether every kind of build branch is covered by a rule."""
-    return all(_matching(rules, [branch]) for branch in _BUILDS)
+    return all(_matching(rules, [branch]) for branch in branches.SAMPLE_BUILDS)
 
 
 def check_state_rules(rules: Sequence[ProtectedBranch], me: User) -> None:
@@ -62,7 +61,7 @@ def check_state_rules(rules: Sequence[ProtectedBranch], me: User) -> None:
 
 def check_build_rules(rules: Sequence[ProtectedBranch]) -> None:
     """Raise if a rule would hand a build the token, once that is among the CI variables."""
-    if too_wide := _matching(rules, _BUILDS):
+    if too_wide := _matching(rules, branches.SAMPLE_BUILDS):
         raise InputError(
             f"the rule '{too_wide[0].name}' protects build branches, which hands this project's "
             "protected variables, the bot's token among them, to the code of any request",

@@ -96,7 +96,7 @@ class SetupCheck:
 
     @property
     def _has_watch(self) -> bool:
-        return any(map(self.matrix.is_watched, self.matrix.lock_ids()))
+        return bool(self.matrix.watched_lock_ids())
 
     # The token and its rights
 

@@ -71,7 +71,7 @@ def runs_for(case: Case, tests: Sequence[str]) -> int:
         if WHOLE_RUN in tests
         else sum(one.duration for one in case.results(tests))
     )
-    return RUNS if seconds <= _SLOW_SECONDS else RUNS_IF_SLOW if tests else 0
+    return RUNS if seconds <= _SLOW_SECONDS else RUNS_IF_SLOW
 
 
 def _tally(answers: Counter[Seen]) -> Tally:
