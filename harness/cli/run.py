@@ -15,6 +15,7 @@ import msgspec
 from harness.base.errors import Exit, HarnessError, InputError
 from harness.cli import completion, run_args
 from harness.cli.out_flag import clear_out, out_folder
+from harness.cli.sanitize_flag import sanitize_option
 from harness.config import Project, find_project
 from harness.model import Problem, Run
 from harness.reports.live import live_progress
@@ -62,6 +63,7 @@ class _RunCommand(click.Command):
 @click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Vary the inputs."
 )
+@sanitize_option("Look for GPU memory bugs. Default: as the suite says.")
 @click.option("--use-installed", is_flag=True, help="Run in the current interpreter's packages.")
 @click.option("--wheels", type=_FOLDER, metavar="DIR", help="Install from this folder alone.")
 @click.option(

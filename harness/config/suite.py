@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 from harness.base.yamlfile import Invalid, Key
 from harness.config.pythons import check_pythons
 from harness.config.requirements import check_constraints, check_overrides, check_requirements
+from harness.model import Sanitizer
 from harness.model.lock_id import PLATFORM
 
 DEFAULT_TIMEOUT = 300.0
@@ -124,12 +125,19 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     skips: Annotated[
         Skips, Meta(description="If listed, a skip that the ledger lacks is a regression.")
     ] = Skips.ANY
+    sanitize: Annotated[
+        Sanitizer,
+        Meta(description="Look for GPU memory bugs with this tool. guard is the quick one."),
+    ] = Sanitizer.NONE
 
     def __post_init__(self) -> None:
         if not self.paths:
             raise Invalid("'paths' is empty", "name a folder of tests, like [tests]", "paths")
         if self.timeout < 0:
             raise Invalid("'timeout' is negative", "use 0 or more", "timeout")
+        if self.sanitize is not Sanitizer.NONE and not self.cuda:
+            fix = "move it to a suite that has the key 'cuda', or write 'sanitize: none' here"
+            raise Invalid("only a GPU suite can be sanitized", fix, "sanitize")
         if self.typed_workers is not None:
             force_setattr(self, "typed_workers", _read_workers(str(self.typed_workers)))
         for name in self.env:

@@ -3,6 +3,7 @@
 - `results.py` is the one result model. A `Run` holds a `Result` for each test, and the
   `Environment` that they ran in. `report.json` is a `Run`.
 - `lock_id.py` has `LockId`, which names a lock, and so an environment, a CI job and a column.
+- `sanitizers.py` names the modes of `--sanitize`, and has the `Finding` that a failure may carry.
 - `test_ids.py` splits and compares pytest's ids.
 
 Nothing here does I/O. A result has an outcome, which is what happened, and a verdict, which is
@@ -29,6 +30,7 @@ from harness.model.results import (
     WarningGroup,
     exit_code,
 )
+from harness.model.sanitizers import Finding, Sanitizer
 
 __all__ = [
     "FORMAT",
@@ -36,6 +38,7 @@ __all__ = [
     "Environment",
     "Failure",
     "FileState",
+    "Finding",
     "Gpu",
     "Listed",
     "LockId",
@@ -43,6 +46,7 @@ __all__ = [
     "Problem",
     "Result",
     "Run",
+    "Sanitizer",
     "Shard",
     "Verdict",
     "WarningGroup",

@@ -7,6 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from harness.base.errors import Exit, HarnessError
+from harness.model.sanitizers import Finding, Sanitizer
 
 #: The version of the format of `report.json`.
 FORMAT = 1
@@ -82,6 +83,9 @@ class Failure(Struct, frozen=True, omit_defaults=True, gc=False):
     #: Whether the exception is a warning about what the line at `place` does, and not about a call
     #: inside a dependency.
     warned_at_place: bool = False
+    #: The memory bug behind it, if a sanitizer has seen one. Reruns may add to this and to
+    #: `details`, but they never change the fields that the ledger compares.
+    finding: Finding | None = None
 
 
 class Listed(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -114,6 +118,8 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     retried: tuple[Failure, ...] = ()
     #: Whether it failed among the other tests, and passed alone.
     depends_on_order: bool = False
+    #: Whether it failed under the sanitizer, and passed without.
+    only_sanitized: bool = False
     #: Whether it failed, and a mark ties it to earlier tests without which it can't be rerun.
     needs_earlier_tests: bool = False
     listed: Listed | None = None
@@ -125,6 +131,10 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     used_gpu: bool = False
     #: The peak use in bytes, if the array library reports it.
     gpu_memory: int | None = None
+    #: Under a sanitizer, the number of its allocations that were guarded, and of those that were
+    #: not, by the reason.
+    guarded: int = 0
+    unguarded: dict[str, int] = {}
 
     @property
     def declined_to_run(self) -> bool:
@@ -208,6 +218,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     checkout: str = ""
     #: The suite's `skips`. With "listed", the ledger must list each skip.
     skips: str = "any"
+    #: The sanitizer that the tests ran under.
+    sanitize: Sanitizer = Sanitizer.NONE
     seed: int = 0
     #: The variables that are set, from a fixed list of those that affect results.
     variables: dict[str, str] = {}

@@ -90,6 +90,7 @@ def describe(
         changes=_changes(checkout, redact) if request.shard or _is_quick(checkout) else None,
         checkout=_checkout_id(checkout) if request.shard else "",
         skips=request.suite_config.skips,
+        sanitize=request.sanitizer,
         seed=request.seed,
         variables={name: redact(variables[name]) for name in AFFECT_RESULTS if name in variables},
     )

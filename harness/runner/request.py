@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from harness.config import Project, Suite
 from harness.envs import Env
-from harness.model import LockId
+from harness.model import LockId, Sanitizer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +61,12 @@ class RunRequest:
     timeout: float | None = None
     retries: int = 0
     seed: int = 0
+    #: None does as the suite says.
+    sanitize: Sanitizer | None = None
     #: Run nothing, and give every test as `not-run`.
     collect_only: bool = False
-    #: Rerun some regressions alone, to see whether they depend on the order of the tests.
+    #: Rerun some regressions, to see whether they depend on the order of the tests, and to explain
+    #: what a sanitizer has found.
     check_order: bool = True
     #: Store the durations, from which the next run chooses its number of workers.
     save_durations: bool = True
@@ -83,3 +86,8 @@ class RunRequest:
     def suite_config(self) -> Suite:
         """Return the suite as `harness.yaml` has it. Raise an `InputError` if it has none such."""
         return self.project.suite(self.suite)
+
+    @property
+    def sanitizer(self) -> Sanitizer:
+        """Return the sanitizer to run under, which is the suite's unless the request names one."""
+        return self.sanitize or self.suite_config.sanitize
