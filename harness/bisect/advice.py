@@ -20,7 +20,7 @@ from harness.ledger import When
 from harness.ledger.editing.draft import entry_text
 from harness.ledger.when import package_name
 from harness.locks.holds import Hold, as_yaml, load_holds
-from harness.model import Outcome, Result, Verdict, test_ids
+from harness.model import Outcome, Result, Sanitizer, Verdict, test_ids
 from harness.runner import RunRequest
 from harness.runner.pytest_args import without_paths
 from harness.runs.rerun_commands import selectors
@@ -50,12 +50,12 @@ def error_details(result: Result) -> str:
     return _portable(result.failures[0].details) if result.failures else ""
 
 
-def ledger_entry(culprit: Culprit, results: Sequence[Result]) -> str:
+def ledger_entry(culprit: Culprit, results: Sequence[Result], mode: Sanitizer) -> str:
     """Return the ledger text that accepts these failures wherever the culprit is installed."""
     failing = [one for one in results if one.verdict is Verdict.REGRESSION and one.id != WHOLE_RUN]
     releases = _bad_releases(culprit)
     when = When(packages={package_name(culprit.package): releases}) if releases else None
-    return entry_text(failing, render_culprit.as_ledger_reason(culprit), when)
+    return entry_text(failing, render_culprit.as_ledger_reason(culprit), when, mode=mode)
 
 
 def hold_entry(project: Project, culprit: Culprit, tests: tuple[str, ...]) -> str:
@@ -114,6 +114,8 @@ def trial_command(
         words.append("--use-installed")
     if request.seed:
         words += ["--seed", str(request.seed)]
+    if request.sanitizer.tools or request.suite_config.sanitize.tools:
+        words += ["--sanitize", request.sanitizer.value]
     if request.workers:
         words += ["-n", str(request.workers)]
     if request.timeout not in (None, workspace.project.suite(lock_id.suite).timeout):

@@ -49,6 +49,8 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
         changed = count(len(moves(good.lock, bad.lock)), "pin")
         path = lock_name(workspace.project, workspace.lock_id)
         say(f"{path}: {changed} changed from {good.label} to {bad.label}")
+        if (mode := request.run.sanitizer).tools:
+            say(f"the trials run with --sanitize {mode}")
         found = ResultBuilder(runner, request)
         if request.run.suite_config.pixi:
             _search_commits_alone(request, runner, found)

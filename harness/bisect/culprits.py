@@ -61,7 +61,7 @@ class ResultBuilder:
                 culprit,
                 tests=tuple(dict.fromkeys(result.id for result in results)),
                 is_fix=all(result.verdict is Verdict.FIXED for result in results),
-                ledger_entry=advice.ledger_entry(culprit, results),
+                ledger_entry=advice.ledger_entry(culprit, results, self._request.run.sanitizer),
             )
             for culprit, results in self._culprits.values()
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -11,7 +12,7 @@ from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
 from harness.config.pixi import PIXI_LOCK
 from harness.locks import moves, parse_lock
-from harness.model import LockId, Result, Run, Verdict
+from harness.model import LockId, Result, Run, Sanitizer, Verdict
 from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env
 from harness.runs import store
@@ -55,8 +56,8 @@ class BisectRequest:
 def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | None]:
     """Choose among requests that differ only in their suite. Also return the red run behind that.
 
-    The last red run says which suite, Python and CUDA major. Without one, the first suite that can
-    run on this machine is taken.
+    The last red run says which suite, Python, CUDA major and sanitizer. Without one, the first
+    suite that can run on this machine is taken.
     """
     if run := _last_red_run(candidates):
         env, asked = run.environment, candidates[0]
@@ -65,7 +66,10 @@ def choose_suite(candidates: Sequence[RunRequest]) -> tuple[RunRequest, Run | No
         python = (asked.python or env.interpreter) if asked.use_installed else locked
         if asked.project.suite(env.suite).pixi:
             python = asked.python  # The lock of each commit decides it.
-        return replace(asked, suite=env.suite, python=python, cuda=env.cuda), run
+        chosen = replace(asked, suite=env.suite, python=python, cuda=env.cuda)
+        return replace(chosen, sanitize=env.sanitize), run
+    if (mode := candidates[0].sanitize) and mode.tools:
+        candidates = [one for one in candidates if one.suite_config.needs_gpu] or candidates
     for request in candidates[:-1]:
         with contextlib.suppress(MachineError):
             if request.suite_config.needs_gpu or not request.cuda:
@@ -94,12 +98,13 @@ def with_defaults_from(
 
 
 def like(run: Run, request: RunRequest) -> RunRequest:
-    """Return the request with a run's seed and ids, and by default its workers and timeout."""
+    """Return the request with a run's seed, ids, sanitizer, and by default workers and timeout."""
     workers = min(max(run.workers, 0), _MAX_WORKERS)
     return replace(
         request,
         workers=workers if request.workers is None else request.workers,
         seed=run.environment.seed,
+        sanitize=run.environment.sanitize,
         timeout=max(run.timeout, 0) if request.timeout is None else request.timeout,
         known_ids=(
             *(result.id for result in run.tests),
@@ -114,8 +119,12 @@ def in_order(run: Run) -> list[Result]:
 
 
 def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
-    """Of the latest run of each lock that fits a request, return the newest that is red."""
-    asked, seen = candidates[0], set()
+    """Of the latest run of each lock that fits a request, return the newest that is red.
+
+    A run is the latest unless a later one had all of its sanitizers.
+    """
+    asked = candidates[0]
+    seen: dict[object, set[Sanitizer]] = defaultdict(set)
     project = asked.project
     suites = project.config.suites.keys() & {request.suite for request in candidates}
     for run in islice(store.stored_runs(asked.project, warn), _RUNS_TO_LOOK_AT):
@@ -131,15 +140,17 @@ def _last_red_run(candidates: Sequence[RunRequest]) -> Run | None:
             same_python
             and env.suite in suites
             and asked.cuda in (None, env.cuda)
+            and asked.sanitize in (None, env.sanitize)
             and env.use_installed == asked.use_installed
         )
         library_failed = any(problem.library for problem in run.problems)
         if run.exit_code.is_fault and not library_failed:
             continue
         is_red = library_failed or red_tests(run.tests)
-        if fits and (lock_id, env.interpreter) not in seen and is_red:
+        later = seen[lock_id, env.interpreter]
+        if fits and is_red and not any(mode.includes(env.sanitize) for mode in later):
             return run
-        seen.add((lock_id, env.interpreter))
+        later.add(env.sanitize)
     return None
 
 

@@ -150,6 +150,7 @@ def _help(call: Invocation) -> None:
     triers, approvers = settings.try_role.holders, settings.approve_role.holders
     rows = [
         ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", triers),
+        ("try sanitize=TOOL", "The same, with a sanitizer in the GPU jobs", triers),
         ("try-", "Cancel the try, the why and the bisect", f"{triers}, the author"),
         ("why [suite=S] [python=V] [cuda=N]", "Find the cause of a failure", triers),
         ("bisect [suite=S] [python=V] [cuda=N]", "Find the release behind a failure", triers),

@@ -4,7 +4,7 @@ Whatever comes from a user or a job is escaped here.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from harness.base.text import count, gist, some
@@ -12,6 +12,7 @@ from harness.bot.state import Approval, Build, Kind, Reply
 from harness.ci.trailers import Scope
 from harness.forge.pipelines import Judgement
 from harness.forge.values import Job, Runner, Traits
+from harness.model import Sanitizer
 from harness.reports.markdown import code, text
 
 QUEUE_IS_HELD = "The queue is held, but for a request that turns it green."
@@ -64,13 +65,20 @@ def _runner(runner: Runner | None) -> str:
 
 
 def scope_clause(scope: Scope) -> str:
-    """Return the clause that says what a partial build covers, or "" for a whole one."""
+    """Return the clause that says how a build differs from the usual one, if it does."""
     parts = []
     if scope.locks:
         parts.append(some([code(lock) for lock in scope.locks], 6))
     if scope.filter:
         parts.append(code(f"-k {scope.filter}"))
-    return f", with only {' and '.join(parts)}" if parts else ""
+    only = f", with only {' and '.join(parts)}" if parts else ""
+    return f"{only}, under {code(f'sanitize={scope.sanitize}')}" if scope.sanitize else only
+
+
+def not_sanitized(missed: Mapping[str, Sanitizer]) -> str:
+    """Say that a try is no full pass, since some suites ran without their own sanitizers."""
+    suites = some([f"{code(suite)} under {code(mode)}" for suite, mode in missed.items()], 6)
+    return f"This is not a full pass: it did not run {suites}."
 
 
 def pong(

@@ -15,7 +15,7 @@ from markdown_it.token import Token
 
 from harness.base.errors import InputError, choose_from
 from harness.ci.matrix import Selection
-from harness.ci.trailers import check_filter
+from harness.ci.trailers import check_filter, parse_sanitizer
 
 MAX_COMMENT = 50_000
 MAX_COMMANDS = 10
@@ -121,7 +121,7 @@ _ALIASES = {
     "d=": "delegate=",
     "d-": "delegate-",
 }
-_KEYS = ("suite", "python", "cuda", "filter")
+_KEYS = ("suite", "python", "cuda", "filter", "sanitize")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}", re.IGNORECASE)
 #: The HTML elements whose content is quoted, hidden or struck out.
 _QUOTING_TAG = re.compile(
@@ -289,7 +289,8 @@ def _take_options(words: list[str]) -> tuple[Selection, str]:
         tuple(filter(None, values.get(key, "").split(","))) for key in ("suite", "python", "cuda")
     )
     expression = check_filter(values["filter"]) if "filter" in values else ""
-    return Selection(suites, pythons, cuda, expression), commit
+    mode = parse_sanitizer(values["sanitize"]) if "sanitize" in values else None
+    return Selection(suites, pythons, cuda, expression, mode), commit
 
 
 def _user_names(text: str, word: str) -> tuple[str, ...]:

@@ -78,10 +78,13 @@ def retry(ctx: Context, number: int, build: Build) -> None:
 def end_try(ctx: Context, build: Build, judgement: Judgement) -> None:
     """Report the result of a try, and remember one that did not pass for later commands."""
     [number], trigger = build.requests, ctx.settings.trigger
+    judgement = artifacts.require_sanitizer(ctx.forge, judgement, build.scope.sanitize)
     if judgement.ending is Ending.PASSED:
         headline = "Try passed"
         advice = "The rest was not tested." if build.scope.is_partial else ""
-        if (last := ctx.record(number).failed) and last.build.kind is Kind.TRY:
+        if build.scope.sanitize and (missed := ctx.matrix.missed_sanitizers(build.scope)):
+            headline, advice = "Try passed in part", f"{messages.not_sanitized(missed)} {advice}"
+        if (last := ctx.record(number).failed) and _clears(ctx, build, last.build):
             ctx.update_record(number, failed=None)
     else:
         failed = builds.as_failed(ctx, build, judgement)
@@ -94,6 +97,14 @@ def end_try(ctx: Context, build: Build, judgement: Judgement) -> None:
                 " or commit."
             )
     ctx.reply(number, results.describe(ctx, build, judgement, headline, advice))
+
+
+def _clears(ctx: Context, passed: Build, failed: Build) -> bool:
+    """Say whether a try that passed makes a failed one obsolete. It needs the same sanitizers."""
+    if failed.kind is not Kind.TRY:
+        return False
+    is_alike = passed.scope.sanitize is failed.scope.sanitize
+    return is_alike or not ctx.matrix.missed_sanitizers(passed.scope, failed.scope.sanitize)
 
 
 def end_bisect(ctx: Context, build: Build, judgement: Judgement) -> None:
@@ -170,7 +181,10 @@ def _red_run(ctx: Context, member: Member, lock_id: LockId, scope: Scope) -> _Re
     if not failed or lock_id.path not in failed.locks:
         return None
     build = failed.build
-    if not build.pipeline or build.members != (member,) or build.scope.filter != scope.filter:
+    is_alike = build.scope.filter == scope.filter and (
+        lock_id.cuda is None or build.scope.sanitize is scope.sanitize
+    )
+    if not build.pipeline or build.members != (member,) or not is_alike:
         return None
     found = artifacts.first_red_report(ctx.forge, build.pipeline, lock_id, MAX_SENT_BYTES)
     if not found or not ctx.repo.fetch(build.sha, f"refs/heads/{build.branch}"):
@@ -180,7 +194,7 @@ def _red_run(ctx: Context, member: Member, lock_id: LockId, scope: Scope) -> _Re
 
 
 def _what_to_search(ctx: Context, member: Member, selection: Selection) -> tuple[LockId, Scope]:
-    """Return the lock and the scope of a search. The filter defaults to the failed build's."""
+    """Return the lock and the scope of a search. Its options default to the failed build's."""
     if ctx.settings.deciding_statuses:
         raise InputError(
             "commit statuses carry no reports, so the bot could not tell what a search has found",
@@ -189,15 +203,18 @@ def _what_to_search(ctx: Context, member: Member, selection: Selection) -> tuple
     lock_id = _lock_to_search(ctx, member, selection)
     failed = ctx.record(member.request).failed
     expression = selection.filter or (failed.build.scope.filter if failed else "")
-    return lock_id, Scope((lock_id.path,), expression)
+    mode = selection.sanitize or (failed.build.scope.sanitize if failed else None)
+    return lock_id, Scope((lock_id.path,), expression, None if lock_id.cuda is None else mode)
 
 
 def _lock_to_search(ctx: Context, member: Member, selection: Selection) -> LockId:
     """Choose among the selected locks: one that failed, without a GPU if that will do, the last."""
     failed = ctx.record(member.request).failed
     selected = ctx.matrix.select(selection)
-    red = [lock_id for lock_id in selected if failed and lock_id.path in failed.locks]
     is_vague = len(selected) > 1 and selected == ctx.matrix.usual_lock_ids()
+    if selection.sanitize:
+        selected = [lock_id for lock_id in selected if lock_id.cuda is not None]
+    red = [lock_id for lock_id in selected if failed and lock_id.path in failed.locks]
     if not red and (not selected or is_vague):
         raise InputError(
             "no suite has failed for this commit yet",

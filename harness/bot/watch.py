@@ -105,7 +105,8 @@ def _claims(matrix: Matrix, causes: Sequence[_Cause]) -> Iterator[Claim]:
     for answer, suite in pairs[:MAX_CAUSES]:
         tests = tuple(redact(test) for test in answer.tests[:3] if len(test) <= 200)
         culprit = (answer.package, answer.first_bad) if suite in nightlies else (None, None)
-        yield Claim(suite, tests, *(redact(one or "")[:100] for one in culprit))
+        package, version = (redact(one or "")[:100] for one in culprit)
+        yield Claim(suite, tests, package, version, matrix.sanitizer_of(suite))
 
 
 def _judge(forge: Forge, matrix: Matrix, pipeline_id: int) -> Judgement:

@@ -1,7 +1,8 @@
 """The hidden last line of the watch's issue: which answer it shows, and what would close it.
 
 A green run is not enough to close it. A nightly suite is green too when it has fallen back to a
-stable release, or when a package that can't be imported makes its tests skip.
+stable release, or when a package that can't be imported makes its tests skip. A GPU suite
+is green too once its sanitizer is turned off.
 """
 
 import base64
@@ -13,7 +14,7 @@ from msgspec import Struct
 from packaging.version import InvalidVersion, Version
 
 from harness.base.text import gist, some
-from harness.model import Outcome, Run
+from harness.model import Outcome, Run, Sanitizer
 from harness.reports.markdown import code
 
 _MARK = re.compile(r"<!-- harness-watch (\w+) ([\w=-]*) -->\s*\Z")
@@ -28,6 +29,8 @@ class Claim(Struct, frozen=True):
     #: For a nightly suite, the culprit and its first bad version.
     package: str = ""
     version: str = ""
+    #: The sanitizer that the suite was red under.
+    sanitize: Sanitizer = Sanitizer.NONE
 
 
 class Mark(Struct, frozen=True):
@@ -81,6 +84,8 @@ def _doubts(claim: Claim, name: str, run: Run) -> Iterator[str]:
     ]
     if lost:
         yield f"{name} skipped {some(lost)}."
+    if not run.environment.sanitize.includes(claim.sanitize):
+        yield f"{name} ran without the sanitizer {code(claim.sanitize)}."
     now = run.environment.packages.get(claim.package)
     if now and _is_older(now, claim.version):
         package, bad = code(gist(claim.package)), code(gist(claim.version))

@@ -3,13 +3,14 @@
 import posixpath
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from harness.base.errors import InputError, choose_from
 from harness.ci import names
-from harness.ci.trailers import Scope
+from harness.ci.trailers import Scope, parse_sanitizer
 from harness.config import CONFIG_NAME, Project, Resolution
 from harness.config.ci import MIN_JOB_TIMEOUT, CiSettings, Jobs
-from harness.model import LockId
+from harness.model import LockId, Sanitizer
 
 #: The fewest seconds that a red job of the watch gets for `harness why`.
 WATCH_BUDGET = 1800
@@ -24,6 +25,8 @@ class Selection:
     cuda: tuple[str, ...] = ()
     #: An expression for pytest's `-k`.
     filter: str = ""
+    #: The sanitizer of the GPU jobs. With None, each has its own.
+    sanitize: Sanitizer | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,28 @@ class Matrix:
     def jobs_of(self, suite: str) -> Jobs:
         """Return how CI runs a suite."""
         return self.settings.jobs.get(suite, Jobs())
+
+    def sanitizer_of(self, suite: str) -> Sanitizer:
+        """Return the sanitizer that a suite's jobs have: that of their flags, or the suite's."""
+        words = [word for flag in self.jobs_of(suite).flags for word in flag.split("=", 1)]
+        named = [value for flag, value in pairwise(words) if flag == "--sanitize"]
+        return parse_sanitizer(named[-1]) if named else self.project.suite(suite).sanitize
+
+    def missed_sanitizers(
+        self, scope: Scope, wanted: Sanitizer | None = None
+    ) -> dict[str, Sanitizer]:
+        """Return the GPU suites that a build runs without a sanitizer, each with that sanitizer.
+
+        It is the one that is `wanted`, or by default the suite's own.
+        """
+        named = [lock_id for lock_id in self.lock_ids() if lock_id.path in scope.locks]
+        suites = (one.suite for one in named or self.usual_lock_ids() if one.cuda is not None)
+        own = {suite: self.sanitizer_of(suite) for suite in suites}
+        return {
+            suite: wanted or mode
+            for suite, mode in own.items()
+            if not (scope.sanitize or mode).includes(wanted or mode)
+        }
 
     def why_budget(self, suite: str, is_watching: bool = False) -> int:
         """Return the seconds that a suite's red job may spend on `harness why`, or 0 for none.
@@ -89,25 +114,32 @@ class Matrix:
                     raise InputError(f"CI has no such job for the {noun} '{word}'", fix)
             if words:
                 lock_ids = [lock_id for lock_id, value in values.items() if str(value) in words]
+        if selection.sanitize and all(lock_id.cuda is None for lock_id in lock_ids):
+            fix = "name a GPU suite, or leave the sanitizer out"
+            raise InputError("a sanitizer is for GPU jobs, and none would run", fix)
         return lock_ids
 
     def scope_for(self, selection: Selection, changed: Collection[str] | None = None) -> Scope:
         """Return the scope of a try. It lists no locks unless something narrows them.
 
         `changed` has the files that the merge changes. A suite that they don't concern is spared,
-        unless the selection names suites or CUDA majors, or nothing else would run.
+        unless the selection names suites, CUDA majors or a sanitizer, or nothing else would run.
         """
         if self.settings.deciding_statuses and not self.project.config.gitlab.install:
             if selection != Selection():
                 message = "the CI that sets the statuses runs no generated jobs, so it can't narrow"
                 raise InputError(message, "leave the options out")
             return Scope()
+        if self.settings.deciding_statuses and selection.sanitize:
+            message = "commit statuses carry no reports, so they can't show that a sanitizer ran"
+            raise InputError(message, "leave it out, and set 'sanitize' in the suite")
         chosen = lock_ids = self.select(selection)
-        if changed is not None and not (selection.suites or selection.cuda):
+        if changed is not None and not (selection.suites or selection.cuda or selection.sanitize):
             lock_ids = [one for one in chosen if self._is_concerned(one, changed)] or chosen
         if lock_ids == chosen and not (selection.suites or selection.pythons or selection.cuda):
             lock_ids = []
-        return Scope(tuple(lock_id.path for lock_id in lock_ids), selection.filter)
+        paths = tuple(lock_id.path for lock_id in lock_ids)
+        return Scope(paths, selection.filter, selection.sanitize)
 
     def _is_concerned(self, lock_id: LockId, changed: Collection[str]) -> bool:
         """Say whether changed files fit a suite's `changes`, or say how its job is to run."""

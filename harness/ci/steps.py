@@ -6,31 +6,43 @@ Each function takes the `branch` of the job's pipeline, which says what kind of 
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from harness.base.errors import Exit
 from harness.base.git import git
 from harness.ci import branches, names, trailers
 from harness.ci.matrix import Matrix
 from harness.ci.trailers import Scope
-from harness.model import LockId
+from harness.config import Project
+from harness.model import LockId, Problem, Run, Sanitizer
 from harness.runs import store
 from harness.runs.merge import Merged, merge_runs
 
 
-def run_args(root: Path, branch: str, args: Sequence[str]) -> list[str]:
-    """Return the arguments for `harness run`: those given, and the filter of a try."""
-    expression = _scope(root, branch).filter
-    if not expression:
-        return list(args)
+def run_args(project: Project, branch: str, args: Sequence[str]) -> list[str]:
+    """Return the arguments for `harness run`: those given, and a try's sanitizer and filter."""
+    scope, args = _scope(project.root, branch), list(args)
+    suites = project.config.suites
+    suite = next((suites[word] for word in args if word in suites), None)
+    if scope.sanitize and suite and suite.needs_gpu:
+        end = args.index("--") if "--" in args else len(args)
+        args[end:end] = ["--sanitize", scope.sanitize.value]  # The last one counts.
+    if not (expression := scope.filter):
+        return args
     separator = [] if "--" in args else ["--"]
     # The filter is one word, so that pytest can't take it for an option or a file of options.
     return [*args, *separator, f"-k={expression}"]
 
 
-def bisect_args(root: Path, branch: str, suite: str, flags: Sequence[str]) -> list[str]:
+def bisect_args(matrix: Matrix, branch: str, suite: str, flags: Sequence[str]) -> list[str]:
     """Return the arguments for `harness bisect`, from the target to the checked-out merge."""
+    root = matrix.project.root
     good, bad = git(root, "rev-parse", "HEAD^1", "HEAD").split()
     out = str(root / names.BISECT_FOLDER)
-    args = ["--good", good, "--bad", bad, "--suite", suite, "--out", out, *flags]
-    return run_args(root, branch, args)
+    args = ["--good", good, "--bad", bad, "--out", out, *flags]
+    if (mode := matrix.sanitizer_of(suite)) is not matrix.project.suite(suite).sanitize:
+        args += ["--sanitize", mode.value]
+    return run_args(matrix.project, branch, ["--suite", suite, *args])
 
 
 def asks_why(root: Path, branch: str) -> bool:
@@ -45,12 +57,23 @@ def merge_reports(matrix: Matrix, branch: str, out: Path, only: str | None = Non
     """
     folder = matrix.project.root / names.REPORTS_FOLDER
     runs = store.load_runs(None, [str(folder)], out=out) if any(folder.rglob(store.REPORT)) else []
+    if (mode := _scope(matrix.project.root, branch).sanitize) is not None:
+        runs = [_require_sanitizer(run, mode) for run in runs]
     if only == "gpu":
         return merge_runs(runs, [lock_id for lock_id in matrix.usual_lock_ids() if lock_id.cuda])
     if only:
         is_expected = matrix.is_nightly if only == "nightly" else matrix.is_watched
         return merge_runs(runs, list(filter(is_expected, matrix.lock_ids())))
     return merge_runs(runs, _expected_locks(matrix, branch))
+
+
+def _require_sanitizer(run: Run, mode: Sanitizer) -> Run:
+    """Add a problem to a GPU suite's run that lacks the sanitizer that the try has asked for."""
+    if run.environment.cuda is None or run.environment.sanitize.includes(mode):
+        return run
+    message = f"the try asks for the sanitizer {mode}, and the job ran without it"
+    fix = "have the job call `harness ci run`, from the same harness as this job"
+    return replace(run, problems=(*run.problems, Problem(message, Exit.INPUT, fix)))
 
 
 def _expected_locks(matrix: Matrix, branch: str) -> list[LockId]:

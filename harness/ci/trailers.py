@@ -8,10 +8,12 @@ import re
 
 from msgspec import Struct
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, choose_from
+from harness.model import Sanitizer
 
 LOCK = "Harness-Lock"
 FILTER = "Harness-Filter"
+SANITIZE = "Harness-Sanitize"
 #: This whole line makes a bisect job run `harness why` instead.
 WHY = "Harness-Task: why"
 MAX_FILTER = 500
@@ -24,6 +26,8 @@ class Scope(Struct, frozen=True, omit_defaults=True):
     locks: tuple[str, ...] = ()
     #: An expression for pytest's `-k`.
     filter: str = ""
+    #: The sanitizer of the GPU jobs. With None, each has its own.
+    sanitize: Sanitizer | None = None
 
     @property
     def is_partial(self) -> bool:
@@ -34,6 +38,8 @@ class Scope(Struct, frozen=True, omit_defaults=True):
 def write(scope: Scope) -> list[str]:
     """Return the trailers that carry a scope, one a line."""
     lines = [f"{LOCK}: {lock}" for lock in scope.locks]
+    if scope.sanitize:
+        lines.append(f"{SANITIZE}: {scope.sanitize}")
     if scope.filter:
         # Job rules search the whole message, and `[skip ci]` anywhere in it stops the pipeline.
         escaped = json.dumps(scope.filter).replace("[", "\\u005b").replace(":", "\\u003a")
@@ -42,10 +48,20 @@ def write(scope: Scope) -> list[str]:
 
 
 def read(message: str) -> Scope:
-    """Return the scope in a commit's message. Raise for a filter that `write` would not write."""
+    """Return the scope in a commit's message. Raise for a value that `write` would not write."""
     locks = re.findall(rf"^{LOCK}: (\S+)$", message, re.MULTILINE)
     found = re.search(rf"^{FILTER}: (.*)$", message, re.MULTILINE)
-    return Scope(tuple(locks), _decode_filter(found[1]) if found else "")
+    mode = re.search(rf"^{SANITIZE}: (.*)$", message, re.MULTILINE)
+    expression = _decode_filter(found[1]) if found else ""
+    return Scope(tuple(locks), expression, parse_sanitizer(mode[1]) if mode else None)
+
+
+def parse_sanitizer(word: str) -> Sanitizer:
+    """Return the sanitizer that a word names, or raise with the choices."""
+    names = [mode.value for mode in Sanitizer]
+    if word.lower() not in names:
+        raise InputError(f"there is no sanitizer '{word[:40]}'", choose_from(word[:40], names))
+    return Sanitizer(word.lower())
 
 
 def asks_why(message: str) -> bool:

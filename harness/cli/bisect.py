@@ -16,6 +16,7 @@ from harness.bisect.bisection import bisect, single_trial
 from harness.bisect.ends import read_ends
 from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest, choose_suite, with_defaults_from
+from harness.cli.sanitize_flag import sanitize_option
 from harness.config import Project, find_project
 from harness.locks import normalise
 from harness.reports import terminal
@@ -42,6 +43,7 @@ from harness.runner import RunRequest, choose_env, pytest_args
 @click.option("--whole-suite", is_flag=True, help="Run all tests in each trial, not the red alone.")
 @click.option("--timeout", type=click.FloatRange(0), metavar="S", help="For one test; 0 for none.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="As in run.")
+@sanitize_option("Default: that of the last red run, or else the suite's.")
 @click.option("-n", "--workers", metavar="N", help="Default: as in the last red run.")
 @click.option("--use-installed", is_flag=True, help="Install only the pins that differ.")
 @click.option("--fresh", is_flag=True, help="Forget the trials of an interrupted bisection.")

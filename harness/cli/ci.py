@@ -51,7 +51,7 @@ def command(context: click.Context, check: bool) -> None:
 @command.command(context_settings=_PASS_ON)
 @click.argument("args", nargs=-1, type=click.UNPROCESSED, metavar="SUITE [FLAGS]")
 def run(args: tuple[str, ...]) -> int:
-    """`harness run`, with the filter of a try.
+    """`harness run`, with the filter and the sanitizer of a try.
 
     With the setting `why`, a red run is followed by `harness why`. The exit code stays the run's.
 
@@ -66,7 +66,7 @@ def run(args: tuple[str, ...]) -> int:
     clear_out(out_folder(args))
     project, out = find_project(), named_out(args)
     job = forges.running_job(project)
-    narrowed = steps.run_args(project.root, job.branch, args)
+    narrowed = steps.run_args(project, job.branch, args)
     code = deadline.run_in_time(lambda: _call(run_command, "run", narrowed), out, job.time_left)
     if code == Exit.CODE:
         from harness.ci import why
@@ -137,12 +137,12 @@ def bisect(suite: str, flags: tuple[str, ...]) -> int:
     if not steps.asks_why(project.root, branch):
         from harness.cli.bisect import command as bisect_command
 
-        args = steps.bisect_args(project.root, branch, suite, flags)
+        args = steps.bisect_args(matrix, branch, suite, flags)
         return _call(bisect_command, "bisect", args)
 
     def run_suite(out: Path) -> int:
         args = [suite, *flags, "--out", str(out), *matrix.jobs_of(suite).flags]
-        return _call(run_command, "run", steps.run_args(project.root, branch, args))
+        return _call(run_command, "run", steps.run_args(project, branch, args))
 
     return why.on_request(matrix, run_suite, job.time_left)
 

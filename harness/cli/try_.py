@@ -11,8 +11,9 @@ from harness.base.text import label
 from harness.ci.matrix import Selection
 from harness.cli.bot import forge_options
 from harness.cli.run import save_and_print
+from harness.cli.sanitize_flag import sanitize_option
 from harness.config import find_project
-from harness.model import Run
+from harness.model import Run, Sanitizer
 from harness.reports.live import live_progress
 from harness.runner import pytest_args
 from harness.trybuild import local, render
@@ -41,6 +42,7 @@ class _Try(click.Command):
 @click.option("--suite", "suites", metavar="S", multiple=True, help="Default: all that can run.")
 @click.option("--python", metavar="V", help="The Python. Default: as for `harness run`.")
 @click.option("--cuda", type=int, metavar="N", help="The CUDA major. Default: from the driver.")
+@sanitize_option("For the GPU suites. Default: as each says.")
 @click.option("-k", "expression", metavar="EXPR", help="Run the tests that match, as in pytest.")
 @click.option("-n", "--workers", metavar="N", help="A number or auto. Default: as for run.")
 @click.option("--use-installed", is_flag=True, help="Run in the current interpreter's packages.")
@@ -54,6 +56,7 @@ def command(
     suites: tuple[str, ...],
     python: str | None,
     cuda: int | None,
+    sanitize: Sanitizer | None,
     expression: str | None,
     workers: str | None,
     use_installed: bool,
@@ -86,10 +89,10 @@ def command(
         from harness.trybuild.push import try_in_ci
 
         if args or use_installed or workers or out:
-            message = "--push takes only --suite, --python, --cuda and -k"
+            message = "--push takes only --suite, --python, --cuda, --sanitize and -k"
             raise InputError(message, "leave the rest out")
         pythons, majors = (python,) if python else (), (str(cuda),) if cuda else ()
-        selection = Selection(suites, pythons, majors, expression or "")
+        selection = Selection(suites, pythons, majors, expression or "", sanitize)
         server = connect(forge, url, project, remotes(here.root).get(remote))
         pushed = try_in_ci(server, here.root, remote, source, onto, selection, _say)
         render.print_pushed(pushed, onto)
@@ -103,6 +106,7 @@ def command(
         suites=suites,
         python=python,
         cuda=cuda,
+        sanitize=sanitize,
         workers=None if workers is None else pytest_args.parse_workers(workers),
         use_installed=use_installed,
         pytest_args=(*pytest_args.from_root(args, here.root), *filter_args),

@@ -1,13 +1,14 @@
 """Reads what a pipeline's jobs have uploaded: the reports of runs, and what searches have found.
 
 The code of a request wrote these files, so they are not trusted. Each is limited in size, and one
-that is absent or makes no sense is passed over. They explain a judgement, and never change it.
+that is absent or makes no sense is passed over. They explain a judgement, and never turn it
+into a pass.
 """
 
 import contextlib
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from harness.ci import names
 from harness.forge.interface import Forge, Refused, Unavailable
 from harness.forge.pipelines import Ending, Judgement, last_attempts
 from harness.forge.values import Job, PipelineId, Status
-from harness.model import LockId, Run
+from harness.model import LockId, Run, Sanitizer
 from harness.runs import diff
 from harness.runs.merge import Merged, merge_runs, single
 from harness.runs.report_json import read_report
@@ -130,6 +131,25 @@ def lost_tests(
         for name, run in after.items()
         if name in before and (lost := diff.lost_tests(before[name], run))
     }
+
+
+def require_sanitizer(forge: Forge, judgement: Judgement, mode: Sanitizer | None) -> Judgement:
+    """Take a pass back unless the merged report shows that each GPU suite ran under a sanitizer.
+
+    The jobs may install a harness that is too old to know what was asked of it.
+    """
+    if judgement.ending is not Ending.PASSED or not (mode and mode.tools):
+        return judgement
+    runs = merged_runs(forge, judgement.jobs).values()
+    modes = [run.environment.sanitize for run in runs if run.environment.cuda is not None]
+    if modes and all(one.includes(mode) for one in modes):
+        return judgement
+    reason = (
+        f"the jobs passed, but not under the sanitizer {mode}; have them install a newer harness"
+        if modes
+        else f"the jobs passed, but no report shows that they ran under the sanitizer {mode}"
+    )
+    return replace(judgement, ending=Ending.UNCLEAR, reason=reason)
 
 
 def merged_runs(forge: Forge, jobs: Sequence[Job]) -> dict[str, Run]:

@@ -10,6 +10,7 @@ ledger.
 - `pattern.py` is the `test` key: patterns over test ids, and a fast index of them.
 - `judge.py` turns outcomes into verdicts.
 - `unmatched.py` finds the patterns that match no test, and guesses what was meant.
+- `findings.py` tells a sanitizer's findings from other failures.
 - `causes.py` groups failures that have one cause.
 - `matrix.py` says under which of a project's locks a `when` could hold.
 - `commands/` has the work of each `harness broken` command.

@@ -2,7 +2,8 @@
 
 Two failures have one cause if they have the same outcome and exception, and the first lines of
 their messages differ only in values, such as numbers, paths and quoted names. Two skips have one
-cause only if they have the same reason, but for values that may change from run to run.
+cause only if they have the same reason, but for values that may change from run to run. Two
+findings of a sanitizer have one cause if they have the same kind and kernel.
 """
 
 import re
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from harness.ledger.findings import is_finding
 from harness.model import Failure, Outcome, Result
 
 _MAX_HEADLINE = 300
@@ -58,7 +60,7 @@ def group_by_cause(results: Iterable[Result]) -> list[Cause]:
     """
     groups: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in results:
-        groups[signature(main_failure(result))].append(result)
+        groups[cause_of(main_failure(result))].append(result)
     causes = []
     for group in sorted(groups.values(), key=len, reverse=True):
         first = main_failure(group[0])
@@ -69,16 +71,26 @@ def group_by_cause(results: Iterable[Result]) -> list[Cause]:
 def main_failure(result: Result) -> Failure:
     """Return the failure that stands for a result: the first that has no xfail mark, if any.
 
+    A sanitizer's finding goes before the others, which it may have caused.
     For a result without a failure, it makes one from the outcome and the reason.
     """
-    for failure in result.failures:
-        if not failure.xfail:
-            return failure
+    if unmarked := [failure for failure in result.failures if not failure.xfail]:
+        return next(filter(is_finding, unmarked), unmarked[0])
     return result.failures[0] if result.failures else Failure(result.outcome, message=result.reason)
 
 
+def cause_of(failure: Failure) -> tuple[object, ...]:
+    """Return a key that is equal for failures with one cause, by all that is known of them."""
+    if finding := failure.finding:
+        return "finding", finding.kind, finding.kernel
+    return signature(failure)
+
+
 def signature(failure: Failure) -> tuple[object, ...]:
-    """Return a key that is equal for failures with one cause."""
+    """Return a key that is equal for failures that look alike.
+
+    It leaves out the `finding`, which only some runs fill in, so it compares between any two runs.
+    """
     line = _split(headline(failure.message))
     if failure.outcome is Outcome.SKIPPED:  # "could not import 'scipy'" is all about its value.
         steady = tuple(None if _COMPUTED.search(value) else value for value in line.values)

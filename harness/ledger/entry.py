@@ -17,8 +17,9 @@ from msgspec import Meta, Struct
 from harness.base import yamlfile
 from harness.base.files import read_text, shown
 from harness.base.yamlfile import Invalid
+from harness.ledger.findings import ERRORS, is_finding
 from harness.ledger.when import OneOrMore, When, as_tuple, check_filled
-from harness.model import Environment, Failure, Outcome
+from harness.model import Environment, Failure, Outcome, Sanitizer
 
 _EXCEPTION_ALIASES = {"IOError": "OSError", "EnvironmentError": "OSError"}
 # The cache in `re` is smaller than a large ledger.
@@ -50,7 +51,10 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     when: Annotated[When | None, Meta(description="Where. Default: everywhere.")] = None
     outcome: Annotated[
         Expected | tuple[Expected, ...] | None,
-        Meta(description="How they end. Default: failed or error; never a crash, hang or skip."),
+        Meta(
+            description="How they end. Default: failed or error, and with when.sanitize any "
+            "finding; never another crash, a hang or a skip."
+        ),
     ] = None
     raises: Annotated[
         OneOrMore | None,
@@ -101,6 +105,25 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         """Return the suites that the entry names, and none if it is for every suite."""
         return as_tuple(self.when.suite) if self.when else ()
 
+    @property
+    def sanitizers(self) -> tuple[Sanitizer, ...]:
+        """Return the modes that the entry names, and none if it is for every mode."""
+        return as_tuple(self.when.sanitize) if self.when else ()
+
+    @property
+    def lists_findings(self) -> bool:
+        """Say whether the entry covers a sanitizer's findings, whether they crash or only fail."""
+        if self.outcome is not None or not any(mode.tools for mode in self.sanitizers):
+            return False
+        names = as_tuple(self.raises)
+        return not names or any(one in ERRORS or _folded(one).startswith("cuda") for one in names)
+
+    def is_for_tool_of(self, failure: Failure) -> bool:
+        """Say whether a failure is anything but a finding of a tool that the entry leaves out."""
+        if not (failure.finding and is_finding(failure) and self.sanitizers):
+            return True
+        return any(failure.finding.tool in mode.tools for mode in self.sanitizers)
+
     def applies(self, environment: Environment) -> bool:
         """Say whether the entry's `when` holds in an environment."""
         return self.when is None or self.when.holds(environment)
@@ -110,7 +133,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
         A skip comes as a failure whose message is the reason, and `raises` says nothing about it.
         """
-        if failure.outcome not in self.outcomes:
+        if failure.outcome not in self.outcomes and not (
+            is_finding(failure) and self.lists_findings
+        ):
             return False
         if self.match and not _compiled(self.match).search(failure.message):
             return False

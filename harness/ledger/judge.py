@@ -8,7 +8,7 @@ from harness.config import Project
 from harness.ledger.entry import ORDINARY_OUTCOMES, Ledger, today
 from harness.ledger.pattern import PatternIndex
 from harness.ledger.unmatched import CollectedTests, belongs_elsewhere
-from harness.model import Environment, Failure, Listed, Outcome, Result, Verdict
+from harness.model import Environment, Failure, Listed, Outcome, Result, Sanitizer, Verdict
 
 MAX_WARNINGS = 10
 
@@ -50,6 +50,7 @@ class Judge:
         self._ledger = ledger
         self._suite = environment.suite
         self._must_list_skips = environment.skips == "listed"
+        self._has_all_tools = environment.sanitize is Sanitizer.ALL
         self._entries = {
             index: entry for index, entry in enumerate(ledger.entries) if entry.applies(environment)
         }
@@ -91,9 +92,12 @@ class Judge:
         ]
 
     def expects_death(self, test_id: str) -> bool:
-        """Say whether an entry lists a crash or a timeout for a test."""
+        """Say whether an entry lists a crash, a timeout or a sanitizer's finding for a test."""
         entries = (self._entries[index] for index in self.entries_for(test_id))
-        return any(Outcome(outcome).ends_process for entry in entries for outcome in entry.outcomes)
+        return any(
+            entry.lists_findings or any(Outcome(one).ends_process for one in entry.outcomes)
+            for entry in entries
+        )
 
     def _decide(self, result: Result) -> tuple[Verdict, int | None]:
         """Return the verdict, and the index of the entry to show beside it."""
@@ -140,7 +144,9 @@ class Judge:
         """Return the index of an entry that covers a failure, preferring one that is not flaky."""
         found = None
         for index in indexes:
-            if self._entries[index].covers(failure):
+            entry = self._entries[index]
+            # Under all tools, an entry for one of them must not excuse what another has found.
+            if entry.covers(failure) and (not self._has_all_tools or entry.is_for_tool_of(failure)):
                 if index not in self._flaky:
                     return index
                 found = index

@@ -37,7 +37,7 @@ class Matrix:
     """
 
     #: An environment for each lock. Its `python` has no patch number, and its `lock` is None if
-    #: the lock is not written yet.
+    #: the lock is not written yet. Its `sanitize` is the suite's own.
     locks: tuple[Environment, ...] = ()
     #: Each suite's folders and files.
     paths: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Matrix:
             names += [name_of(text) for text in suite_requirements(project, lock_id)]
         suites = project.config.suites
         return cls(
-            tuple(locks),
+            tuple(replace(lock, sanitize=suites[lock.suite].sanitize) for lock in locks),
             {name: suite.paths for name, suite in suites.items()},
             tuple(dict.fromkeys(package_name(name) for name in names if name not in ALWAYS)),
             frozenset(name for name, suite in suites.items() if suite.project),
@@ -90,6 +90,9 @@ class Matrix:
         if lock.suite not in (as_tuple(when.suite) or [lock.suite]):
             return False
         if lock.cuda is None and any(getattr(when, key) for key in GPU_KEYS):
+            return False
+        # Anyone may sanitize a GPU suite with the flag, whatever the suite says.
+        if lock.cuda is None and not When(sanitize=when.sanitize).holds(lock):
             return False
         on_python = When(python=when.python, free_threaded=when.free_threaded)
         patches = (replace(lock, python=f"{lock.python}.{patch}") for patch in _PYTHON_PATCHES)

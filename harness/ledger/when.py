@@ -23,7 +23,7 @@ from harness.base.errors import choose_from
 from harness.base.yamlfile import Invalid, Key
 from harness.ledger.versions import specifiers, within
 from harness.locks import normalise
-from harness.model import Environment
+from harness.model import Environment, Sanitizer
 
 T = TypeVar("T")
 OneOrMore = str | tuple[str, ...]
@@ -65,6 +65,10 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     driver: Annotated[OneOrMore | None, Meta(description='Like 580 or "<570.86".')] = None
     gpu: Annotated[OneOrMore | None, Meta(description="Words of the GPU's name, like H100.")] = None
     compute_capability: Annotated[OneOrMore | None, Meta(description='Like 9.0 or "<8".')] = None
+    sanitize: Annotated[
+        Sanitizer | tuple[Sanitizer, ...] | None,
+        Meta(description="The run's sanitizer, like guard. Each tool holds under all, too."),
+    ] = None
 
     def __post_init__(self) -> None:
         for name, key in zip(self.__struct_fields__, self.__struct_encode_fields__, strict=True):
@@ -102,6 +106,7 @@ class When(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
             yield [within(version, bound) for bound in as_tuple(bounds)]
         yield [PLATFORMS[name.lower()] == env.platform for name in as_tuple(self.platform)]
         yield [_arch(name) == _arch(env.arch) for name in as_tuple(self.arch)]
+        yield [mode in (env.sanitize, *env.sanitize.tools) for mode in as_tuple(self.sanitize)]
         yield _meets_each(env.driver, self.driver)
         if self.cuda:
             for version in cuda_versions(env.cuda, env.packages) or [None]:

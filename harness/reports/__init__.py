@@ -10,6 +10,7 @@ The formats:
 What the formats share, so that they all say the same:
 
 - `summary.py` has the wording: a run's header, a failure in one line, the conclusion.
+- `sanitizing.py` has the wording on a sanitizer: what it covered, and what it found.
 - `findings.py` groups the red results by cause, by ledger entry and by reason.
 - `notices.py` gathers what turns nothing red: notes, warnings and the reasons of skips.
 - `tables.py` has the rows of the table of results, and of the matrix of several runs.

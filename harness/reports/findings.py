@@ -5,6 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from harness.base.text import gist
 from harness.ledger.causes import group_by_cause, headline, main_failure
 from harness.model import Failure, Result, Verdict
 from harness.reports.summary import SKIP_ADVICE, failure_line, is_unlisted_skip, result_line
@@ -161,6 +162,8 @@ def title_of(result: Result) -> str:
     if is_unlisted_skip(result):
         return result_line(result)
     main = main_failure(result)
+    if main.finding:
+        return gist(main.finding.headline, 300)
     return failure_line(Failure(main.outcome, main.raises, message=headline(main.message)))
 
 

@@ -30,7 +30,7 @@ _OUTCOMES = {outcome: index for index, outcome in enumerate(Outcome)}
 #: Results that agree in these fields share their details.
 _DETAIL_FIELDS = attrgetter(
     *("outcome", "verdict", "gpu_memory", "failures", "retried", "output"),
-    *("reason", "listed", "notes", "depends_on_order"),
+    *("reason", "listed", "notes", "depends_on_order", "only_sanitized"),
 )
 
 Json = dict[str, Any]
@@ -65,7 +65,9 @@ def _escape(text: str) -> bytes:
 
 def _headline(merged: Merged) -> str:
     parts = filter(None, map(summary.part_line, merged.runs.values()))
-    return "; ".join([summary.tally(merged.counts), *parts])
+    modes = dict.fromkeys(run.environment.sanitize for run in merged.runs.values())
+    under = (f"under {mode}" for mode in modes if mode.tools)
+    return "; ".join([summary.tally(merged.counts), *parts, *under])
 
 
 def _plain_text(findings: Findings) -> str:
@@ -104,7 +106,10 @@ def _page_data(name: str, findings: Findings) -> Json:
         "headings": tables.HEADINGS,
         "outcomes": list(Outcome),
         "problems": [_problem(problem) for problem in merged.problems],
-        "notes": [clean(note) for note in notices.notes(merged.runs.values())],
+        "notes": [
+            clean(note)
+            for note in (*notices.sanitizers(merged.runs), *notices.notes(merged.runs.values()))
+        ],
         "warnings": [clean(line) for line in notices.harness_warnings(merged.runs.values())],
         "raised": [_raised(warning) for warning in notices.raised_warnings(merged.runs)],
         "ids": [label(test) for test in ids],

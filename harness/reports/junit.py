@@ -6,6 +6,7 @@ The XML is written as text, since a tree of elements takes much more time and me
 from collections.abc import Iterator, Mapping
 
 from harness.base.text import clean, excerpt, label
+from harness.ledger.causes import main_failure
 from harness.model import Listed, Outcome, Problem, Result, Run, Verdict, test_ids
 from harness.reports import notices, summary
 
@@ -69,7 +70,7 @@ class _Suite:
             yield "Shard", summary.part_line(run)
         yield from summary.header(run)
         yield from (("Note", note) for note in notices.notes([run]))
-        yield from (("Harness warning", warning) for warning in run.warnings)
+        yield from (("Harness warning", warning) for warning in notices.harness_warnings([run]))
 
     def _warnings(self) -> Iterator[str]:
         """Yield the lines that list the tests' warnings."""
@@ -130,6 +131,8 @@ class _Suite:
         kind = (result.failures and result.failures[0].raises) or verdict
         # GitLab shows the text of the element, and not its message.
         lines = [why, *summary.remarks(result)]
+        if finding := main_failure(result).finding:
+            lines.insert(0, finding.headline)
         if result.listed and verdict is Verdict.FIXED:
             lines.append(_entry_line(result.listed))
         if summary.is_unlisted_skip(result):

@@ -90,6 +90,8 @@ def _paragraphs(findings: Findings) -> Iterator[str]:
         fix = f"\n  - Fix: {text(gist(problem.fix, 500))}" if problem.fix else ""
         yield f"- Error: {text(gist(problem.message, 500))}{fix}"
     yield _overview(merged)
+    if lines := notices.sanitizers(merged.runs):
+        yield "\n".join(f"- {text(line)}" for line in lines[:_ROWS])
     if findings.has_several_runs:
         yield from _matrix(merged)
     yield from _regressions(findings)

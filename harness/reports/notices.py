@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from harness.base.text import count, gist, shell, shorten, some
 from harness.model import Outcome, Run, WarningGroup
+from harness.reports import sanitizing
 
 
 class RaisedWarning(Struct, frozen=True):
@@ -67,7 +68,14 @@ def warnings_title(warnings: Iterable[RaisedWarning]) -> str:
 
 def harness_warnings(runs: Iterable[Run]) -> list[str]:
     """Return each distinct warning of the harness's own."""
-    return list(dict.fromkeys(warning for run in runs for warning in run.warnings))
+    found = (warning for run in runs for warning in (*sanitizing.warnings(run), *run.warnings))
+    return list(dict.fromkeys(found))
+
+
+def sanitizers(runs: Mapping[str, Run]) -> list[str]:
+    """Return a line on each of some named runs that had a sanitizer, for a report of several."""
+    lines = {name: sanitizing.coverage(run) for name, run in runs.items()}
+    return [f"{name} ran under {line}" for name, line in lines.items() if line]
 
 
 def notes(runs: Iterable[Run]) -> list[str]:

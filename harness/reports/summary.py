@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from harness.base.errors import Exit
 from harness.base.text import count, gist, shell
 from harness.model import Drift, Environment, Failure, Outcome, Problem, Result, Run, Verdict
+from harness.reports import sanitizing
 from harness.runs.facts import gpu_names
 from harness.runs.merge import Merged
 
@@ -42,6 +43,7 @@ def header(run: Run) -> list[tuple[str, str]]:
         "Lock": lock,
         "GPU": gpu_names(env),
         "Driver": driver,
+        "Sanitizer": sanitizing.coverage(run),
         "Packages": ", ".join(f"{name} {env.packages[name]}" for name in _key_packages(env)),
         "Commit": env.commit and env.commit[:10] + (", with changes" if env.dirty else ""),
         "Seed": str(env.seed or ""),
@@ -134,7 +136,7 @@ def result_line(result: Result) -> str:
 
 def remarks(result: Result) -> list[str]:
     """Return what is known about a result besides its failures, as one line for each thing."""
-    lines = list(result.notes)
+    lines = [*sanitizing.remarks(result), *result.notes]
     if result.depends_on_order:
         lines.append("passes alone: it depends on test order, or else is flaky (see --retries)")
     if result.listed and result.verdict is Verdict.REGRESSION:

@@ -39,6 +39,11 @@ class Diff:
         return recorded and not kinds.isdisjoint((Kind.PACKAGE, Kind.CUDA_LIBRARY))
 
     @property
+    def is_second_weaker(self) -> bool:
+        """Whether the first run had a sanitizer that the second lacked."""
+        return not self.second.environment.sanitize.includes(self.first.environment.sanitize)
+
+    @property
     def has_pixi_run(self) -> bool:
         """Whether either run was in a pixi environment, whose pins can't be bisected."""
         return PIXI_LOCK in (self.first.environment.lock, self.second.environment.lock)
@@ -71,18 +76,22 @@ def lost_tests(before: Run, after: Run) -> dict[str, str]:
     """Return the tests that passed before and are now skipped or gone, with what became of each.
 
     A test that a failure or another selection kept from running is neither. One whose failure is
-    newly excused is lost as well.
+    newly excused is lost as well. Between two sanitizers, a skip or an entry may be for only one of
+    them, so only the tests that are gone count.
     """
     results = {result.id: result for result in after.tests}
     has_same_selection = not after.filtered or after.pytest_args == before.pytest_args
     # A problem of the input may be that the suite has no test left.
     was_cut_short = any(problem.exit_code != Exit.INPUT for problem in after.problems)
     can_be_gone = has_same_selection and not was_cut_short and not after.shard
+    has_same_mode = before.environment.sanitize is after.environment.sanitize
     lost = {}
     for test in (result.id for result in before.tests if result.outcome is Outcome.PASSED):
         now = next((results[owner] for owner in test_ids.owners(test) if owner in results), None)
         if now is None and can_be_gone:
             lost[test] = "gone"
+        elif not has_same_mode:
+            continue
         elif now and now.outcome is Outcome.SKIPPED:
             lost[test] = f"skipped: {now.reason}" if now.reason else "skipped"
         elif now and now.verdict is Verdict.BROKEN:

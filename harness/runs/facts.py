@@ -11,7 +11,7 @@ from harness.base.errors import InputError
 from harness.config import Resolution
 from harness.config.pixi import PIXI_LOCK
 from harness.locks import Pin, parse_lock
-from harness.model import Environment
+from harness.model import Environment, LockId
 from harness.runs.same_code import digests
 
 
@@ -46,6 +46,7 @@ class Difference:
 SUITE = Fact(Kind.CODE, "suite")
 COMMIT = Fact(Kind.CODE, "commit")
 SEED = Fact(Kind.CODE, "seed")
+SANITIZER = Fact(Kind.CODE, "sanitizer")
 PYTHON = Fact(Kind.PYTHON, "Python")
 RUNNER = Fact(Kind.MACHINE, "runner")
 
@@ -57,6 +58,7 @@ def facts_of(environment: Environment) -> dict[Fact, str]:
     env = environment
     facts = {
         SUITE: env.suite,
+        SANITIZER: env.sanitize.value if env.sanitize.tools else "",
         COMMIT: env.commit and env.commit[:12] + _changes_clause(env),
         Fact(Kind.CODE, "project's wheel"): ", ".join(
             f"{path.rpartition('/')[2]} ({digest[7:19]})"
@@ -120,6 +122,12 @@ def _pixi_pins(environment: Environment) -> Mapping[str, Pin]:
     from harness.envs.pixi.pins import recorded_lock  # The other runs have no use for it.
 
     return recorded_lock(environment).pins
+
+
+def lock_and_mode(environment: Environment) -> str:
+    """Return the name of a run's lock with its sanitizer, like `gpu-3.12-cuda13 (guard)`."""
+    name, mode = LockId.of(environment).name, environment.sanitize
+    return f"{name} ({mode})" if mode.tools else name
 
 
 def gpu_names(environment: Environment) -> str:

@@ -1,7 +1,8 @@
 """What the stored runs say together: since when tests fail, which flip, and which got slower.
 
 The runs are read one at a time, newest first, so that a long history is never in memory at once.
-Each test has one timeline for each lock that it ran on, and the answers are read from those.
+Each test has one timeline for each lock and sanitizer that it ran with, and the answers are read
+from those.
 """
 
 from collections import Counter, defaultdict
@@ -14,8 +15,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.base.errors import Exit
-from harness.model import Environment, LockId, Outcome, Result, Run, Verdict, test_ids
-from harness.runs.facts import facts_of, gpu_names
+from harness.model import Environment, Outcome, Result, Run, Verdict, test_ids
+from harness.runs.facts import facts_of, gpu_names, lock_and_mode
 from harness.runs.same_code import digests, has_tracked_changes
 
 #: A test is slower if its last pass took this many times its usual time, and this much longer.
@@ -23,7 +24,7 @@ SLOWER_FACTOR, SLOWER_SECONDS = 2.0, 0.1
 #: The usual time is the median of this many passes before the last.
 USUAL_PASSES = 20
 
-#: The name of a lock, like `cpu-3.12`, and the id of a test.
+#: The name of a lock, like `cpu-3.12`, with the sanitizer if there is one, and the id of a test.
 LockAndTest = tuple[str, str]
 
 
@@ -91,7 +92,7 @@ def read_history(newest_first: Iterable[Run], is_chosen: Callable[[str], bool] |
         summary = RunSummary(replace(run, tests=(), shard=None), run.counts, run.exit_code)
         results: Iterable[Result] = run.tests
         if is_chosen:
-            lock_name = LockId.of(run.environment).name
+            lock_name = lock_and_mode(run.environment)
             results = [result for result in results if is_chosen(result.id)]
             for result in results:
                 chosen_results[lock_name, result.id].append((summary.run, result))
@@ -169,7 +170,7 @@ class _Timelines:
 
     def add(self, run: Run, results: Iterable[Result], is_whole: bool) -> None:
         """Add the passes and failures of a run. `is_whole` says that it ran its whole suite."""
-        lock_name, gpus = LockId.of(run.environment).name, gpu_names(run.environment)
+        lock_name, gpus = lock_and_mode(run.environment), gpu_names(run.environment)
         has_same_gpus = self._newest_gpus.setdefault(lock_name, gpus) == gpus
         new_tests_exist = lock_name not in self._ran_whole
         if is_whole:

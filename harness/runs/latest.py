@@ -4,6 +4,9 @@ Each lock has one file `.harness/latest/LOCK.json`, in the format of a report. A
 suite replaces it, and any other run changes only the results that it has new ones for. Only
 `harness run` writes it, since a try or a reproduction runs other code or other packages. The stored
 runs could not serve instead: they are trimmed, and a red test must outlast any number of them.
+
+Each sanitizer has files of its own, like `.harness/latest/guard/LOCK.json`, so that no run clears
+what only another sanitizer can see.
 """
 
 import fcntl
@@ -19,7 +22,7 @@ from harness.base.errors import Exit, InputError
 from harness.base.files import write_atomic
 from harness.config import Project
 from harness.ledger import Judge, load_ledger
-from harness.model import LockId, Problem, Result, Run, test_ids
+from harness.model import LockId, Problem, Result, Run, Sanitizer, test_ids
 from harness.runner import pytest_args
 from harness.runs.report_json import encode, read_report
 
@@ -42,10 +45,13 @@ class Red(NamedTuple):
     project_wheels: tuple[str, ...] = ()
 
 
-def still_red(project: Project, lock_id: LockId) -> Red:
-    """Return what is red for a lock. Each result is judged again, since the ledger may be new."""
+def still_red(project: Project, lock_id: LockId, mode: Sanitizer = Sanitizer.NONE) -> Red:
+    """Return what is red for a lock under a sanitizer.
+
+    Each result is judged again, since the ledger may be new.
+    """
     try:
-        latest = _read(project, lock_id)
+        latest = _read(project, lock_id, mode)
     except InputError as error:
         return Red(problem=error.message)
     if latest is None:
@@ -61,27 +67,38 @@ def still_red(project: Project, lock_id: LockId) -> Red:
     )
 
 
+def red_by_mode(project: Project, lock_id: LockId) -> dict[Sanitizer, Red]:
+    """Return what is red for a lock under each sanitizer that has left any, the newest first."""
+    found = [(mode, still_red(project, lock_id, mode)) for mode in Sanitizer]
+    found.sort(key=lambda item: item[1].started, reverse=True)
+    return {mode: red for mode, red in found if red.ids or red.problem}
+
+
 def red_by_lock(project: Project) -> dict[LockId, Red]:
-    """Return what is red for each lock that has been run, the most recent run first."""
+    """Return what is red for each lock that has been run, the most recent run first.
+
+    Of a lock's sanitizers, it takes the last that has left something red, or else the last.
+    """
     found = {}
-    for path in _folder(project).glob("py*-*.json"):
+    for path in _folder(project).rglob("py*-*.json"):
         python, _, stem = path.stem.removeprefix("py").partition("-")
         is_suite = stem in project.config.suites
         lock_id = LockId(stem, python) if is_suite else LockId.from_stem(stem, python)
-        if lock_id.suite in project.config.suites:
-            found[lock_id] = still_red(project, lock_id)
+        if lock_id.suite in project.config.suites and lock_id not in found:
+            modes = (still_red(project, lock_id, mode) for mode in Sanitizer)
+            found[lock_id] = max(modes, key=lambda red: (bool(red.ids or red.problem), red.started))
     return dict(sorted(found.items(), key=lambda item: item[1].started, reverse=True))
 
 
 def remember(project: Project, run: Run) -> list[str]:
     """Add the results of a run. Return the ids that were red, and that it shows to be gone."""
-    lock_id = LockId.of(run.environment)
+    lock_id, mode = LockId.of(run.environment), run.environment.sanitize
     project.state_dir()
-    _folder(project).mkdir(exist_ok=True)
+    _path(project, lock_id, mode).parent.mkdir(parents=True, exist_ok=True)
     with (_folder(project) / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Shards may end at the same time.
         try:
-            earlier = _read(project, lock_id) or replace(run, tests=(), problems=())
+            earlier = _read(project, lock_id, mode) or replace(run, tests=(), problems=())
         except InputError as error:
             earlier = replace(run, tests=(), problems=(Problem(error.message, Exit.CODE),))
         if run.filtered:
@@ -99,7 +116,7 @@ def remember(project: Project, run: Run) -> list[str]:
             problems=() if is_whole else _open_problems(earlier, run),
             tests=(*(() if is_whole else unanswered), *map(_brief, run.tests)),
         )
-        write_atomic(_path(project, lock_id), encode(latest))
+        write_atomic(_path(project, lock_id, mode), encode(latest))
     return [result.id for result in unanswered if is_whole and not result.verdict.is_green]
 
 
@@ -159,8 +176,8 @@ def _brief(result: Result) -> Result:
     return replace(result, failures=failures, output="")
 
 
-def _read(project: Project, lock_id: LockId) -> Run | None:
-    path = _path(project, lock_id)
+def _read(project: Project, lock_id: LockId, mode: Sanitizer) -> Run | None:
+    path = _path(project, lock_id, mode)
     return read_report(path).runs[0] if path.exists() else None
 
 
@@ -168,5 +185,6 @@ def _folder(project: Project) -> Path:
     return project.root / ".harness" / "latest"
 
 
-def _path(project: Project, lock_id: LockId) -> Path:
-    return _folder(project) / f"{lock_id.folder_name}.json"
+def _path(project: Project, lock_id: LockId, mode: Sanitizer) -> Path:
+    folder = _folder(project) / mode if mode.tools else _folder(project)
+    return folder / f"{lock_id.folder_name}.json"

@@ -21,9 +21,11 @@ from harness.runs.facts import gpu_names
 _SETS_DIFFER_IN: list[Callable[[Run], Hashable]] = [
     lambda run: (run.environment.commit, run.environment.lock_text),
     lambda run: gpu_names(run.environment),
+    lambda run: run.environment.sanitize,
 ]
 #: Columns of one lock get the first of these that tells them all apart, or else a number.
 _NAME_SUFFIXES: list[Callable[[Run], str]] = [
+    lambda run: run.environment.sanitize if run.environment.sanitize.tools else "unsanitized",
     lambda run: gpu_names(run.environment),
     lambda run: run.environment.runner,
     lambda run: (run.environment.commit or "")[:8],

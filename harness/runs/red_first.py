@@ -26,7 +26,7 @@ from harness.runs import latest
 
 def red_ids(request: RunRequest) -> tuple[str, ...]:
     """Return the ids that are red for a request's lock, or none if the whole suite must run."""
-    red = latest.still_red(request.project, choose_env(request).lock_id)
+    red = latest.still_red(request.project, choose_env(request).lock_id, request.sanitizer)
     return () if red.problem else red.ids
 
 
@@ -36,9 +36,43 @@ def run_and_remember(request: RunRequest, progress: Progress) -> Run:
 
 
 def run_failed(request: RunRequest, progress: Progress) -> Run:
-    """Run the red tests among those that a request selects, or else all that it selects."""
+    """Run the red tests among those that a request selects, or else all that it selects.
+
+    What another sanitizer has left red stays so, and the run names it.
+    """
     lock_id = choose_env(request).lock_id
-    red = latest.still_red(request.project, lock_id)
+    chosen, red = _what_to_rerun(request, lock_id)
+    notes = []
+    if chosen.sanitizer is not request.sanitizer:
+        notes.append(f"--failed runs with --sanitize {chosen.sanitizer}, as the red run did")
+        progress.say(notes[0])
+    run = _run_failed(chosen, lock_id, red, progress)
+    for mode, left in latest.red_by_mode(request.project, lock_id).items():
+        if not chosen.sanitizer.includes(mode):
+            what = _named(left.ids) if left.ids else gist(left.problem)
+            notes.append(f"Still red with --sanitize {mode}, which this run lacks: {what}")
+    return msgspec.structs.replace(run, notes=(*run.notes, *notes))
+
+
+def _what_to_rerun(request: RunRequest, lock_id: LockId) -> tuple[RunRequest, latest.Red]:
+    """Return the request to make, and what is red for it.
+
+    If nothing is red under the request's sanitizer, the red tests of another are taken. Unless the
+    user has named a sanitizer, they then run under one that can see their failures.
+    """
+    own = latest.still_red(request.project, lock_id, request.sanitizer)
+    if own.ids or own.problem:
+        return request, own
+    for mode, red in latest.red_by_mode(request.project, lock_id).items():
+        is_seen = request.sanitizer.includes(mode)
+        if not red.problem and not (is_seen and red.started < own.started):
+            return (
+                request if is_seen or request.sanitize else replace(request, sanitize=mode)
+            ), red
+    return request, own
+
+
+def _run_failed(request: RunRequest, lock_id: LockId, red: latest.Red, progress: Progress) -> Run:
     if (red.ids or red.problem) and red.project_wheels and not request.project_wheels:
         flags = shell(word for path in red.project_wheels for word in ("--project-wheel", path))
         message = "the last run was red on a wheel, and --failed alone would test the sources"
@@ -73,13 +107,17 @@ def _why_not_red_alone(request: RunRequest, lock_id: LockId, red: latest.Red) ->
         return ""
     name, others = lock_id.name, latest.red_by_lock(request.project).items()
     why = f"nothing is red in {name}" if red.started else f"{name} has no earlier run"
-    names = [other.name for other, left in others if other.suite == request.suite and left.ids]
+    names = [
+        other.name
+        for other, left in others
+        if other.suite == request.suite and other != lock_id and left.ids
+    ]
     return f"{why} (still red: {some(names)})" if names else why
 
 
 def run_red_then_all(request: RunRequest, progress: Progress) -> Run:
     """Run the red tests, and if they are green, all that the request selects."""
-    if ids := latest.still_red(request.project, choose_env(request).lock_id).ids:
+    if ids := latest.still_red(request.project, choose_env(request).lock_id, request.sanitizer).ids:
         run = _run_red(request, ids, progress).run
         raise_if_interrupted(run)
         if not run.filtered or any(not result.verdict.is_green for result in run.tests):

@@ -35,7 +35,7 @@ def run_command(run: Run, with_timeout: bool = False) -> list[str]:
 
 
 def bisect_flags(environment: Environment) -> list[str]:
-    """Return the flags that make `harness bisect` use a run's Python, CUDA major and seed.
+    """Return the flags that make `harness bisect` use a run's Python, CUDA, seed and sanitizer.
 
     The path of an interpreter is accepted only together with `--use-installed`. In a pixi suite,
     each commit's lock decides the Python.
@@ -50,7 +50,9 @@ def _shared_flags(environment: Environment) -> list[str]:
     """Return the flags that `harness run` and `harness bisect` both take."""
     cuda = [] if environment.cuda is None else ["--cuda", str(environment.cuda)]
     seed = ["--seed", str(environment.seed)] if environment.seed else []
-    return ["--python", environment.interpreter or LockId.of(environment).python, *cuda, *seed]
+    mode = ["--sanitize", environment.sanitize.value] if environment.sanitize.tools else []
+    python = environment.interpreter or LockId.of(environment).python
+    return ["--python", python, *cuda, *seed, *mode]
 
 
 class Reruns:

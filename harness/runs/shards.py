@@ -27,6 +27,7 @@ _FIX_SAME_FILES = (
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "commit": lambda run: run.environment.commit,
     "lock": lambda run: run.environment.lock_text,
+    "sanitizer": lambda run: run.environment.sanitize,
     "project's wheel": lambda run: sorted(run.environment.project_wheels.values()),
 }
 #: It is a warning if shards differ in one of these.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from harness.model import Run, test_ids
+from harness.model import Run, Sanitizer, test_ids
 from harness.runner import RunRequest
 from harness.runner.pytest_args import without_paths
 
@@ -26,6 +26,7 @@ class Selection:
     workers: int | None = None
     #: Another number for every seed: the harness's, that of Python's hashes, and those of plugins.
     seed: int | None = None
+    sanitize: Sanitizer | None = None
 
     @property
     def is_everything(self) -> bool:
@@ -44,6 +45,7 @@ class Selection:
             imports=tuple(filter(test_ids.is_path, self.before)),
             known_ids=tuple(test_ids.moved(test, there) for test in request.known_ids),
             workers=request.workers if self.workers is None else self.workers,
+            sanitize=self.sanitize or request.sanitize,
         )
         if self.moved and only:  # The paths that the user gave are today's.
             args = without_paths(request.pytest_args, request.project.root)

@@ -65,7 +65,9 @@ class Workspace:
 
     def __init__(self, request: RunRequest, usual: Env, home: Path) -> None:
         """`usual` is the environment that the request would get in a plain run."""
-        self.request, self.project, self.lock_id = request, request.project, usual.lock_id
+        #: It names its sanitizer, since the config of another commit may name another.
+        self.request = replace(request, sanitize=request.sanitizer)
+        self.project, self.lock_id = request.project, usual.lock_id
         #: With `--use-installed`, this holds a trial's pins on top of the user's packages.
         self.overlay = Overlay(usual, home / "overlay") if isinstance(usual, InstalledEnv) else None
         self._home = home

@@ -1,6 +1,6 @@
 """Runs a merge's suites on this machine, and has each run compared with the target."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from harness.ci.forges import main_matrix
 from harness.config import Project
 from harness.locks import Uninstallable
 from harness.machine.platforms import is_this_machine
-from harness.model import Run
+from harness.model import Run, Sanitizer
 from harness.reports import save
 from harness.runner import Progress, RunRequest, choose_env, raise_if_interrupted, run_suite
 from harness.runs import report_json, store
@@ -28,8 +28,9 @@ class Options:
     #: With none, it is those that CI runs, less any that are not for this machine.
     suites: tuple[str, ...] = ()
     python: str | None = None
-    #: This applies to the GPU suites alone.
+    #: These two apply to the GPU suites alone.
     cuda: int | None = None
+    sanitize: Sanitizer | None = None
     workers: int | Literal["auto"] | None = None
     use_installed: bool = False
     pytest_args: tuple[str, ...] = ()
@@ -46,6 +47,8 @@ class Answer:
     #: The suites of the target that the merge no longer runs.
     removed: tuple[str, ...]
     exit_code: int
+    #: For each suite that ran without it, the sanitizer that it has in the merge or on the target.
+    unsanitized: Mapping[str, Sanitizer]
 
 
 def clear(out: Path) -> None:
@@ -75,6 +78,7 @@ def try_here(
         merge = Revision("the merge", scratch.merge(branch, target, []))
         merged = scratch.project("merge", merge)
         requests, left_out = _choose_suites(merged, options)
+        _check_can_sanitize(options, requests, left_out)
         is_same_code = is_ancestor(here.root, branch.commit, target.commit)
         comparison = Comparison(here, scratch, target, merge, merged, is_same_code)
         blames: dict[str, Blame] = {}
@@ -93,7 +97,24 @@ def try_here(
             with open_progress() as progress:
                 blames[request.suite] = comparison.blame(run, request, progress)
         removed = () if options.suites else _removed_suites(scratch, target, merged)
-    return Answer(blames, left_out, removed, max(codes))
+        unsanitized = _missed_sanitizers(scratch, target, requests)
+    return Answer(blames, left_out, removed, max(codes), unsanitized)
+
+
+def _missed_sanitizers(
+    scratch: Scratch, target: Revision, requests: Sequence[RunRequest]
+) -> dict[str, Sanitizer]:
+    """Return each suite's own sanitizer, or else the target's, where a request lacks it."""
+    on_gpu = [request for request in requests if request.suite_config.needs_gpu]
+    there = {}
+    with suppress(InputError, MachineError):  # Each suite's blame says that it can't be compared.
+        there = scratch.project("target", target).config.suites if on_gpu else {}
+    return {
+        request.suite: suite.sanitize
+        for request in on_gpu
+        for suite in (there.get(request.suite), request.suite_config)
+        if suite and not request.sanitizer.includes(suite.sanitize)
+    }
 
 
 def _removed_suites(scratch: Scratch, target: Revision, merged: Project) -> tuple[str, ...]:
@@ -117,6 +138,17 @@ def _choose_suites(merged: Project, options: Options) -> tuple[list[RunRequest],
     return [request for request in requests if request.suite not in left_out], left_out
 
 
+def _check_can_sanitize(
+    options: Options, requests: Sequence[RunRequest], left_out: Mapping[str, str]
+) -> None:
+    """Refuse a sanitizer that no suite would run under."""
+    if options.sanitize and options.sanitize.tools and not any(r.sanitize for r in requests):
+        message = f"--sanitize {options.sanitize} is for GPU suites, and none would run"
+        if left_out:
+            raise MachineError(f"{message} here: {next(iter(left_out.values()))}", "use --push")
+        raise InputError(message, "name a GPU suite with --suite, or leave it out")
+
+
 def _suites_in_ci(project: Project) -> list[str]:
     """Return the suites that CI runs, or all that are not nightly if it runs none."""
     lock_ids = main_matrix(project).usual_lock_ids()
@@ -136,6 +168,7 @@ def _request_for(merged: Project, suite: str, options: Options) -> RunRequest:
         suite=suite,
         python=options.python,
         cuda=options.cuda if merged.suite(suite).needs_gpu else None,
+        sanitize=options.sanitize if merged.suite(suite).needs_gpu else None,
         workers=options.workers,
         use_installed=options.use_installed,
         pytest_args=options.pytest_args,

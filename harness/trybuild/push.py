@@ -15,6 +15,7 @@ from harness.ci.matrix import Matrix, Selection
 from harness.forge import artifacts, pipelines
 from harness.forge.interface import Forge, Unavailable
 from harness.forge.pipelines import Ending, Judgement
+from harness.model import Sanitizer
 from harness.runs.merge import Merged
 from harness.trybuild.merge import Revision, open_scratch
 
@@ -31,6 +32,8 @@ class Answer:
     reports: tuple[Merged, ...]
     #: For each lock, the tests that passed in the target's pipeline and no longer run.
     lost: Mapping[str, Mapping[str, str]]
+    #: For each suite that ran without it, its own sanitizer.
+    unsanitized: Mapping[str, Sanitizer]
 
     @property
     def exit_code(self) -> Exit:
@@ -66,9 +69,11 @@ def try_in_ci(
         say(f"Pushed the merge {commit[:10]} to {pushed}")
         forge.start_pipeline(pushed, scope)
         judgement = _follow(forge, pushed, commit, required, matrix.settings.timeout, say)
+    judgement = artifacts.require_sanitizer(forge, judgement, scope.sanitize)
     reports = tuple(artifacts.red_reports(forge, judgement).values())
     name = target.name.removeprefix(f"{remote}/")
-    return Answer(judgement, reports, artifacts.lost_tests(forge, judgement, name, target.commit))
+    lost = artifacts.lost_tests(forge, judgement, name, target.commit)
+    return Answer(judgement, reports, lost, matrix.missed_sanitizers(scope))
 
 
 def _changed_files(root: Path, branch: Revision, target: Revision) -> list[str] | None:

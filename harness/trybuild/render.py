@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from harness.base.errors import Exit
 from harness.base.text import count, gist, label
+from harness.model import Sanitizer
 from harness.reports import summary, terminal
 from harness.reports.screen import Screen
 from harness.trybuild import local
@@ -15,6 +16,7 @@ if TYPE_CHECKING:  # A try on this machine does not load the forge.
     from harness.trybuild import push
 
 _MAX_LOST = 200
+_NOT_IN_FULL = ", but it was not tested in full"
 
 
 def print_local(answer: local.Answer, target: Revision) -> None:
@@ -37,6 +39,7 @@ def print_local(answer: local.Answer, target: Revision) -> None:
         if blame.reason:
             line = f"{suite}: new skips may go unnoticed, since {target} can't be compared"
             screen.line((f"{line} ({gist(blame.reason)}).", "yellow"))
+    _list_unsanitized(screen, answer.unsanitized)
     lost = sum(len(blame.lost) for blame in answer.blames.values())
     if answer.exit_code in (Exit.MACHINE, Exit.HARNESS):
         cause = "the machine" if answer.exit_code == Exit.MACHINE else "a bug in the harness"
@@ -44,9 +47,15 @@ def print_local(answer: local.Answer, target: Revision) -> None:
     elif answer.exit_code:
         screen.line((f"The merge is red{_causes(answer)}.{_lost_sentence(lost)}", "red"))
     else:
-        line = f"The merge is green in {', '.join(answer.blames)}.{_lost_sentence(lost)}"
-        screen.line((line, "yellow" if lost else "green"))
+        but = _NOT_IN_FULL if answer.unsanitized else ""
+        line = f"The merge is green in {', '.join(answer.blames)}{but}.{_lost_sentence(lost)}"
+        screen.line((line, "yellow" if lost or but else "green"))
     screen.flush()
+
+
+def _list_unsanitized(screen: Screen, unsanitized: Mapping[str, Sanitizer]) -> None:
+    for suite, mode in unsanitized.items():
+        screen.line((f"Not run: {suite} under its sanitizer, {mode}.", "yellow"))
 
 
 def _causes(answer: local.Answer) -> str:
@@ -115,5 +124,9 @@ def print_pushed(answer: "push.Answer", target: Revision) -> None:
         screen.line(label(f"{job.name} {how}{runner}: {job.url}"))
     ending = {Exit.OK: "passed", Exit.CODE: "failed"}.get(code, "gave no answer")
     reason = f": {label(judgement.reason)}" if judgement.reason else ""
-    screen.line((f"The try {ending}{reason}.", "red" if code else "green"))
+    _list_unsanitized(screen, answer.unsanitized)
+    but = _NOT_IN_FULL if answer.unsanitized and not code else ""
+    screen.line(
+        (f"The try {ending}{reason}{but}.", "red" if code else "yellow" if but else "green")
+    )
     screen.flush()

@@ -153,7 +153,7 @@ class Reruns:
         imports = [file for file in files if (side.project.root / file).is_file()]
         only = tuple(dict.fromkeys(test.id for test in tests if is_there(test)))
         # No one worker's tests take longer than the run, but the red tests of many workers may.
-        is_long = sum(test.duration for test in set(tests)) > self._seconds
+        is_long = sum({test.id: test.duration for test in tests}.values()) > self._seconds
         workers = self._run.workers if is_long else min(self._run.workers, 1)
         request = replace(side, only=only, in_order=True, imports=tuple(imports), workers=workers)
         return _results_of(request) if only else {}

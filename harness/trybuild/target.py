@@ -105,6 +105,11 @@ class Comparison:
         if run.timeout != base.suite(request.suite).timeout:
             hung = (test.id for test in old if test.outcome is Outcome.TIMEOUT)
             notes |= dict.fromkeys(hung, "under the timeout that the branch sets")
+        if not request.sanitize and not base.suite(request.suite).sanitize.includes(
+            request.sanitizer
+        ):
+            seen = (test.id for test in old if _needs_sanitizer(test))
+            notes |= dict.fromkeys(seen, "under the sanitizer that the branch sets")
         bisect: tuple[str, ...] = ()
         with contextlib.suppress(InputError):  # The target's lock may be beyond reading.
             bisect = self._bisect_command(base, run) if broke else ()
@@ -224,8 +229,12 @@ class Comparison:
         return ("harness", "bisect", *ends, *flags)
 
 
+def _needs_sanitizer(result: Result) -> bool:
+    return result.only_sanitized or any(failure.finding for failure in result.failures)
+
+
 def _like(run: Run, request: RunRequest, project: Project) -> RunRequest:
-    """Return the request that runs a project's suite with a run's workers, seeds and timeout."""
+    """Return the request that runs a project's suite with a run's settings, such as its seeds."""
     python = request.python if request.use_installed else LockId.of(run.environment).python
     if project.suite(request.suite).pixi and not request.use_installed:
         python = None  # The project's own pixi.lock decides it.
@@ -237,6 +246,7 @@ def _like(run: Run, request: RunRequest, project: Project) -> RunRequest:
         cuda=run.environment.cuda,
         workers=run.workers if run.tests else request.workers,
         timeout=run.timeout,
+        sanitize=run.environment.sanitize,
         # With `-x`, the first red test would hide the others.
         pytest_args=(*args, *run.seed_args, "--maxfail=0"),
         check_order=False,

@@ -13,6 +13,7 @@ from harness.bisect.result import Kind as Change
 from harness.bisect.search.boundary import Boundary
 from harness.model import LockId
 from harness.why.case import Case
+from harness.why.causes import sanitizer
 from harness.why.result import Answer, Kind
 
 
@@ -30,7 +31,7 @@ def answers_of(case: Case) -> list[Answer]:
     for lead, tests in leads.items():
         error = case.answer(lead.kind, tests, "").error
         answers.append(replace(lead, tests=tuple(tests), error=error))
-    return answers
+    return [sanitizer.with_findings(case, answer) for answer in answers]
 
 
 def _on_other_code(answer: Answer, doubt: str, fix: str) -> Answer:

@@ -50,6 +50,8 @@ class Case:
         self.found = ResultBuilder(runner, request)
         self.settled: list[Answer] = []
         self.leads: dict[str, Answer] = {}
+        #: The tests that are known to pass without the red run's sanitizer.
+        self.only_sanitized = {test for test, one in red_run.red.items() if one.only_sanitized}
         #: The runner remembers trials too, but thousands of tests may each ask for the same one.
         self._trials: dict[object, Trial] = {}
         self._instead: TrialRequest | None = None
@@ -126,7 +128,7 @@ class Case:
         return self.workspace.run(self.bad.code, self.bad.lock(), collect_only=True)
 
     def passing_runs(self, test: str) -> list[Run]:
-        """Return the other runs in which a test passed, the newest first."""
+        """Return the other runs in which a test passed under the same sanitizer, newest first."""
         symptom = self.symptoms[test]
         return [
             run
@@ -137,7 +139,12 @@ class Case:
     @cached_property
     def _other_trials(self) -> list[tuple[Run, Trial]]:
         scopes = frozenset(map(scope_of, self.symptoms))
-        runs = (run for run in self.red_run.others if not run.exit_code.is_fault)
+        mode = self.run.environment.sanitize
+        runs = (
+            run
+            for run in self.red_run.others
+            if not run.exit_code.is_fault and run.environment.sanitize.includes(mode)
+        )
         return [(run, Trial.of(run, scopes)) for run in runs]
 
     def results(self, tests: Iterable[str]) -> list[Result]:
@@ -196,6 +203,8 @@ class Case:
             run = structs.replace(self.run, environment=environment, reproduces="")
             hangs = any(one.result.outcome is Outcome.TIMEOUT for one in self.symptoms.values())
             words = run_command(run, with_timeout=hangs)
+            if request.suite_config.sanitize.tools and not request.sanitizer.tools:
+                words += ["--sanitize", request.sanitizer.value]
         return shell([*words, "-n", "0", *for_pytest([*request.pytest_args, *args])])
 
 
@@ -221,4 +230,6 @@ def _label(selection: Selection) -> str:
         words += " alone"
     if selection.workers is None and selection.tests:
         words += ", on the red run's workers"
+    if selection.sanitize:
+        words += f", with --sanitize {selection.sanitize}"
     return words if selection.seed is None else f"{words}, with seed {selection.seed}"

@@ -14,7 +14,7 @@ from harness.model import Outcome, test_ids
 from harness.trials.selection import Selection
 from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, scope_of
 from harness.why.case import Case, alone
-from harness.why.causes import always, chance, leftovers, machine, order
+from harness.why.causes import always, chance, leftovers, machine, order, sanitizer
 from harness.why.causes.chance import Tally
 from harness.why.causes.changes import Changes
 from harness.why.result import Kind
@@ -61,6 +61,7 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
         steady = _without(steady, cured)
     if steady:
         case.lead(case.answer(Kind.UNKNOWN, steady, "It fails again, apart from the other tests."))
+    sanitizer.try_unsanitized(case, steady)
     unsteady = _without(tests, steady)
     contexts = order.find_polluters(case, unsteady)
     leftovers.find_leftovers(case, steady)

@@ -1,6 +1,7 @@
 """The runs to explain: which they are, what code they tested, and what to compare them with."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,7 +18,7 @@ from harness.bisect.request import in_order, like
 from harness.config import Project
 from harness.envs.env import Say
 from harness.locks import PinError, stored_lock
-from harness.model import Environment, LockId, Problem, Result, Run, Verdict
+from harness.model import Environment, LockId, Problem, Result, Run, Sanitizer, Verdict
 from harness.reports.screen import warn
 from harness.runner import RunRequest, choose_env, raise_if_interrupted
 from harness.runs import store
@@ -84,6 +85,8 @@ def find_red_runs(request: WhyRequest, say: Say) -> list[RedRun]:
     red = next((run for run in latest if _is_red(run)), None)
     if red and not _is_outdated(project, red.environment):
         return [_red_run(project, red, stored, True, say)]
+    if not red:  # A run without its suite's sanitizer does not show that the suite is green.
+        latest = [run for run in latest if _has_suites_sanitizer(project, run)]
     if latest and not red and _is_up_to_date(project, latest[0]):
         return []
     found = _run_afresh(request, red or next(iter(latest), None), stored, say)
@@ -95,6 +98,10 @@ def find_red_runs(request: WhyRequest, say: Say) -> list[RedRun]:
 def _is_usable(run: Run, request: WhyRequest) -> bool:
     is_suite = run.environment.suite in request.project.config.suites
     return is_suite and not run.reproduces and _fits(run, request)
+
+
+def _has_suites_sanitizer(project: Project, run: Run) -> bool:
+    return run.environment.sanitize.includes(project.suite(run.environment.suite).sanitize)
 
 
 def _last_red(project: Project, newest_first: Sequence[Run]) -> Run | None:
@@ -126,13 +133,17 @@ def _fits(run: Run, request: WhyRequest) -> bool:
 
 
 def _latest_runs(newest_first: Sequence[Run]) -> Iterator[Run]:
-    """Yield the newest run of each lock and shard. A green run of a few tests hides no red one."""
-    seen = set()
+    """Yield the newest run of each lock and shard.
+
+    A green run of a few tests hides no red one, and nor does a run that lacks its sanitizer.
+    """
+    seen: dict[object, set[Sanitizer]] = defaultdict(set)
     for run in newest_first:
         env = run.environment
         key = LockId.of(env), env.interpreter, run.shard and run.shard.index
-        if key not in seen and (_is_red(run) or not (run.exit_code or run.filtered)):
-            seen.add(key)
+        is_hidden = any(mode.includes(env.sanitize) for mode in seen[key])
+        if not is_hidden and (_is_red(run) or not (run.exit_code or run.filtered)):
+            seen[key].add(env.sanitize)
             yield run
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from harness.base.errors import Exit
 from harness.bisect.result import Culprit
+from harness.model import Finding, Sanitizer
 
 FORMAT = 1
 
@@ -44,6 +45,11 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     #: The commands that show it.
     commands: tuple[str, ...] = ()
     ledger_entry: str = ""
+
+    #: For a sanitized run: the sanitizer, the tests that pass without it, and what it has found.
+    sanitize: Sanitizer = Sanitizer.NONE
+    only_sanitized: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     #: For `flaky`: the share of runs that fail, and its 95% interval.
     rate: float | None = None

@@ -94,6 +94,7 @@ def test_the_help_lists_each_command_and_who_may_give_it(quick):
         | Command | What it does | Who may |
         |---|---|---|
         | `bors try [suite=S] [python=V] [cuda=N] [filter="K"]` | Test the merge | Developers |
+        | `bors try sanitize=TOOL` | The same, with a sanitizer in the GPU jobs | Developers |
         | `bors try-` | Cancel the try, the why and the bisect | Developers, the author |
         | `bors why [suite=S] [python=V] [cuda=N]` | Find the cause of a failure | Developers |
         | `bors bisect [suite=S] [python=V] [cuda=N]` | Find the release behind a failure | \

@@ -1,6 +1,7 @@
 """`harness broken add`: entries for the failures that the ledger does not cover yet.
 
-In a suite with `skips: listed`, a skip counts as one more way to fail.
+In a suite with `skips: listed`, a skip counts as one more way to fail. A failure that is known to
+need a sanitizer is listed for that sanitizer alone.
 """
 
 import datetime
@@ -12,7 +13,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.base.errors import InputError
-from harness.ledger.causes import signature
 from harness.ledger.commands.evidence import has_run, is_whole, known_ids, trusted_runs
 from harness.ledger.editing.conditions import (
     describe_lock,
@@ -20,15 +20,16 @@ from harness.ledger.editing.conditions import (
     isolating_when,
     separating_when,
 )
-from harness.ledger.editing.draft import draft_entry
+from harness.ledger.editing.draft import draft_entry, entry_key
 from harness.ledger.editing.file import Changes
 from harness.ledger.editing.shortest_patterns import CollectionTree
 from harness.ledger.entry import Entry, Ledger
+from harness.ledger.findings import needed_mode
 from harness.ledger.judge import Judge
 from harness.ledger.matrix import Matrix
 from harness.ledger.pattern import PatternIndex, pattern_for
 from harness.ledger.when import ANYWHERE, When, one_or_more
-from harness.model import Failure, Outcome, Run
+from harness.model import Failure, Outcome, Run, Sanitizer
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class _AddPlanner:
         self.notes: dict[str, None] = {}
         #: For each cause and test, the numbers of the runs that it failed in, with the failures.
         self._failed: dict[tuple[object, str], list[tuple[int, Failure]]] = defaultdict(list)
+        #: For the same, the sanitizer that each failure needs, or None if it may need none.
+        self._modes: dict[tuple[object, str], set[Sanitizer | None]] = defaultdict(set)
         #: For each failing test, the numbers of the runs that it passed in.
         self._passed: dict[str, set[int]] = defaultdict(set)
         #: The same for the runs that it passed or failed in, where it needs no entry for a skip.
@@ -99,7 +102,9 @@ class _AddPlanner:
             for result in run.tests:
                 unexpected = judge.unexpected(result)
                 for failure in unexpected if unexpected and only.find(result.id) else ():
-                    self._failed[signature(failure), result.id].append((number, failure))
+                    key = entry_key(failure), result.id
+                    self._failed[key].append((number, failure))
+                    self._modes[key].add(needed_mode(result, failure, run.environment.sanitize))
                     if listed := judge.entries_for(result.id):
                         note = (
                             f"{ledger.where(listed[0])} lists some of these tests with another "
@@ -131,7 +136,9 @@ class _AddPlanner:
             numbers = tuple(sorted({number for number, _ in seen}))
             is_skip = seen[0][1].outcome is Outcome.SKIPPED
             outside = (self._ran if is_skip else self._passed)[test]
-            for when, flaky in self._where(test, numbers, outside):
+            for when, flaky in self._where_sanitized(
+                test, numbers, outside, self._modes[cause, test]
+            ):
                 group = groups.setdefault((cause, repr(when), flaky), _Group(when, flaky))
                 group.tests.append(test)
                 group.failures += [failure for _, failure in seen]
@@ -150,6 +157,19 @@ class _AddPlanner:
         entry = draft_entry(patterns, group.failures, request.reason, when)
         flaky = group.flaky or request.flaky
         return replace(entry, flaky=flaky, issue=request.issue, expires=request.expires)
+
+    def _where_sanitized(
+        self, test: str, failed: tuple[int, ...], outside: set[int], modes: set[Sanitizer | None]
+    ) -> list[_Where]:
+        """Do as `_where`, within the sanitizers that the failures need, if each needs one."""
+        if None in modes:
+            return self._where(test, failed, outside)
+        only = When(sanitize=one_or_more(sorted(filter(None, modes))))
+        outside = {number for number in outside if only.holds(self._runs[number].environment)}
+        return [
+            _Where(when if when.sanitize else intersect(when, only), flaky)
+            for when, flaky in self._where(test, failed, outside)
+        ]
 
     def _where(self, test: str, failed: tuple[int, ...], outside: set[int]) -> list[_Where]:
         """Return each `when` that a test needs, given the runs that call for an entry and not."""

@@ -89,6 +89,8 @@ def _own_faults(entry: Entry, matrix: Matrix, today: datetime.date) -> Iterator[
     if entry.has_expired(today):
         yield f"this entry expired on {entry.expires}", "fix the bug, or move the date"
     crashes = [name for name in as_tuple(entry.raises) if re.match("SIG[A-Z]+$|CUDA_ERROR_", name)]
+    if entry.lists_findings:
+        crashes = [name for name in crashes if name.startswith("SIG")]
     if crashes and not any(Outcome(outcome).ends_process for outcome in entry.outcomes):
         yield f"{crashes[0]} is a crash, which this entry does not cover", "add 'outcome: crashed'"
     if not (when := entry.when):

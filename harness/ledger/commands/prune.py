@@ -3,6 +3,9 @@
 For each listed test, the runs in which it passed are set against the environments that still need
 its entry: runs in which it failed or was skipped, and locks that no run speaks for. An entry
 for skips is no longer needed where the test runs, even if it then fails.
+
+A run speaks only for its own sanitizer. So a lock counts once for each sanitizer that the entry
+names, or else for that of its suite.
 """
 
 from collections import defaultdict
@@ -28,7 +31,7 @@ from harness.ledger.pattern import PatternIndex, pattern_for, scopes, split_wild
 from harness.ledger.unmatched import CollectedTests, ScopeIndex
 from harness.ledger.versions import parse_version
 from harness.ledger.when import ANYWHERE, When, installed_version, one_or_more
-from harness.model import Environment, LockId, Result, Run, Verdict, test_ids
+from harness.model import Environment, LockId, Result, Run, Sanitizer, Verdict, test_ids
 
 
 @dataclass
@@ -120,6 +123,19 @@ def _is_over(entry: Entry, judged: Result) -> bool:
     return judged.verdict is Verdict.FIXED
 
 
+def _locks_in_each_mode(entry: Entry, matrix: Matrix) -> Iterator[Environment]:
+    """Yield each lock under which an entry could hold, with each sanitizer that it names."""
+    for lock in matrix.locks_for(entry.when):
+        for mode in entry.sanitizers or [lock.sanitize]:
+            if lock.cuda is not None or not mode.tools:
+                yield replace(lock, sanitize=mode)
+
+
+def _has_mode(ran: Environment, mode: Sanitizer, fixed: list[Environment]) -> bool:
+    """Say whether a run speaks for a sanitizer. One with all tools does so only by a pass."""
+    return ran.sanitize is mode or (mode in ran.sanitize.tools and ran in fixed)
+
+
 class _EntryPruner:
     """Works out what takes the place of one entry, some of whose tests are fixed.
 
@@ -142,7 +158,7 @@ class _EntryPruner:
         self._environments = [run.environment for run in evidence.runs]
         #: The numbers of the runs in which the entry applies.
         self._applying = [n for n, env in enumerate(self._environments) if entry.applies(env)]
-        self._locks = [] if everywhere else matrix.locks_for(entry.when)
+        self._locks = [] if everywhere else list(_locks_in_each_mode(entry, matrix))
         self._everywhere = everywhere
         self._key_packages = tuple(dict.fromkeys([*self._when.packages, *matrix.key_packages]))
         self._cache: dict[object, list[When]] = {}
@@ -285,15 +301,24 @@ class _EntryPruner:
         return narrowed_whens(base, [*failing, *unsure, *not_run], fixed, self._key_packages)
 
     def _without_a_run(self, fixed: list[Environment], suites: list[str]) -> list[Environment]:
-        """Return the locks, and the machines that the entry names, that no run stands for."""
+        """Return the locks, and the entry's machines and sanitizers, that no run stands for."""
         ran = [self._environments[number] for number in self._applying]
         not_run = [
             lock
             for lock in self._locks
-            if lock.suite in suites and not any(self._stands_for(one, lock) for one in ran)
+            if lock.suite in suites
+            and not any(
+                _has_mode(one, lock.sanitize, fixed) and self._stands_for(one, lock) for one in ran
+            )
         ]
         if fixed and not self._everywhere:
             not_run += machines_without_a_run(self._when, ran, fixed[0])
+        elif fixed:
+            not_run += (
+                replace(fixed[0], sanitize=mode)
+                for mode in self._entry.sanitizers
+                if not any(_has_mode(one, mode, fixed) for one in ran)
+            )
         return not_run
 
     def _stands_for(self, ran: Environment, lock: Environment) -> bool:

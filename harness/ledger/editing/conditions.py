@@ -40,7 +40,8 @@ def describe_lock(environment: Environment) -> str:
     cuda = f", CUDA {environment.cuda}" if environment.cuda else ""
     lock_id = LockId.of(environment)
     platform = f", {lock_id.platform}" if lock_id.platform else ""
-    return f"{environment.suite} on Python {lock_id.python}{cuda}{platform}"
+    mode = f", under {environment.sanitize}" if environment.sanitize.tools else ""
+    return f"{environment.suite} on Python {lock_id.python}{cuda}{platform}{mode}"
 
 
 def separating_when(
@@ -139,6 +140,8 @@ def machines_without_a_run(
 
 def intersect(when: When, condition: When) -> When:
     """Return `when`, narrowed by a single condition. Some environment must meet both."""
+    if condition.sanitize:
+        return replace(when, sanitize=condition.sanitize)
     [(key, value)] = msgspec.to_builtins(condition).items()
     if key == "packages":
         [(name, bound)] = value.items()
@@ -200,6 +203,7 @@ def _shared_conditions(seen: Sequence[Environment], key_packages: Sequence[str])
         yield When(free_threaded=seen[0].free_threaded)
         yield from fact("cuda", lambda env: [str(env.cuda)])
         yield from packages(key_packages)
+        yield from fact("sanitize", lambda env: [env.sanitize])
         yield from fact("gpu", lambda env: [gpu.name for gpu in env.gpus])
         yield from fact("driver", lambda env: [(env.driver or "").partition(".")[0]])
         yield from fact("platform", lambda env: [env.platform])
@@ -232,6 +236,7 @@ def _excluding_conditions(
 
     def conditions() -> Iterator[When]:
         yield from others("suite", (env.suite for env in kept), [excluded.suite])
+        yield from others("sanitize", (env.sanitize for env in kept), [excluded.sanitize])
         yield When(free_threaded=not excluded.free_threaded)
         yield from packages(key_packages, "<")
         yield from _condition("cuda", f"!={excluded.cuda}")

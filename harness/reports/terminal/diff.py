@@ -25,7 +25,12 @@ def print_diff(diff: Diff, bisect: Sequence[str] = (), everything: bool = False)
     for name, run in runs.items():
         for problem in run.problems:
             screen.block(f"{name} had a problem: {problem.message}", "", "red")
-    _print_changes(screen, diff.changes, len(diff.changes) if everything else LISTED)
+    if diff.is_second_weaker:
+        mode = diff.first.environment.sanitize
+        doubt = f"Only A ran under {mode}, so a pass in B does not show that a test is mended."
+        screen.line((doubt, "yellow"))
+    limit = len(diff.changes) if everything else LISTED
+    _print_changes(screen, diff.changes, limit, can_mend=not diff.is_second_weaker)
     _print_differences(screen, diff)
     has_new_red = any(_is_red(change.second) for change in diff.changes)
     if has_new_red and (why := why_offer.command(single(diff.second))):
@@ -40,7 +45,7 @@ def print_diff(diff: Diff, bisect: Sequence[str] = (), everything: bool = False)
         screen.command("", bisect)
 
 
-def _print_changes(screen: Screen, changes: Sequence[Change], limit: int) -> None:
+def _print_changes(screen: Screen, changes: Sequence[Change], limit: int, can_mend: bool) -> None:
     """Print the changed tests, grouped by their states before and after."""
     groups = defaultdict(list)
     for change in changes:
@@ -48,7 +53,8 @@ def _print_changes(screen: Screen, changes: Sequence[Change], limit: int) -> Non
     if not groups:
         screen.section("No verdict changed.")
     for (before, after), group in sorted(groups.items(), key=lambda item: _sort_key(item[1][0])):
-        screen.section(f"{before} -> {after}: {count(len(group), 'test')}", _style(group[0]))
+        title = f"{before} -> {after}: {count(len(group), 'test')}"
+        screen.section(title, _style(group[0], can_mend))
         last_message = ""
         for change in group[:limit]:
             screen.line("  ", shorten(label(change.id), 300))
@@ -65,10 +71,10 @@ def _is_red(result: Result | None) -> bool:
     return result is not None and not result.verdict.is_green
 
 
-def _style(change: Change) -> str:
+def _style(change: Change, can_mend: bool) -> str:
     if _is_red(change.second):
         return "red"
-    return "green" if _is_red(change.first) else "bold"
+    return "green" if can_mend and _is_red(change.first) else "bold"
 
 
 def _sort_key(change: Change) -> tuple[bool, bool]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from harness.base.errors import Exit
 from harness.base.text import count, label, seconds, shorten, some
-from harness.model import LockId, Result, Run
+from harness.model import Result, Run
 from harness.reports import summary
 from harness.reports.screen import Piece, Screen
 from harness.runs.diff import state_of
-from harness.runs.facts import differences
+from harness.runs.facts import differences, lock_and_mode
 from harness.runs.history import Flip, History
 
 #: With more chosen tests than this, none gets its own list of runs.
@@ -54,7 +54,7 @@ def _print_runs(screen: Screen, history: History, limit: int) -> None:
         run, code = stored.run, stored.exit_code
         status = f" ({summary.status(code).lower()})" if code > Exit.CODE else ""
         result = (summary.tally(stored.counts) + status, "red" if code else "green")
-        lock_name = LockId.of(run.environment).name
+        lock_name = lock_and_mode(run.environment)
         rows.append([run.id, lock_name, _short_commit(run), seconds(run.duration), result])
     screen.table(rows, left=5)
     _print_more(screen, len(history.runs) - limit)

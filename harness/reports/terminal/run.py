@@ -123,6 +123,7 @@ def _print_matrix(screen: Screen, findings: Findings) -> None:
         rows.append([f"[{number}]", name, (status, "green" if status == "green" else "red"), *rest])
     screen.line()
     screen.table(rows, left=4)
+    _print_list(screen, "Sanitizers", notices.sanitizers(findings.merged.runs), style="bold")
     if not (tests := tables.matrix_rows(findings.merged)):
         return
     rows = [[("Test", "bold"), *((f"[{n}]", "bold") for n in range(1, len(overview) + 1))]]

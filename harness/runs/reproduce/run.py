@@ -76,6 +76,7 @@ def reproduce(
         workers=plan.workers if request.workers is None else request.workers,
         timeout=max(recorded.timeout, 0),
         seed=recorded.environment.seed,
+        sanitize=recorded.environment.sanitize,
         save_durations=False,
     )
     run = run_suite(request, progress)

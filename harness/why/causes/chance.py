@@ -174,7 +174,8 @@ def _by_seed(case: Case, test: str, tally: Tally, passing: int) -> Answer:
 def _with_rate(case: Case, answer: Answer, tally: Tally) -> Answer:
     results = [one for one in case.results(answer.tests) if one.id != WHOLE_RUN]
     failing = [one for one in results if one.verdict is Verdict.REGRESSION]
-    entry = entry_text(failing, f"Fails by chance, in about {tally.rate:.0%} of runs.", flaky=True)
+    reason = f"Fails by chance, in about {tally.rate:.0%} of runs."
+    entry = entry_text(failing, reason, flaky=True, mode=case.run.environment.sanitize)
     rate = round(tally.rate, 3)
     return structs.replace(answer, rate=rate, interval=tally.interval, ledger_entry=entry)
 

@@ -69,13 +69,13 @@ def failing_twins(case: Case, test: str) -> int:
 
 
 def _is_twin(other: Run, case: Case) -> bool:
-    """Say whether another run had the red run's code, packages and arguments."""
+    """Say whether another run had the red run's code, packages, sanitizer and arguments."""
     here, there = case.run.environment, other.environment
 
     def given(run: Run) -> object:
         env, args = run.environment, [arg for arg in pytest_options(run) if not is_seed(arg)]
         pins = env.packages if env.use_installed else env.lock_text
-        return env.commit, LockId.of(env).name, pins, env.project_wheels, args
+        return env.commit, LockId.of(env).name, pins, env.project_wheels, env.sanitize, args
 
     has_same_files = code_changes(here) is not None and code_changes(here) == code_changes(there)
     return bool(here.commit) and has_same_files and given(case.run) == given(other)
