@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from harness.base import yamlfile
 from harness.base.files import read_text, shown
 from harness.base.yamlfile import Invalid
-from harness.ledger.findings import ERRORS, is_finding
+from harness.ledger.findings import ERRORS, could_find, is_finding
 from harness.ledger.when import OneOrMore, When, as_tuple, check_filled
 from harness.model import Environment, Failure, Outcome, Sanitizer
 
@@ -119,10 +119,10 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         return not names or any(one in ERRORS or _folded(one).startswith("cuda") for one in names)
 
     def is_for_tool_of(self, failure: Failure) -> bool:
-        """Say whether a failure is anything but a finding of a tool that the entry leaves out."""
+        """Say whether a failure is anything but a finding that the entry's tools can't make."""
         if not (failure.finding and is_finding(failure) and self.sanitizers):
             return True
-        return any(failure.finding.tool in mode.tools for mode in self.sanitizers)
+        return any(could_find(mode, failure.finding.tool) for mode in self.sanitizers)
 
     def applies(self, environment: Environment) -> bool:
         """Say whether the entry's `when` holds in an environment."""

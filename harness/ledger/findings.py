@@ -10,6 +10,8 @@ from harness.model import Failure, Outcome, Result, Sanitizer
 
 #: One access out of bounds ends in either of these, as the size of the array decides.
 _OUT_OF_BOUNDS = frozenset({"CUDA_ERROR_ILLEGAL_ADDRESS", "OutOfBounds"})
+#: These see the same stray access, and a run with all tools keeps only the first one's finding.
+_OF_GLOBAL_MEMORY = frozenset({Sanitizer.GUARD, Sanitizer.MEMCHECK, Sanitizer.INITCHECK})
 #: What a finding raises if it does not crash.
 ERRORS = frozenset(
     {"OutOfBounds", "UseAfterFree", "UninitializedRead", "Race", "BarrierError", "SanitizerError"}
@@ -18,8 +20,13 @@ ERRORS = frozenset(
 
 def is_finding(failure: Failure) -> bool:
     """Say whether a sanitizer itself has failed the test, and has not just explained a failure."""
-    is_own = failure.outcome is Outcome.CRASHED or failure.raises in ERRORS
-    return failure.finding is not None and is_own
+    is_fault = failure.outcome is Outcome.CRASHED and failure.raises.startswith("CUDA_")
+    return failure.finding is not None and (is_fault or failure.raises in ERRORS)
+
+
+def could_find(mode: Sanitizer, tool: Sanitizer) -> bool:
+    """Say whether a mode looks for the kind of bug that a tool has found."""
+    return tool in mode.tools or {mode, tool} <= _OF_GLOBAL_MEMORY
 
 
 def needed_mode(result: Result, failure: Failure, mode: Sanitizer) -> Sanitizer | None:

@@ -145,7 +145,7 @@ class Judge:
         found = None
         for index in indexes:
             entry = self._entries[index]
-            # Under all tools, an entry for one of them must not excuse what another has found.
+            # Under all tools, an entry for a stray access must not excuse a race, for example.
             if entry.covers(failure) and (not self._has_all_tools or entry.is_for_tool_of(failure)):
                 if index not in self._flaky:
                     return index

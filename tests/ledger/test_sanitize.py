@@ -86,6 +86,8 @@ def test_under_all_tools_an_entry_for_one_does_not_excuse_another():
     assert verdict(text("guard"), "all", both) == "regression"
     assert verdict(text(["guard", "racecheck"]), "all", both) == "broken"
     assert verdict(text("all"), "all", both) == "broken"
+    assert verdict(text("racecheck"), "all", found("a", crash())) == "regression"
+    assert verdict(text("memcheck"), "all", found("a", crash())) == "broken"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from harness.runs.diff import lost_tests
 from harness.runs.history import read_history
 from harness.runs.merge import merge_runs
 from harness.runs.rerun_commands import bisect_flags, run_command
-from tests.support.findings import found, gpu_run
+from tests.support.findings import add_overrun, found, gpu_run
 from tests.support.runs import broken, passed, write_run
 
 A, B = "tests/test_it.py::a", "tests/test_it.py::b"
@@ -82,3 +82,21 @@ def test_only_a_run_with_the_same_sanitizer_clears_what_is_red(home):
     assert red_after("none", passed("a")) == (A,)
     assert red_after("racecheck", passed("a")) == (A,)
     assert red_after("guard", passed("a")) == ()
+
+
+@pytest.mark.slow
+def test_failed_and_reproduce_run_under_the_sanitizer_of_the_red_run(project, gpus):
+    add_overrun(project)
+    red = project.run("gpu", "-n", "0", "--sanitize", "guard")
+    assert red.code == 1, red.output
+
+    plain = project.run("gpu", "-n", "0", "--failed", "--sanitize", "none")
+    assert plain.code == 0
+    assert "Still red with --sanitize guard, which this run lacks: tests/" in plain.output
+
+    again = project.run("gpu", "-n", "0", "--failed")
+    assert again.outcomes == {"test_overrun": "crashed"}
+    assert "--failed runs with --sanitize guard, as the red run did" in again.output
+
+    reproduced = project.harness("reproduce", red.folder, "--use-installed", "-n", "0")
+    assert "Reproduced 1 of 1 failure." in reproduced.output

@@ -29,3 +29,18 @@ def found(name, *failures, **fields):
 def gpu_run(mode, *tests, **fields):
     """Return a run of the suite `gpu` under a sanitizer."""
     return make_run(*tests, **{"suite": "gpu", "cuda": 13, "sanitize": Sanitizer(mode), **fields})
+
+
+def add_overrun(project, is_there=True):
+    """Give a project of the fixture `gpus` a test that may fault, but only under the guard."""
+    project.write(
+        "tests/test_it.py",
+        f"""
+        import os
+
+        def test_overrun(device):
+            device.compute()
+            if {is_there} and os.environ.get("HARNESS_SANITIZE") == "guard":
+                device.write_out_of_bounds()
+        """,
+    )

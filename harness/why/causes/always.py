@@ -69,8 +69,8 @@ def never_passed(
         extent = f"it fails as far back as commit {history[oldest][:12]}, {ago}"
     proof = f"Today's test and each commit's own were tried at {count(len(tried), 'commit')}. {end}"
     how = " under xdist" if selection.workers is None and test != WHOLE_RUN else ""
-    if (mode := case.run.environment.sanitize).tools:
-        how += f" with --sanitize {mode}"
+    if case.run.environment.sanitize.tools:
+        how += " under the sanitizer"
     case.settle(
         replace(
             case.answer(Kind.ALWAYS, [test], f"It never passed{how}: {extent}.", proof, _RARE_PASS),
