@@ -24,6 +24,9 @@ from harness.machine.gpus import probe_machine
 from harness.model import Gpu
 
 MAX_SLOTS = 32
+#: The MiB that a sanitizer may take in one worker. By default, that is a third of its share.
+GUARD_MEMORY = "HARNESS_GUARD_MEMORY"
+_GUARD_SHARE = 3
 #: A worker's CUDA context takes this much of its share, and its arrays get the rest.
 _CONTEXT_MEMORY = 600 * 2**20
 #: A GPU that admits one process is tried this often, since a process that ends lets go of it late.
@@ -37,7 +40,7 @@ class Slot(Struct, frozen=True):
     #: The bytes that its arrays may take. It is None if it is alone on its GPU.
     budget: int | None = None
 
-    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, given: Mapping[str, str], is_sanitized: bool = False) -> dict[str, str]:
         """Return the variables that keep a worker to this slot.
 
         A memory setting that is already in `given` is the user's own, and is left alone.
@@ -45,9 +48,16 @@ class Slot(Struct, frozen=True):
         variables = {VISIBLE_DEVICES: ",".join(gpu.id for gpu in self.gpus)}
         # JAX would take three quarters of the GPU at its start, whoever else needs it.
         defaults = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        for_guard = 0
+        if is_sanitized:
+            share = self.budget or min(gpu.free_memory or WORKER_MEMORY for gpu in self.gpus)
+            defaults[GUARD_MEMORY] = str(share // _GUARD_SHARE // 2**20)
+            for_guard = min(
+                int(given.get(GUARD_MEMORY, defaults[GUARD_MEMORY])) * 2**20, share // 2
+            )
         if self.budget is not None:
             fraction = f"{self.budget / self.gpus[0].memory:.4f}"
-            defaults["CUPY_GPU_MEMORY_LIMIT"] = str(self.budget)
+            defaults["CUPY_GPU_MEMORY_LIMIT"] = str(self.budget - for_guard)
             defaults["HARNESS_GPU_MEMORY_FRACTION"] = fraction
             if "XLA_CLIENT_MEM_FRACTION" not in given:  # JAX refuses the two together.
                 defaults["XLA_PYTHON_CLIENT_MEM_FRACTION"] = fraction

@@ -22,7 +22,8 @@ the testing API and the marks.
 - `xdist_controller.py` reports the workers' exit statuses, and errors in xdist's controller.
 - `ids.py` makes and splits test ids.
 - `marks.py` has the marks `gpu` and `timeout`.
-- `gpu/` talks to the CUDA driver, and `testing/` is the API that projects' tests use.
+- `gpu/` talks to the CUDA driver, and `sanitize/` finds GPU memory bugs.
+- `testing/` is the API that projects' tests use.
 
 What must always hold:
 
@@ -36,13 +37,14 @@ What must always hold:
 from __future__ import annotations
 
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from . import marks, places, testing
 from .channel import Channel
 from .collection import CollectorReporter, Selector, report_conftest_failure
+from .gpu.check import GpuCheck
 from .internals import InternalsCheck
 from .options import OptionHooks
 from .recorder import Recorder, StopGuard
@@ -50,6 +52,9 @@ from .session import SessionHooks
 from .startup import CaptureNamer, is_worker, prepare_process
 from .warning_reporter import WarningReporter
 from .xdist_controller import ControllerHooks
+
+if TYPE_CHECKING:
+    from .sanitize.watch import Sanitizer
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -81,12 +86,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         options.no_cov = options.no_cov or channel.plan.purpose == "rerun"
     selector, controller = Selector(channel), ControllerHooks(channel)
     plugins = early_config.pluginmanager
+    check = GpuCheck(_start_sanitizer(channel, plugins)) if channel.plan.gpu else None
     plugins.register(OptionHooks(channel), "harness-options")
     plugins.register(SessionHooks(channel, controller), "harness-session")
     plugins.register(controller, "harness-workers")
     plugins.register(selector, "harness-collection")
-    plugins.register(CollectorReporter(channel), "harness-imports")
-    plugins.register(Recorder(channel, selector), "harness-recorder")
+    plugins.register(CollectorReporter(channel, check), "harness-imports")
+    plugins.register(Recorder(channel, selector, check), "harness-recorder")
     plugins.register(StopGuard(channel), "harness-stop-guard")
     plugins.register(WarningReporter(channel, early_config), "harness-warnings")
     plugins.register(InternalsCheck(channel), "harness-internals")
@@ -96,3 +102,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         if is_worker(channel):
             # xdist would start one replacement after another, and each would fail in the same way.
             channel.send("usage-error", why="a worker can't load the conftest files")
+
+
+def _start_sanitizer(channel: Channel, plugins: pytest.PytestPluginManager) -> Sanitizer | None:
+    if channel.plan.sanitize is None:
+        return None
+    from .sanitize.watch import Sanitizer  # Most runs have no use for it.
+
+    sanitizer = Sanitizer(channel, channel.plan.sanitize)
+    plugins.register(sanitizer, "harness-sanitizer")
+    return sanitizer

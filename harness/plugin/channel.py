@@ -13,6 +13,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import json
+import os
 from dataclasses import dataclass
 from json import loads
 from os import O_APPEND, O_RDONLY, O_WRONLY
@@ -22,8 +23,30 @@ from typing import Any
 from .system import REAL, KeptFile
 
 POLL_SECONDS = 0.003
+WRAPPER_VARIABLE = "HARNESS_WRAPPER"
 _encode = json.JSONEncoder(check_circular=False).encode
 _DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+@dataclass(frozen=True)
+class Sanitize:
+    """How this launch looks for GPU memory bugs."""
+
+    #: "guard" or a tool of compute-sanitizer. If it is empty, allocations are only counted.
+    tool: str
+    #: Why no tool is used, if none is.
+    reason: str
+    #: The command that starts a process under compute-sanitizer.
+    wrapper: list[str]
+    #: Each time limit is this many times as long.
+    slowdown: float
+    #: The guard's arrays start at a multiple of this.
+    alignment: int
+    #: With `[n, i]`, the guard numbers the kinds of array by size and line, and fences only those
+    #: whose number leaves `i` when divided by `n`. None fences all.
+    fence: list[int] | None
+    #: When a test fails, look for an array of it that is partly unwritten.
+    finds_unwritten: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +70,7 @@ class LaunchPlan:
     attached: bool
     #: The signal on which a process dumps its stacks.
     stack_signal: int
+    sanitize: Sanitize | None
 
 
 class Channel:
@@ -55,7 +79,11 @@ class Channel:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
         self.plan = self._read_plan()
-        self.pid: int = REAL.getpid()
+        self.real_pid: int = REAL.getpid()
+        #: The id by which the supervisor and xdist know this process. Under compute-sanitizer it is
+        #: that of the program's own process.
+        self.pid = int(os.environ.get(WRAPPER_VARIABLE, self.real_pid))
+        self.is_wrapped = os.environ.pop(WRAPPER_VARIABLE, None) is not None
         self.stopped = False
         self.dead_fixtures: dict[str, dict[str, Any]] = {}
         #: The exception that is ending the session, if it is already part of a result.
@@ -68,7 +96,8 @@ class Channel:
         self._read = 0
 
     def _read_plan(self) -> LaunchPlan:
-        return LaunchPlan(**loads((self.folder / "plan.json").read_bytes()))
+        plan = loads((self.folder / "plan.json").read_bytes())
+        return LaunchPlan(**{**plan, "sanitize": plan["sanitize"] and Sanitize(**plan["sanitize"])})
 
     def send(self, event: str, **fields: object) -> None:
         """Send an event. In a child that a test has forked, do nothing."""
@@ -76,7 +105,7 @@ class Channel:
 
     def send_line(self, line: bytes) -> None:
         """Send an event that is already encoded. In a forked child, do nothing."""
-        if REAL.getpid() == self.pid:
+        if REAL.getpid() == self.real_pid:
             self.send_from_any_process(line)
 
     def encode(self, event: str, **fields: object) -> bytes:
@@ -97,7 +126,7 @@ class Channel:
 
     def is_own_process(self) -> bool:
         """Say whether this is pytest's process, and not a child that a test has forked."""
-        return bool(REAL.getpid() == self.pid)
+        return bool(REAL.getpid() == self.real_pid)
 
     def read_instructions(self) -> None:
         """Take in the supervisor's new instructions.
@@ -166,7 +195,7 @@ class Channel:
             REAL.sleep(POLL_SECONDS)
         return selected
 
-    def quit_on_sticky_error(self, cuda_error: str) -> None:
-        """End a process whose CUDA context is lost, running no more of pytest or xdist."""
-        self.send("sticky-error", error=cuda_error)
+    def quit_over(self, failure: dict[str, Any]) -> None:
+        """End a process that later tests can't trust, running no more of pytest or xdist."""
+        self.send("quitting", failure=failure)
         REAL.exit(1)

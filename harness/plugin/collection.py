@@ -12,7 +12,7 @@ import pytest
 from . import ids, marks, ties
 from .channel import Channel
 from .failures import describe_exception, describe_report, output_of, skip_reason
-from .gpu import driver
+from .gpu.check import GpuCheck
 
 
 class Selector:
@@ -99,8 +99,8 @@ class Selector:
 class CollectorReporter:
     """Reports which collector is at work, so that a crash at import can be blamed on it."""
 
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, check_gpu: GpuCheck | None) -> None:
+        self.channel, self._check_gpu = channel, check_gpu
         self._open: list[str] = [""]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -110,8 +110,8 @@ class CollectorReporter:
         self._open.append(name)
         self.channel.send("collecting", id=name)
         outcome = yield
-        if self.channel.plan.gpu and (error := driver.synchronize().error):
-            self.channel.quit_on_sticky_error(error)
+        if self._check_gpu and (failure := self._check_gpu(may_capture=False)):
+            self.channel.quit_over(failure)
         self._open.pop()
         self.channel.send("collecting", id=self._open[-1])
         if outcome.excinfo:

@@ -39,7 +39,7 @@ def locate(error: BaseException, node: object) -> dict[str, Any]:
     found: dict[str, Any] = {}
     try:
         for depth, (frame, line) in reversed(list(enumerate(frames))):
-            if path := _own_path(frame.f_code.co_filename):
+            if path := own_path(frame.f_code.co_filename):
                 inward = [frame for frame, _ in frames[depth:]]
                 found["place"] = f"{path}:{line}"
                 found["warned_at_place"] = isinstance(error, Warning) and _warns_first(inward)
@@ -56,7 +56,7 @@ def locate(error: BaseException, node: object) -> dict[str, Any]:
     return found
 
 
-def _own_path(file: str) -> str:
+def own_path(file: str) -> str:
     """Return a file's path from the project's root, or "" if it is not the project's own code."""
     path = PurePath(os.path.normpath(file))
     root = next((root for root in _roots if root in path.parents), None)

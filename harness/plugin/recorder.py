@@ -12,7 +12,7 @@ from . import ids, internals, marks
 from .channel import Channel
 from .collection import Selector
 from .failures import OUTPUT_CHARS, FixtureDied, describe_exception, is_plugin_bug
-from .gpu import driver
+from .gpu.check import GpuCheck
 from .gpu.usage import GpuUsage
 from .result_builder import ResultBuilder
 from .shared_fixtures import is_seen_finishing, split_teardown_errors
@@ -39,19 +39,21 @@ class Recorder:
     It sends `start` before a test, `phase` before its body and its teardown, and `finish` with its
     result. A shared fixture gets events of its own. In a GPU run it also looks for a sticky CUDA
     error after each of these steps. That error would fail every later test, so it is charged to
-    what has just run, and the process quits. So is a stream that a test leaves capturing.
+    what has just run, and the process quits. So is a stream that a test leaves capturing, and so is
+    what a sanitizer finds.
     """
 
-    def __init__(self, channel: Channel, selector: Selector) -> None:
-        self.channel = channel
+    def __init__(self, channel: Channel, selector: Selector, check: GpuCheck | None) -> None:
+        self.channel, self._check = channel, check
+        self._sanitizer = check and check.sanitizer
         self._ids = selector.ids
         self._result: ResultBuilder | None = None
         self._phase = ""
         self._phase_lines = {
             name: channel.encode("phase", name=name) for name in ("call", "teardown")
         }
-        #: A sticky CUDA error, and the phase in which it first showed.
-        self._sticky_error: tuple[str, str] | None = None
+        #: The failure that the process must quit over: a sticky CUDA error, or a finding.
+        self._fatal: dict[str, Any] | None = None
         self._gpu = GpuUsage() if channel.plan.gpu else None
         self._tearing_down: object = None
         #: The shared fixtures that have failed in the running test's teardown.
@@ -93,15 +95,17 @@ class Recorder:
         self._finish(item, result, halt=isinstance(error, pytest.exit.Exception))
 
     def _finish(self, item: pytest.Item, result: ResultBuilder, halt: bool) -> None:
-        """Send a test's result, and quit if the test left a sticky error."""
+        """Send a test's result, and quit if the test has left the process unfit for more."""
         self._check_gpu(may_capture=False)
-        if self._sticky_error:
-            result.replace_failures(_sticky_failure(*self._sticky_error))
+        if self._fatal:
+            result.replace_failures(self._fatal)
         gpu_use = self._gpu.finish(item) if self._gpu else {}
+        if self._sanitizer:
+            gpu_use.update(self._sanitizer.take_counts())
         self.channel.send("finish", result={**result.as_json(), **gpu_use}, halt=halt)
         self._result = None
-        if self._sticky_error:
-            self.channel.quit_on_sticky_error(self._sticky_error[0])
+        if self._fatal:
+            self.channel.quit_over(self._fatal)
         unjudged, self._failed_fixtures = self._failed_fixtures, []
         if item.config.option.harness_maxfail:
             for name in [*unjudged, result.id] if result.may_be_red else unjudged:
@@ -111,20 +115,21 @@ class Recorder:
     def _stop_if_due(self, session: pytest.Session) -> None:
         """Have pytest stop after this test if the supervisor says so or the context is lost."""
         self.channel.read_instructions()
-        if self.channel.stopped or self._sticky_error:
+        if self.channel.stopped or self._fatal:
             # Set before teardown, this makes pytest finalise the shared fixtures too.
             session.shouldstop = session.shouldstop or STOPPED
 
-    def _check_gpu(self, may_capture: bool = True) -> None:
-        """Wait for the GPU, and note the first sticky error with the phase that it showed in.
+    def _check_gpu(self, may_capture: bool = True, is_thorough: bool = True) -> None:
+        """Wait for the GPU, and note the first fatal failure with the phase that it showed in.
 
         Within a test a stream may be capturing, since a fixture's teardown can still end that.
         """
-        if self._gpu and not self._sticky_error and self.channel.is_own_process():
-            state = driver.synchronize()
-            self._gpu.has_context = state.has_context
-            if state.error and not (may_capture and state.error == driver.CAPTURING):
-                self._sticky_error = state.error, self._phase
+        if self._check and self._gpu and not self._fatal and self.channel.is_own_process():
+            if failure := self._check(may_capture, is_thorough):
+                # The guard's scan comes last, and can't tell which phase has done the damage.
+                is_from_scan = failure["outcome"] == "failed" and not self.channel.is_wrapped
+                self._fatal = {**failure, "phase": "" if is_from_scan else self._phase}
+            self._gpu.has_context = self._check.has_context
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
@@ -154,6 +159,8 @@ class Recorder:
         if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
             error, details = call.excinfo.value, report.longreprtext if report.failed else "-"
             report.harness_failure = describe_exception(error, call.when, details, item)
+            if self._sanitizer and (finding := self._sanitizer.unwritten_memory()):
+                report.harness_failure["finding"] = finding
             # An xfail mark is about its own test, and does not cover a shared fixture.
             if call.when == "teardown" and not call.excinfo.errisinstance(pytest.xfail.Exception):
                 self._charge_shared_fixtures(report, error)
@@ -161,13 +168,13 @@ class Recorder:
                 # A shared fixture is torn down here when this test needs its next parameter.
                 self._send_fixture_results(split_teardown_errors(error, "")[0])
         if call.when == "call" or not report.passed:
-            self._check_gpu()
+            self._check_gpu(is_thorough=False)
             self._stop_if_due(item.session)
 
     def _charge_shared_fixtures(self, report: Any, error: BaseException) -> None:
         """Give shared fixtures the teardown errors that they raised, and the test the rest."""
         results, own = split_teardown_errors(error, report.longreprtext)
-        if not self._sticky_error:
+        if not self._fatal:
             self._send_fixture_results(results)
         if results and own:
             report.harness_failure = describe_exception(own[0], "teardown")
@@ -182,6 +189,11 @@ class Recorder:
     def pytest_sessionfinish(self) -> Generator[None, Any, None]:
         """Charge the shared fixtures that are torn down only now, as after an early stop."""
         outcome = yield
+        if self._sanitizer and not self._fatal:
+            self._check_gpu()
+            if self._fatal and "finding" in self._fatal:
+                why = f"after the last test, the sanitizer found this: {self._fatal['message']}"
+                self.channel.send("objection", why=why, halt=False, failure=self._fatal)
         if outcome.excinfo:
             results, others = split_teardown_errors(outcome.excinfo[1], "")
             self._send_fixture_results(results)
@@ -233,16 +245,16 @@ class Recorder:
         """Report a shared fixture's start, with the test's result if only teardown is left."""
         self._check_gpu()
         result = self._result if self._phase == "teardown" else None
-        if result and self._sticky_error:
-            result.replace_failures(_sticky_failure(*self._sticky_error))
+        if result and self._fatal:
+            result.replace_failures(self._fatal)
         self.channel.send("fixture", id=name, phase=phase, result=result and result.as_json())
 
     def _leave_fixture(self) -> None:
-        """Report a shared fixture's end, or quit if it was the one to leave a sticky error."""
-        had_sticky_error = self._sticky_error
+        """Report a shared fixture's end, or quit if it was the one to make the process unfit."""
+        was_fit = not self._fatal
         self._check_gpu()
-        if self._sticky_error and not had_sticky_error:
-            self.channel.quit_on_sticky_error(self._sticky_error[0])
+        if self._fatal and was_fit:
+            self.channel.quit_over(self._fatal)
         self.channel.send("fixture-done")
 
     def _note_fork(self) -> None:
@@ -250,13 +262,6 @@ class Recorder:
         if self._result is not None:
             line = self.channel.encode("forked", child=REAL.getpid(), id=self._result.id)
             self.channel.send_from_any_process(line)
-
-
-def _sticky_failure(error: str, phase: str) -> dict[str, Any]:
-    message = f"the test left the GPU in a sticky error: {error}"
-    if error == driver.CAPTURING:
-        message = "the test left a CUDA stream capturing, which would fail later tests"
-    return {"outcome": "crashed", "raises": error, "message": message, "phase": phase}
 
 
 def _raising(error: Exception) -> Any:

@@ -74,6 +74,7 @@ class ResultBuilder:
     def replace_failures(self, failure: dict[str, Any]) -> None:
         """Replace all failures by the one that caused them, keeping the first one's traceback."""
         details = self.failures[0].get("details", "") if self.failures else ""
+        details = "\n\n".join(filter(None, [failure.get("details"), details]))
         self.failures = [{**failure, "details": details}]
         self._reason = ""
 

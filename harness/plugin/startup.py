@@ -26,20 +26,22 @@ _HIGHEST_CAPTURE_FD = 255
 def prepare_process(channel: Channel, has_xdist: bool) -> None:
     """Tie this process's life to its parent's, take a slot, and send `hello`.
 
-    A worker gets a process group of its own, so that it can be killed with its children. The slot's
-    variables choose its GPU, so they must be set before anything starts CUDA.
+    A worker gets a process group of its own, so that it can be killed with its children. So does
+    a process under compute-sanitizer. The slot's variables choose its GPU, so they must be set
+    before anything starts CUDA.
     """
     if sys.platform == "linux":
         # A worker would otherwise run its tests on after the death of xdist's controller.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     worker, slot = is_worker(channel), 0
-    if worker:
+    if worker or (channel.is_wrapped and os.getpgid(0) != channel.real_pid):
         os.setpgid(0, 0)
+    if worker:
         slot = _claim_slot(channel)
     if worker or len(channel.plan.slots) == 1 or not has_xdist:
         os.environ.update(channel.plan.slots[slot])
     dump_stacks_on_faults(channel)
-    channel.send("hello", slot=slot, worker=worker)
+    channel.send("hello", slot=slot, worker=worker, real_pid=channel.real_pid)
 
 
 def is_worker(channel: Channel) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import shlex
 import subprocess
+import sys
 import threading
 import traceback
 from collections.abc import Generator
@@ -42,6 +44,9 @@ class ControllerHooks:
             if granted < len(specs):
                 del specs[granted:]
                 config.option.tx = ["popen"] * granted  # The scheduler counts its workers here.
+        if (sanitize := self.channel.plan.sanitize) and sanitize.wrapper:
+            for spec in specs:  # Each worker gets a log of its own, so reports can't be mixed up.
+                spec.python = shlex.join([*sanitize.wrapper, spec.python or sys.executable])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from harness.base.text import count, gist, label, seconds, shorten
-from harness.model import Environment, Outcome, Result, Verdict
+from harness.model import Environment, Outcome, Result, Sanitizer, Verdict
 from harness.reports.screen import Screen, is_terminal
 from harness.runner.progress import Progress
 
@@ -62,6 +62,10 @@ class _LogProgress(Progress):
         self.say(f"Running {environment.suite} on Python {environment.python_name}")
         if self._thread.ident is None:
             self._thread.start()
+
+    def begin_pass(self, tool: Sanitizer) -> None:
+        self._counts.clear()
+        self.say(f"Under {tool}")
 
     def show_each_test(self) -> None:
         self._shows_each_test = True

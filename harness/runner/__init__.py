@@ -21,6 +21,7 @@ Beside these:
 - `scheduling/` chooses the number of workers, the order of the tests and their shards, and keeps
   tied tests together.
 - `gpu/` checks that the GPU works, and places the tests that have special needs.
+- `sanitize/` sets up the tools of `--sanitize`, and explains what they find.
 - `pytest_args.py` reads the few of pytest's arguments that the harness must understand.
 - `doctor.py` makes the checks of a run without running a test.
 

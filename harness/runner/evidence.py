@@ -31,6 +31,21 @@ def require_gpu_use(tracker: ResultTracker, unmet_needs: int) -> None:
         raise InputError(message, "select a test that uses the GPU, or mark one with `gpu`")
 
 
+def require_guarded_memory(tracker: ResultTracker) -> None:
+    """Refuse a green run under the guard in which the guard had nothing to watch."""
+    results = tracker.results.values()
+    has_watched = any(
+        result.guarded or any(failure.finding for failure in result.failures) for result in results
+    )
+    if tracker.tests and not has_watched and all(result.verdict.is_green for result in results):
+        reasons = sorted({reason for result in results for reason in result.unguarded})
+        raise InputError(
+            "the guard has guarded no allocation, so this run proves nothing"
+            + (f"; they went unguarded because of: {', '.join(reasons)}" if reasons else ""),
+            "it watches CuPy, PyTorch and Numba; for JAX and the rest, use --sanitize memcheck",
+        )
+
+
 def require_more_than_skips(tracker: ResultTracker) -> None:
     """Refuse a run in which every test was skipped."""
     outcomes = {result.outcome for result in tracker.results.values()}

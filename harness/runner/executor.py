@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from harness.base.errors import Exit
+from harness.base.errors import Exit, MachineError
 from harness.machine import slots
 from harness.machine.host import usable_cores
 from harness.machine.slots import Slot
@@ -22,6 +22,7 @@ from harness.runner.launch.launch import STACK_SIGNAL, Halt, Launch, PytestComma
 from harness.runner.launch.signals import Interrupted, SignalCatcher
 from harness.runner.progress import Progress
 from harness.runner.results import ResultTracker
+from harness.runner.sanitize import tools
 from harness.runner.scheduling.ties import Ties
 from harness.runner.scheduling.workers import WorkerChooser
 from harness.runner.session_output import SessionOutput
@@ -57,6 +58,8 @@ class Batch:
     is_rerun: bool = False
     #: It only helps to explain a red run, so nothing that goes wrong in it counts.
     is_experiment: bool = False
+    #: How it looks for GPU memory bugs, if it does.
+    sanitize: protocol.Sanitize | None = None
 
     @property
     def has_work(self) -> bool:
@@ -69,13 +72,14 @@ def serial_batches(
     reserved: Mapping[str, tuple[Gpu, ...]],
     on_result: Callable[[Result], None],
     is_rerun: bool,
+    sanitize: protocol.Sanitize | None,
 ) -> list[Batch]:
     """Return batches without xdist: one for each set of GPUs that the tests have reserved."""
     by_gpus: dict[tuple[Gpu, ...], dict[str, None]] = {}
     for test in tests:
         by_gpus.setdefault(reserved.get(test, ()), {})[test] = None
     return [
-        Batch(on_result, waiting, reserved=gpus, is_rerun=is_rerun)
+        Batch(on_result, waiting, reserved=gpus, is_rerun=is_rerun, sanitize=sanitize)
         for gpus, waiting in by_gpus.items()
     ]
 
@@ -155,16 +159,16 @@ class Executor:
 
     def finish(self) -> None:
         """Wait for the last check of the GPU, and report coverage that is too low."""
-        self._finish_checks()
+        self.wait_for_checks()
         if self.output.is_coverage_too_low:
             message = "pytest-cov failed the session: the coverage is below its floor"
             self.tracker.add_problem(Problem(message, Exit.CODE))
 
-    def _finish_checks(self) -> None:
+    def wait_for_checks(self) -> None:
         """Run the GPU's checks that are due, while no pytest runs."""
         while not self.gpu_monitor.is_idle:
             self.gpu_monitor.poll(is_my_turn=True)
-            self._tick()
+            self.tick()
 
     @property
     def dist(self) -> str:
@@ -182,9 +186,12 @@ class Executor:
         command = self.command
         if seeds := self.output.seed_args:
             command = replace(command, args=[*command.args, *seeds])
+        if batch.sanitize:
+            variables = {**command.variables, **tools.variables_for(batch.sanitize)}
+            command = replace(command, variables=variables)
         takes_turns = self.gpu_monitor.takes_turns
         if takes_turns:
-            self._finish_checks()
+            self.wait_for_checks()
             if len(self.gpus) == 1:
                 # xdist's controller imports conftest.py too, and might take the only context.
                 asked = batch.workers = 0
@@ -199,7 +206,7 @@ class Executor:
                         launch.channel.instruct("dead-fixture", id=name, failure=failure)
                 self._watch(current)
             if takes_turns:
-                self._finish_checks()  # The slots are still held, which keeps other runs off.
+                self.wait_for_checks()  # The slots are still held, which keeps other runs off.
         self._launches += 1
         if not batch.is_rerun:
             self._warn_of_leftovers(launch)
@@ -209,10 +216,19 @@ class Executor:
         """Swap a launch's one slot for those of the workers that the project's settings name."""
         batch = current.batch
         batch.workers, self._follows_project = wanted, True
+        if self._starts_over(current):
+            return
         current.holding.close()
         current.slots = current.holding.enter_context(self._hold_slots(batch, wanted))
         current.workers = self.most_workers = len(current.slots)
         current.launch.replan(self._plan_launch(batch, current.slots, current.workers))
+
+    def _starts_over(self, current: _BatchLaunch) -> bool:
+        """End a launch whose workers are not as planned, if it has wrapped the wrong processes."""
+        if current.batch.sanitize and current.batch.sanitize.wrapper:
+            current.launch.abandon()
+            current.made_progress = True
+        return current.launch.is_over
 
     @contextlib.contextmanager
     def _hold_slots(self, batch: Batch, workers: int) -> Iterator[list[Slot]]:
@@ -224,7 +240,7 @@ class Executor:
             if not has_said:
                 has_said = True
                 self.progress.say("Waiting for a GPU that another run is using")
-            self._tick(_WAIT_SECONDS)
+            self.tick(_WAIT_SECONDS)
 
         if not self.gpus:
             yield [Slot(())] * max(workers, 1)
@@ -242,7 +258,8 @@ class Executor:
         common = {}
         if workers > 1 and not self._follows_project and given.keys().isdisjoint(_THREAD_POOLS):
             common = dict.fromkeys(_THREAD_POOLS, str(max(1, usable_cores() // workers)))
-        variables = [common | (slot.variables(given) if slot.gpus else {}) for slot in held]
+        is_sanitized = bool(batch.sanitize and batch.sanitize.tool)
+        variables = [common | (s.variables(given, is_sanitized) if s.gpus else {}) for s in held]
         files = (
             batch.files
             if batch.on_collected
@@ -258,6 +275,7 @@ class Executor:
             gpu=bool(self.gpus),
             attached=self.command.attached,
             stack_signal=STACK_SIGNAL,
+            sanitize=batch.sanitize,
         )
 
     def _tests_to_run(self, batch: Batch) -> list[str]:
@@ -274,7 +292,7 @@ class Executor:
             needs_answers = not current.has_selected or self.tracker.maxfail
             launch.wait(_POLL_SECONDS if needs_answers else blame.READ_INTERVAL)
             try:
-                self._tick(0)
+                self.tick(0)
             except Interrupted:
                 # These are the last results that count. Later ones may fail through the interrupt.
                 for report in launch.read():
@@ -284,7 +302,7 @@ class Executor:
             for report in launch.poll():
                 self._handle(current, report)
 
-    def _tick(self, seconds: float = _POLL_SECONDS) -> None:
+    def tick(self, seconds: float = _POLL_SECONDS) -> None:
         """Sleep, then attend to signals, the GPU's checks and the results not yet shown."""
         time.sleep(seconds)
         self.signals.check()
@@ -308,17 +326,29 @@ class Executor:
                 # The project has switched xdist off, as `-p no:xdist` does.
                 current.batch.workers = current.workers = self.most_workers = 0
                 self.output.add(report)
+                self._starts_over(current)
             case protocol.TestsOver():
                 is_green = self.will_retry or not self.tracker.has_red_result
                 current.launch.channel.instruct("colour", pid=report.pid, is_green=is_green)
-            case _ if current.batch.is_experiment:
-                pass
+            case _ if not current.batch.is_experiment:
+                self._handle_session_news(current, report)
+
+    def _handle_session_news(self, current: _BatchLaunch, report: Report) -> None:
+        """Act on a report about the run as a whole."""
+        match report:
+            case protocol.SanitizerFailed():
+                raise MachineError(
+                    f"the sanitizer has failed, so this run proves nothing: {report.why}",
+                    "try fewer workers or another tool; if a library is named, please report it",
+                )
+            case protocol.SanitizerWarning():
+                self.tracker.warnings.append(report.text)
             case Problem():
                 self.tracker.add_problem(report)
                 self.gpu_monitor.request_check()
             case Halt():
                 self.is_halted = True
-            case _ if not current.batch.is_rerun:
+            case protocol.Event() if not current.batch.is_rerun:
                 self.output.add(report)
 
     def _select(self, current: _BatchLaunch, collected: protocol.Collected) -> None:
@@ -379,7 +409,7 @@ class Executor:
 
     def _recover(self, current: _BatchLaunch, result: Result, failure: Failure) -> None:
         """Keep a failed import or a dying fixture from taking down one launch after another."""
-        died = result.outcome.ends_process
+        died = blame.ends_its_process(result.failures)
         if died and result.id not in self._killers:
             self._killers.add(result.id)
             current.made_progress |= result.id in self.ties

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ from harness.runner.gpu import kernel_cache
 from harness.runner.gpu.libraries import check_one_cupy
 from harness.runner.launch.launch import PytestCommand
 from harness.runner.request import RunRequest
+from harness.runner.sanitize import tools
 
 
 class RunPlan(Struct, frozen=True, kw_only=True):
@@ -26,6 +28,8 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     request: RunRequest
     lock_id: LockId
     command: PytestCommand
+    #: The folders that hold the environment's packages.
+    sites: tuple[Path, ...]
     #: What the report records, and what the ledger's conditions are judged on.
     environment: Environment
     #: What the environment had to warn of, such as a lock that it could not be compared with.
@@ -56,12 +60,14 @@ def plan_run(request: RunRequest, env: ReadyEnv, machine: Machine) -> RunPlan:
     started = datetime.now(UTC)
     request = _with_defaults(request, env)
     command = pytest_command(request, env)
+    tools.check_request(request, command.variables)
     if request.suite_config.needs_gpu:
         check_one_cupy(env.packages, None if env.installed else env.lock_name or "the lock")
     return RunPlan(
         request=request,
         lock_id=env.lock_id,
         command=command,
+        sites=env.sites,
         environment=describe(request, env, machine, command.variables),
         warnings=env.warnings,
         hints=env.hints,
@@ -97,7 +103,7 @@ def variables_for(request: RunRequest, env: ReadyEnv) -> dict[str, str]:
     """Return all the environment variables of pytest. The suite's own have the last word."""
     suite = request.suite_config
     # These are set when the harness itself runs inside a test.
-    of_outer_pytest = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST")
+    of_outer_pytest = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST", "HARNESS_SANITIZE")
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(of_outer_pytest)
     }

@@ -1,6 +1,6 @@
 """What a run tells its caller while it goes."""
 
-from harness.model import Environment, Result
+from harness.model import Environment, Result, Sanitizer
 
 
 class Progress:
@@ -11,6 +11,9 @@ class Progress:
 
     def started(self, environment: Environment) -> None:
         """Announce that pytest is about to start in this environment."""
+
+    def begin_pass(self, tool: Sanitizer) -> None:
+        """Announce that all the tests run, once more or for the first time, under this tool."""
 
     def show_each_test(self) -> None:
         """Take note that pytest's `-v` asks for a line on each result."""

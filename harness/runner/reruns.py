@@ -1,14 +1,15 @@
 """Runs tests again that have failed, where a second run can tell something.
 
-There are three kinds of rerun, each without xdist:
+There are four kinds of rerun:
 
 1. A test that ran out of GPU memory gets a whole GPU, and only that result counts.
-2. With `retries`, a regression runs again, and is flaky if it passes. A sticky error of the
-   GPU is never cleared so, since a stray write is a bug even where it lands in mapped memory.
-3. A few regressions run alone. One that passes is marked as depending on order, and stays red.
+2. A test that the sanitizer itself has failed runs with less of it, and only that result counts.
+3. With `retries`, a regression runs again, and is flaky if it passes. A sticky error of the
+   GPU or a finding is never cleared so, since a stray write is a bug wherever it lands.
+4. A few regressions run alone. One that passes is marked as depending on order, and stays red.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, zip_longest
 
@@ -18,19 +19,22 @@ from harness.ledger.causes import group_by_cause
 from harness.model import Gpu, Outcome, Result, test_ids
 from harness.runner.executor import Executor, serial_batches
 from harness.runner.gpu import health
+from harness.runner.launch.protocol import Sanitize
+from harness.runner.sanitize.fallback import Fallback, fallback_for, unsanitized
 
 #: At most this many regressions are rerun alone, to see whether they depend on the order of the
 #: tests. That may take a share of the run's time, or a few seconds if that is more.
 MAX_ORDER_CHECKS = 8
 _ORDER_CHECK_SHARE = 0.2
 _ORDER_CHECK_SECONDS = 6.0
+_WHOLE_GPU = "It ran out of GPU memory, and was rerun with the GPU to itself."
 
 
 class Reruns:
     """The reruns of one run."""
 
-    def __init__(self, executor: Executor) -> None:
-        self.executor = executor
+    def __init__(self, executor: Executor, sanitize: Sanitize | None) -> None:
+        self.executor, self._sanitize = executor, sanitize
         #: The GPUs that a test must have to itself, in its reruns too.
         self.reserved: dict[str, tuple[Gpu, ...]] = {}
         #: The tests whose needs this machine does not meet.
@@ -38,40 +42,80 @@ class Reruns:
         self._tracker = executor.tracker
         self._out_of_memory: list[str] = []
         self._retried: set[str] = set()
+        #: The tests that run with other settings than the rest, and those of them that have yet to.
+        self._fallbacks: dict[str, Fallback] = {}
+        self._falling_back: list[str] = []
+        self._has_whole_gpu: set[str] = set()
+
+    def settings_of(self, test: str) -> Sanitize | None:
+        """Return the sanitizer's settings with which a test runs."""
+        return self._fallbacks[test].settings if test in self._fallbacks else self._sanitize
+
+    def add_or_hold_back(self, result: Result) -> None:
+        """Store a result, unless its test lacked GPU memory or the sanitizer has failed it."""
+        if not self.holds_back(result):
+            fallback = self._fallbacks.get(result.id)
+            notes = [_WHOLE_GPU] if result.id in self._has_whole_gpu else []
+            notes += [fallback.note] if fallback else []
+            self._tracker.add(replace(result, notes=tuple(notes)) if notes else result)
 
     def holds_back(self, result: Result) -> bool:
-        """Keep a test for a rerun if it lacked GPU memory, and say whether that was so."""
-        lacked_memory = bool(
-            self.executor.gpus
-            and health.lacked_gpu_memory(result)
-            and result.failures[0].phase != "collect"
-            and not test_ids.is_fixture(result.id)
-            and not _is_sticky(result)
-        )
-        if lacked_memory:
-            self._out_of_memory.append(result.id)
-        return lacked_memory
+        """Keep a test for a rerun whose result is to count instead, and say whether that was so."""
+        test = result.id
+        if not (self.executor.gpus and result.failures) or test_ids.is_fixture(test):
+            return False
+        if result.failures[0].phase == "collect":
+            return False
+        settings = self.settings_of(test)
+        fallback = fallback_for(result, settings)
+        if not fallback and health.lacked_gpu_memory(result) and not _is_sticky(result):
+            if test not in self._has_whole_gpu and test not in self.reserved:
+                self._out_of_memory.append(test)
+                return True
+            fallback = unsanitized("a lack of GPU memory") if settings and settings.tool else None
+        if fallback:
+            self._fallbacks[test] = fallback
+            self._falling_back.append(test)
+        return bool(fallback)
 
     def _rerun(
         self, tests: list[str], on_result: Callable[[Result], None], is_experiment: bool = False
     ) -> None:
-        for batch in serial_batches(tests, self.reserved, on_result, is_rerun=True):
-            batch.is_experiment = is_experiment
+        """Run some tests without xdist, each with its own settings."""
+        for settings in dict.fromkeys(map(self.settings_of, tests)):
+            alike = [test for test in tests if self.settings_of(test) == settings]
+            for batch in serial_batches(alike, self.reserved, on_result, True, settings):
+                batch.is_experiment = is_experiment
+                self.executor.run_batch(batch)
+
+    def experiment(self, tests: Sequence[str], settings: Sanitize | None) -> dict[str, Result]:
+        """Run some tests with these settings, and return their results, which count for nothing."""
+        results: list[Result] = []
+        for batch in serial_batches(tests, self.reserved, results.append, True, settings):
+            batch.is_experiment = True
+            if not batch.reserved and not any(test in self.executor.ties for test in batch.waiting):
+                # A finding ends its process, so even quick tests gain from workers.
+                workers = min(self.executor.most_workers, len(batch.waiting))
+                batch.workers = workers if workers > 1 else 0
             self.executor.run_batch(batch)
+        return {result.id: result for result in results}
 
-    def rerun_out_of_memory(self) -> None:
-        """Give each test that was held back a whole GPU."""
-        tests, self._out_of_memory = self._out_of_memory, []
-        if tests:
-            self.executor.progress.say(
-                f"Rerunning {len(tests)} out of GPU memory, with a whole GPU"
-            )
-            emptiest = max(self.executor.gpus, key=lambda gpu: gpu.free_memory)
-            self.reserved.update(dict.fromkeys(tests, (emptiest,)))
-            note = "It ran out of GPU memory, and was rerun with the GPU to itself."
-            self._rerun(tests, lambda result: self._tracker.add(replace(result, notes=(note,))))
+    def rerun_held_back(self) -> None:
+        """Give each test that was held back a whole GPU, or less of the sanitizer."""
+        while self._out_of_memory or self._falling_back:
+            tests, self._out_of_memory = self._out_of_memory, []
+            if tests:
+                say = f"Rerunning {len(tests)} out of GPU memory, with a whole GPU"
+                emptiest = max(self.executor.gpus, key=lambda gpu: gpu.free_memory)
+                self.reserved.update(dict.fromkeys(tests, (emptiest,)))
+                self._has_whole_gpu.update(tests)
+            else:
+                tests, self._falling_back = self._falling_back, []
+                say = f"Rerunning {len(tests)} that the sanitizer can't run as they are"
+            self.executor.progress.say(say)
+            self._rerun(tests, self.add_or_hold_back)
 
-    def _failed_tests(self) -> list[Result]:
+    def failed_tests(self) -> list[Result]:
         """Return the regressions of tests, without skips, modules and shared fixtures."""
         tests = set(self._tracker.tests)
         return [
@@ -82,7 +126,7 @@ class Reruns:
         """Rerun the regressions that have not had their retries yet."""
         if not times:
             return
-        tests = [result.id for result in self._failed_tests() if result.id not in self._retried]
+        tests = [result.id for result in self.failed_tests() if result.id not in self._retried]
         self._retried.update(tests)
         for attempt in range(1, times + 1):
             if tests := [test for test in tests if _may_be_retried(self._tracker.results[test])]:
@@ -123,7 +167,7 @@ class Reruns:
         """Rerun some regressions alone, taking one from each cause in turn."""
         suspects = [
             result
-            for result in self._failed_tests()
+            for result in self.failed_tests()
             if _is_worth_rerunning(result)
             and result.id not in self.executor.ran_first
             and result.id not in self.executor.ties
@@ -157,8 +201,9 @@ def _may_be_retried(result: Result) -> bool:
 
 
 def _is_sticky(result: Result) -> bool:
-    """Say whether a test left its CUDA context unusable."""
+    """Say whether a test left its CUDA context unusable, or has a finding."""
     return any(
-        failure.outcome == Outcome.CRASHED and failure.raises.startswith("CUDA_ERROR")
+        failure.finding
+        or (failure.outcome == Outcome.CRASHED and failure.raises.startswith("CUDA_ERROR"))
         for failure in result.failures
     )

@@ -20,7 +20,9 @@ class ResultTracker:
     Each result is judged by the ledger and has its secrets masked as it is stored.
     """
 
-    def __init__(self, judge: Judge, progress: Progress, redact: Redactor) -> None:
+    def __init__(
+        self, judge: Judge, progress: Progress, redact: Redactor, is_one_pass: bool = False
+    ) -> None:
         self.results: dict[str, Result] = {}
         #: The ids of this run, in the order of collection.
         self.tests: list[str] = []
@@ -31,6 +33,8 @@ class ResultTracker:
         #: The id to report for each test that the request knows under another than pytest's.
         self.aliases: dict[str, str] = {}
         self._judge, self._progress, self._redact = judge, progress, redact
+        #: Other tools will run these tests too, so one that is listed and passes is not yet fixed.
+        self._is_one_pass = is_one_pass
         self._red: set[str] = set()
         self._failures = 0
         self._unshown: list[Result] = []
@@ -62,8 +66,12 @@ class ResultTracker:
     def _judged(self, result: Result) -> Result:
         name = self._listed_as(result.id)
         if name == result.id:
-            return self._judge(result)
-        return replace(self._judge(replace(result, id=name)), id=result.id)
+            result = self._judge(result)
+        else:
+            result = replace(self._judge(replace(result, id=name)), id=result.id)
+        if self._is_one_pass and result.verdict is Verdict.FIXED and result.listed:
+            return replace(result, verdict=Verdict.PASS, listed=None)
+        return result
 
     def update(self, result: Result) -> Result:
         """Judge a result, store it in place of any earlier one, and return it as it is stored."""
@@ -77,6 +85,10 @@ class ResultTracker:
         else:
             self._red.discard(result.id)
         return result
+
+    def amend(self, result: Result) -> None:
+        """Store more details of a judged result, which keeps its verdict."""
+        self.results[result.id] = self._masked(result)
 
     def add_note(self, test: str, text: str) -> None:
         """Add a remark for the user to the result of a test."""

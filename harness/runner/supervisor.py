@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.base.bug_report import internal_error
 from harness.base.errors import HarnessError, InputError
@@ -12,7 +13,7 @@ from harness.base.files import file_error
 from harness.ledger import Judge
 from harness.locks import suite_requirements
 from harness.machine.slots import Slot
-from harness.model import Gpu, Outcome, Problem, Result, Verdict, test_ids
+from harness.model import Gpu, Outcome, Problem, Result, Sanitizer, Verdict, test_ids
 from harness.model.test_ids import scope_of
 from harness.runner import evidence, selection
 from harness.runner.executor import Batch, Executor, serial_batches
@@ -27,6 +28,8 @@ from harness.runner.progress import Progress
 from harness.runner.request import RunRequest
 from harness.runner.reruns import Reruns
 from harness.runner.results import ResultTracker
+from harness.runner.sanitize import passes
+from harness.runner.sanitize.tools import Toolbox
 from harness.runner.scheduling import durations, schedule
 from harness.runner.scheduling.workers import WorkerChooser
 from harness.runner.session_output import SessionOutput
@@ -67,18 +70,45 @@ class RunResults(Struct, frozen=True, kw_only=True):
 
 
 def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
-    """Launch pytest as often as it takes to give each test a result.
+    """Run the tests, once for each tool of the sanitizer, and give each test one result."""
+    environment = plan.environment
+    toolbox = Toolbox(plan.command, plan.sites, environment.gpus, environment.cuda)
+    mode = Sanitizer.NONE if plan.request.collect_only else environment.sanitize
+    progress.started(environment)
+    if mode is not Sanitizer.ALL:
+        return _run_pass(plan, judge, progress, toolbox, mode)
+    done: dict[Sanitizer, RunResults] = {}
+    for tool in mode.tools:
+        progress.begin_pass(tool)
+        done[tool] = last = _run_pass(plan, judge, progress, toolbox, tool)
+        if not last.is_complete or any(one.verdict is Verdict.MISSING for one in last.tests):
+            break
+        command = replace(plan.command, args=[*plan.command.args, *last.output.seed_args])
+        plan = replace(plan, command=command) if len(done) == 1 else plan
+    return replace(
+        done[Sanitizer.GUARD],
+        tests=tuple(passes.merge({tool: one.tests for tool, one in done.items()}, judge)),
+        problems=last.problems,
+        warnings=tuple(warning for one in done.values() for warning in one.warnings),
+        is_complete=last.is_complete,
+    )
+
+
+def _run_pass(
+    plan: RunPlan, judge: Judge, progress: Progress, toolbox: Toolbox, tool: Sanitizer
+) -> RunResults:
+    """Launch pytest under one tool or none, as often as it takes to give each test a result.
 
     Each result is judged as it arrives, since `--maxfail` and the retries go by verdicts.
     """
     request, command, gpus = plan.request, plan.command, plan.environment.gpus
-    tracker = ResultTracker(judge, progress, plan.redact)
+    is_one_of_many = plan.environment.sanitize is Sanitizer.ALL
+    tracker = ResultTracker(judge, progress, plan.redact, is_one_of_many)
     kernels = KernelCache(command.variables, plan.environment)
     chooser = WorkerChooser(request, plan.environment, kernels)
     workers = chooser.first_workers()
     committed = durations.read_committed(request.project) if request.shard else {}
     libraries = gpu_libraries(suite_requirements(request.project, plan.lock_id)) if gpus else []
-    progress.started(plan.environment)
     with (
         SignalCatcher() as signals,
         contextlib.closing(GpuMonitor(command, gpus, libraries)) as gpu_monitor,
@@ -97,6 +127,8 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
         supervisor = Supervisor(
             executor=executor,
             request=request,
+            toolbox=toolbox,
+            tool=tool,
             is_selection=plan.is_selection,
             shard_durations=committed.get(request.suite, {}),
         )
@@ -105,7 +137,8 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
     tests = tracker.final_results(_why_not_run(tracker, request))
     is_complete = supervisor.has_collected and not tracker.problems
     hint = None
-    if request.save_durations and is_complete and not request.collect_only:
+    is_typical_speed = not (request.collect_only or tool.needs_compute_sanitizer)
+    if request.save_durations and is_complete and is_typical_speed:
         is_typical = not (tracker.reached_maxfail or supervisor.left_tests_out)
         hint = chooser.learn(tests, executor.most_workers, is_typical)
     return RunResults(
@@ -166,6 +199,9 @@ class Supervisor:
 
     executor: Executor
     request: RunRequest
+    toolbox: Toolbox
+    #: The one tool that this pass runs under, or none.
+    tool: Sanitizer
     #: The user has chosen some of the suite's tests.
     is_selection: bool
     shard_durations: Mapping[str, float]
@@ -176,10 +212,10 @@ class Supervisor:
     #: pytest's `--lf` or `--sw` has left tests out.
     left_tests_out: bool = False
     _batches: list[Batch] = field(default_factory=list)
+    _sanitize: protocol.Sanitize | None = None
 
     def __post_init__(self) -> None:
         self._tracker = self.executor.tracker
-        self._reruns = Reruns(self.executor)
         self._named = selection.scopes_of(self.request.only)
 
     def run(self, workers: int | None) -> None:
@@ -187,6 +223,8 @@ class Supervisor:
 
         If the retries bring the run back under --maxfail, the tests that it had stopped run too.
         """
+        self._prepare_sanitizer()
+        self._reruns = Reruns(self.executor, self._sanitize)
         files = selection.files_of(self._named, self.executor.command.cwd) if self._named else None
         if files is not None:
             files = sorted({*files, *self.request.imports})
@@ -195,27 +233,43 @@ class Supervisor:
             on_collected=self._split_into_batches,
             files=files,
             workers=workers,
+            sanitize=self._sanitize,
         )
         self._batches.append(first)
         while True:
             for batch in self._batches:  # Running the first batch appends the others.
                 self.executor.run_batch(batch)
             had_reached_maxfail = self._tracker.reached_maxfail
-            self._reruns.rerun_out_of_memory()
+            self._reruns.rerun_held_back()
             self._reruns.retry(self.request.retries)
             if self._tracker.reached_maxfail or not had_reached_maxfail:
                 break
         self.executor.finish()
         if self.request.check_order:
             self._reruns.check_order_dependence()
+            if self._sanitize:
+                from harness.runner.sanitize.explain import (
+                    Explainer,
+                )  # Most runs have no use for it.
+
+                Explainer(self._reruns, self.toolbox, self._sanitize).explain()
         if self.has_collected and not self._tracker.problems:
             self._check_that_something_ran()
+
+    def _prepare_sanitizer(self) -> None:
+        """Get the settings of this pass's tool. A run that will need a program tries it first."""
+        if self.tool is not Sanitizer.NONE and self.request.sanitizer.needs_compute_sanitizer:
+            self.executor.wait_for_checks()  # A GPU that doesn't work is not the program's fault.
+            self.toolbox.program(self.executor.tick)
+        self._sanitize = self.toolbox.settings(self.tool, self.executor.tick)
 
     def _check_that_something_ran(self) -> None:
         if not self.elsewhere:
             evidence.require_tests(self._tracker)
         if self.executor.gpus and not self._named:
             evidence.require_gpu_use(self._tracker, len(self._reruns.never_run))
+            if self.request.sanitizer is Sanitizer.GUARD:
+                evidence.require_guarded_memory(self._tracker)
         if not (self.is_selection or self.request.shard):
             evidence.require_more_than_skips(self._tracker)
 
@@ -273,10 +327,13 @@ class Supervisor:
             common, expected_to_die = expected_to_die, []
         # A dead worker's replacement collects again, which is quick in a launch of few files.
         workers = min(workers, len(expected_to_die) // 2)
+        sanitize = self._sanitize
         self._batches += [
-            Batch(self._add_result, dict.fromkeys(tied)),
-            Batch(self._add_result, dict.fromkeys(expected_to_die), workers=workers),
-            *serial_batches(reserved, reserved, self._tracker.add, is_rerun=False),
+            Batch(self._add_result, dict.fromkeys(tied), sanitize=sanitize),
+            Batch(
+                self._add_result, dict.fromkeys(expected_to_die), workers=workers, sanitize=sanitize
+            ),
+            *serial_batches(reserved, reserved, self._reruns.add_or_hold_back, False, sanitize),
         ]
         return common
 
@@ -338,7 +395,7 @@ class Supervisor:
             self._reruns.reserved[test] = place
 
     def _add_result(self, result: Result) -> None:
-        """Store a result, or hold its test back for a rerun if it lacked GPU memory."""
+        """Store a result, or hold its test back for a rerun whose result is to count."""
         if self._reruns.holds_back(result):
             return
         if not self._named or self._concerns_named_tests(result.id):

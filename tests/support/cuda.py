@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -61,6 +62,21 @@ class Gpus:
         project.configure(suites={"gpu": {"paths": ["tests"], "cuda": {12: [], 13: []}}})
         project.write("tests/conftest.py", CONFTEST)
         self.install("GPU-aa11")
+
+    def add_cupy(self):
+        """Let the project import a double of CuPy. `cupy_double.py` says what it can do."""
+        source = Path(__file__).with_name("cupy_double.py").read_text()
+        module = self.project.write("site-packages/cupy.py", source)
+        self.project.env.update(PYTHONPATH=module.parent, DOUBLE_PAGE=2**16)
+
+    def add_compute_sanitizer(self):
+        """Put a double of compute-sanitizer on PATH."""
+        program = self.project.root.parent / "toolkit/bin/compute-sanitizer"
+        program.parent.mkdir(parents=True)
+        source = Path(__file__).with_name("compute_sanitizer_double.py").read_text()
+        program.write_text(f"#!{sys.executable} -S\n{source}")
+        program.chmod(0o755)
+        self.project.env["PATH"] = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
 
     def install(self, *cards, cuda=13000):
         """Replace the machine's cards.

@@ -5,13 +5,17 @@
  * DOUBLE_CUDA     the driver's CUDA version, like 13000
  * DOUBLE_DEAD     a path: once it exists, the GPU has fallen off the bus
  * DOUBLE_NO_NVML  if it is set, NVML fails as it does where its library is missing
+ *
+ * Its GPU memory is the host's, and all work is done at once, unless `double_hold` holds a stream.
  */
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct Card {
@@ -23,8 +27,8 @@ typedef struct Card {
 static Card all[32], *cards[32], *visible[32];
 static unsigned all_count, card_count, visible_count;
 static int initialised, sticky;
-static void *current;
-static uint32_t memory;
+static __thread void *current, *pushed[16];
+static __thread int depth;
 
 static int has(const Card *card, const char *trait) { return strstr(card->traits, trait) != NULL; }
 static int compute_mode(const Card *card) {
@@ -90,7 +94,7 @@ int nvmlDeviceGetMemoryInfo(Card *card, unsigned long long *bytes) {
 
 /* Stream capture. Every capture acts as one in the global mode, which is CUDA's default. */
 enum { IDLE, CAPTURING, INVALIDATED };
-typedef struct { int status, is_blocking; } Stream;
+typedef struct { int status, is_blocking, is_held; } Stream;
 static Stream streams[1024];
 static unsigned stream_count;
 #define IS_DEFAULT(stream) ((uintptr_t)(stream) <= 1)  /* NULL or CU_STREAM_LEGACY */
@@ -235,21 +239,155 @@ int cuDevicePrimaryCtxRelease_v2(int device) {
     if (!--card->references && card->lock) close(card->lock);
     return 0;
 }
-int cuCtxPushCurrent_v2(void *context) { current = context; return 0; }
-int cuCtxPopCurrent_v2(void **context) { current = NULL; return 0; }
+int cuCtxPushCurrent_v2(void *context) { pushed[depth++] = current; current = context; return 0; }
+int cuCtxPopCurrent_v2(void **context) { current = pushed[--depth]; return 0; }
 int cuCtxGetCurrent(void **context) { *context = current; return 0; }
-int cuCtxSynchronize(void) { return !current ? 201 : sticky ? sticky : disturb_captures(); }
-int cuModuleLoadData(void **module, const char *code) { return 0; }
-int cuModuleGetFunction(void **function, void *module, const char *name) { return 0; }
-int cuMemAlloc_v2(uint64_t *pointer, size_t size) { return disturb_captures(); }
-int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                   unsigned bz, unsigned shared, Stream *stream, void **arguments, void **extra) {
-    if (!IS_DEFAULT(stream) && stream->status) return stream->status == INVALIDATED ? 901 : 0;
-    if (IS_DEFAULT(stream) && blocking_capture()) { disturb_captures(); return 906; }
-    memory = 42;
+
+/* Memory. Only what is mapped or allocated can be accessed. */
+enum { PAGE = 2 << 20 };
+typedef struct { uint64_t start, end; } Range;
+static Range ranges[1 << 16];
+static unsigned range_count, waits;
+static uint64_t taken;
+static __thread int capture_mode;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void add_range(uint64_t start, size_t size) {
+    pthread_mutex_lock(&lock);
+    ranges[range_count++] = (Range){start, start + size};
+    taken += size;
+    pthread_mutex_unlock(&lock);
+}
+static int remove_range(uint64_t start) {
+    int code = 1;
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < range_count && code; i++)
+        if (ranges[i].start == start) {
+            taken -= ranges[i].end - start;
+            ranges[i] = ranges[--range_count];
+            code = 0;
+        }
+    pthread_mutex_unlock(&lock);
+    return code;
+}
+/* Say whether a kernel may touch these bytes. If not, it has cost the context. */
+static int may_access(uint64_t start, size_t size) {
+    int found = 0;
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < range_count; i++)
+        found |= ranges[i].start <= start && start + size <= ranges[i].end;
+    pthread_mutex_unlock(&lock);
+    if (!found) sticky = 700;
+    return found;
+}
+static int refuse(size_t size) {
+    return !current ? 201 : sticky ? sticky : taken + size > ((Card *)current)->free << 20 ? 2 : 0;
+}
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int old = capture_mode;
+    capture_mode = *mode;
+    *mode = old;
     return 0;
 }
-int cuMemcpyDtoH_v2(uint32_t *host, uint64_t device, size_t size) { *host = memory; return 0; }
+int cuMemAlloc_v2(uint64_t *pointer, size_t size) {
+    int code = refuse(size);
+    if (code || (capture_mode != 2 && (code = disturb_captures()))) return code;
+    *pointer = (uint64_t)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    add_range(*pointer, size);
+    return 0;
+}
+int cuMemFree_v2(uint64_t pointer) { return disturb_captures() ? 900 : remove_range(pointer); }
+int cuMemHostAlloc(void **pointer, size_t size, unsigned flags) { *pointer = malloc(size); return 0; }
+/* The pages are smaller than a real card's where DOUBLE_PAGE says so, which makes tests quick. */
+int cuMemGetAllocationGranularity(size_t *size, void *properties, int option) {
+    *size = getenv("DOUBLE_PAGE") ? atoi(getenv("DOUBLE_PAGE")) : PAGE;
+    return 0;
+}
+int cuMemCreate(uint64_t *handle, size_t size, void *properties, uint64_t flags) { return refuse(size); }
+int cuMemRelease(uint64_t handle) { return 0; }
+int cuMemAddressReserve(uint64_t *start, size_t size, size_t alignment, uint64_t at, uint64_t flags) {
+    *start = (uint64_t)mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return 0;
+}
+int cuMemAddressFree(uint64_t start, size_t size) { return munmap((void *)start, size) != 0; }
+int cuMemMap(uint64_t start, size_t size, size_t offset, uint64_t handle, uint64_t flags) {
+    add_range(start, size);
+    return 0;
+}
+int cuMemSetAccess(uint64_t start, size_t size, void *access, size_t count) {
+    return mprotect((void *)start, size, PROT_READ | PROT_WRITE) != 0;
+}
+int cuMemUnmap(uint64_t start, size_t size) { return remove_range(start); }
+int cuMemcpyDtoH_v2(void *host, uint64_t device, size_t size) {
+    if (sticky || !may_access(device, size)) return sticky;
+    memcpy(host, (void *)device, size);
+    return 0;
+}
+
+/* Work on streams. That of a held stream waits in a queue, until the host waits for the context. */
+typedef struct Work {
+    enum { FILL, SCAN, EVENT } kind;
+    uint64_t at, other;
+    size_t size;
+    int byte;
+} Work;
+static Work held[1 << 16];
+static unsigned held_count;
+static Stream null_stream;
+
+static void scan(const uint64_t *bounds, uint64_t *flags, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const unsigned char *start = (void *)bounds[2 * i];
+        size_t size = bounds[2 * i + 1] - bounds[2 * i];
+        if (size && may_access(bounds[2 * i], size))
+            flags[i] |= start[0] != 0xFF || memcmp(start, start + 1, size - 1);
+    }
+}
+static void perform(Work work) {
+    if (work.kind == EVENT) *(int *)work.at = 0;
+    if (work.kind == SCAN) scan((void *)work.at, (void *)work.other, work.size);
+    if (work.kind == FILL && may_access(work.at, work.size)) memset((void *)work.at, work.byte, work.size);
+}
+static int submit(Stream *stream, Work work) {
+    if (!current || sticky) return current ? sticky : 201;
+    if (IS_DEFAULT(stream) && blocking_capture()) { disturb_captures(); return 906; }
+    if (IS_DEFAULT(stream)) stream = &null_stream;
+    if (stream->status) return stream->status == INVALIDATED ? 901 : 0;
+    if (stream->is_held) held[held_count++] = work; else perform(work);
+    return 0;
+}
+static void finish_held_work(void) {
+    for (unsigned i = 0; i < held_count; i++) perform(held[i]);
+    held_count = 0;
+}
+int cuCtxSynchronize(void) {
+    if (!current) return 201;
+    waits++;
+    finish_held_work();
+    return sticky ? sticky : disturb_captures();
+}
+int cuStreamSynchronize(Stream *stream) { return sticky; }
+int cuMemsetD8Async(uint64_t start, unsigned char byte, size_t size, Stream *stream) {
+    return submit(stream, (Work){FILL, start, 0, size, byte});
+}
+int cuEventCreate(int **is_pending, unsigned flags) { *is_pending = calloc(1, sizeof(int)); return 0; }
+int cuEventRecord(int *is_pending, Stream *stream) {
+    *is_pending = 1;
+    return submit(stream, (Work){EVENT, (uint64_t)is_pending});
+}
+int cuEventQuery(int *is_pending) { return *is_pending ? 600 : 0; }
+int cuEventSynchronize(int *is_pending) { if (*is_pending) finish_held_work(); return sticky; }
+int cuModuleLoadData(void **module, const char *code) { return 0; }
+int cuModuleGetFunction(long *function, void *module, const char *name) {
+    *function = !strcmp(name, "scan");
+    return 0;
+}
+/* It knows two kernels: the guard's scan, and the probe's, which stores 42. */
+int cuLaunchKernel(long is_scan, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz, unsigned shared, Stream *stream, uint64_t **arguments, void **extra) {
+    if (is_scan) return submit(stream, (Work){SCAN, *arguments[0], *arguments[1], gx});
+    return submit(stream, (Work){FILL, *arguments[0], 0, 1, 42});
+}
 
 /* What a test does through its array library. Like JAX, it leaves no context current. */
 int double_compute(void) {
@@ -260,4 +398,14 @@ int double_compute(void) {
     return sticky ? sticky : disturb_captures();
 }
 void double_write_out_of_bounds(void) { sticky = 700; }
+/* A kernel that writes bytes, and one that reads a byte. They need no current context. */
+void double_write(uint64_t start, size_t size, int byte, Stream *stream) {
+    cuCtxPushCurrent_v2(visible[0]);
+    submit(stream, (Work){FILL, start, 0, size, byte});
+    cuCtxPopCurrent_v2(NULL);
+}
+int double_read(uint64_t at) { return may_access(at, 1) ? *(unsigned char *)at : -1; }
+void double_hold(Stream *stream, int is_held) { (stream ? stream : &null_stream)->is_held = is_held; }
+unsigned double_waits(void) { return waits; }
+uint64_t double_bytes_taken(void) { return taken; }
 int double_has_context(void) { return initialised && visible[0]->references > 0; }

@@ -86,13 +86,18 @@ class Probe:
     """A process that tries the GPU step by step. It starts at once, and runs beside the caller."""
 
     def __init__(
-        self, python: Path, cwd: Path, variables: Mapping[str, str], steps: Sequence[str]
+        self,
+        python: Path,
+        cwd: Path,
+        variables: Mapping[str, str],
+        steps: Sequence[str],
+        wrapper: Sequence[str] = (),
     ) -> None:
         self._deadline = time.monotonic() + LIMIT_SECONDS
         self._answers = tempfile.TemporaryFile()  # noqa: SIM115
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = subprocess.Popen(
-            [python, "-c", _START, Path(__file__).parents[2] / "plugin/gpu", *steps],
+            [*wrapper, python, "-c", _START, Path(__file__).parents[2] / "plugin/gpu", *steps],
             cwd=cwd,
             env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **variables},
             stdin=subprocess.DEVNULL,

@@ -4,6 +4,7 @@
 - `protocol.py` has the messages to and from the plugin, and the files that carry them.
 - `blame.py` tracks what each process is doing, and so who is to blame when it dies.
 - `timeouts.py` says which processes have run out of time.
+- `wrappers.py` runs a process under compute-sanitizer.
 - `leftovers.py` kills the processes that outlive a launch.
 - `signals.py` catches Ctrl-C and SIGTERM, so that a launch can be ended in good order.
 

@@ -1,6 +1,7 @@
 """Tracks what each pytest process is doing, and so who is to blame when it dies."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from harness.base.errors import Exit
 from harness.base.process import describe_exit
 from harness.model import Failure, Outcome, Problem, Result, Verdict, test_ids
 from harness.runner.launch import protocol
-from harness.runner.launch.protocol import RawResult
+from harness.runner.launch.protocol import CANNOT_SANITIZE, RawResult
 
 #: Starting, importing and exiting get at least this long, however short the tests' limit.
 MIN_LIMIT_OUTSIDE_TESTS = 30.0
@@ -47,6 +48,8 @@ class Activity:
     since: float
     #: The limit for a test that has none of its own; 0 for none.
     timeout: float
+    #: Each limit is this many times as long, since a sanitizer slows the process down.
+    slowdown: float = 1
     collector: str = ""
     has_collected: bool = False
     test: protocol.Start | None = None
@@ -56,7 +59,8 @@ class Activity:
     phase: str = ""
     #: The shared fixtures that are setting up or tearing down, innermost last.
     fixtures: list[protocol.Fixture] = field(default_factory=list)
-    sticky_error: str = ""
+    #: The failure that it has said it is quitting over.
+    fatal: Failure | None = None
     in_debugger: bool = False
     done: protocol.Done | None = None
 
@@ -66,7 +70,7 @@ class Activity:
             case protocol.Phase():
                 self.phase = event.name
                 return  # The clock runs on, since the limit is for the whole test.
-            case protocol.Forked() | protocol.Warned():
+            case protocol.Forked() | protocol.Warned() | protocol.SanitizerWarning():
                 return
             case protocol.Start():
                 self.test, self.test_since, self.phase = event, now, "setup"
@@ -81,8 +85,8 @@ class Activity:
                 del self.fixtures[-1:]
             case protocol.Collecting():
                 self.collector = event.id
-            case protocol.StickyError():
-                self.sticky_error = event.error
+            case protocol.Quitting():
+                self.fatal = event.failure
             case protocol.Debugger():
                 self.in_debugger = True
             case protocol.Done():
@@ -97,8 +101,10 @@ class Activity:
     @property
     def limit(self) -> float:
         """Return the seconds from `since` that its present work may take; 0 for no limit."""
-        if self.in_debugger:
-            return 0
+        return 0 if self.in_debugger else self._plain_limit * self.slowdown
+
+    @property
+    def _plain_limit(self) -> float:
         if self.test is None:
             return max(self.timeout, MIN_LIMIT_OUTSIDE_TESTS) if self.timeout else 0
         own, plugin_limit = self.test.timeout, self.test.plugin_timeout
@@ -116,6 +122,14 @@ class Activity:
         )
 
 
+def ends_its_process(failures: Sequence[Failure]) -> bool:
+    """Say whether a result's process has ended with it, as it does after any finding."""
+    # Only a failure that was raised has classes. Its finding is a later explanation.
+    return any(
+        one.outcome.ends_process or (one.finding and not one.classes) for one in failures[:1]
+    )
+
+
 def blame(activity: Activity, death: Death) -> list[Result]:
     """Return the results for the death of a busy process.
 
@@ -126,7 +140,7 @@ def blame(activity: Activity, death: Death) -> list[Result]:
     fixture = activity.fixtures[-1] if activity.fixtures else None
     if fixture and fixture.phase == "teardown":
         finished = [activity.to_result(fixture.result)] if fixture.result else []
-        if fixture.result and fixture.result.outcome == Outcome.CRASHED:
+        if fixture.result and ends_its_process(fixture.result.failures):
             return finished  # The fixture only fell over the sticky error that the test had left.
         return [*finished, _result_of_death(activity, death, fixture.id, "teardown", fixture.id)]
     if activity.test:
@@ -139,8 +153,12 @@ def blame(activity: Activity, death: Death) -> list[Result]:
 
 def blame_idle_process(activity: Activity, death: Death, is_controller: bool) -> Problem | None:
     """Return the run's problem for a process that ended while idle, or None if it ended well."""
-    if activity.sticky_error:
-        return None  # It quit over a sticky error, and the guilty test has its result.
+    if activity.fatal and activity.has_collected:
+        return None  # It quit over a sticky error or a finding, and the guilty test has its result.
+    if activity.fatal:
+        fatal = activity.fatal
+        message = f"a pytest process quit before any test, over this: {fatal.message}"
+        return Problem(message, Exit.CODE, _LOOK_AT_PLUGINS, fatal.details)
     if activity.done and death.overran is None and death.code in (0, None, activity.done.status):
         return None
     if activity.done:
@@ -233,17 +251,21 @@ def _result_of_death(
     else:
         message = f"the test {what}" + ("" if phase == "call" else f" in {phase}")
     failure = Failure(outcome, raises, (), message, _own_frames(death.stacks), phase, fixture)
+    if activity.fatal and (activity.fatal.finding or activity.fatal.raises == CANNOT_SANITIZE):
+        failure = replace(activity.fatal, phase=phase, where=fixture)
     began = activity.test_since if activity.test and name == activity.test.id else activity.since
-    raw = RawResult(name, outcome, round(death.at - began, 3), (failure,), output=death.output)
+    raw = RawResult(
+        name, failure.outcome, round(death.at - began, 3), (failure,), output=death.output
+    )
     return replace(activity.to_result(raw), started=round(began, 3))
 
 
 def _cause(activity: Activity, death: Death) -> tuple[Outcome, str, str]:
     """Return the outcome of a death, its `raises`, and the words that say what happened."""
-    plugin_limit = activity.test.plugin_timeout if activity.test else None
-    if activity.sticky_error:
-        what = f"left the GPU in a sticky error ({activity.sticky_error})"
-        return Outcome.CRASHED, activity.sticky_error, what
+    plugin_limit = activity.test and (activity.test.plugin_timeout or 0) * activity.slowdown
+    if activity.fatal:
+        what = f"left the GPU in a sticky error ({activity.fatal.raises})"
+        return Outcome.CRASHED, activity.fatal.raises, what
     if death.overran is not None:
         return Outcome.TIMEOUT, "", f"hung for more than {death.overran:g} s"
     if (

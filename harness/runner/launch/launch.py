@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.base.errors import Exit, MachineError
 from harness.base.process import kill_group
 from harness.machine.host import is_full
 from harness.model import Problem, Result
-from harness.runner.launch import blame, leftovers, protocol, timeouts
+from harness.runner.launch import blame, leftovers, protocol, timeouts, wrappers
 from harness.runner.launch.blame import Activity, Death
 from harness.runner.launch.timeouts import Overrun, ProcessState
 
@@ -36,6 +37,13 @@ _OF_THE_SESSION = (
     protocol.WorkersWanted,
     protocol.Summary,
     protocol.Coverage,
+)
+#: These are passed on to the executor from whichever process sends them.
+_OF_ANY_PROCESS = (
+    protocol.Warned,
+    protocol.TestsOver,
+    protocol.SanitizerFailed,
+    protocol.SanitizerWarning,
 )
 
 
@@ -101,6 +109,10 @@ class Launch:
             scratch = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(scratch))
             stack.enter_context(leftovers.watchdog(folder))
+            self._wrappers = wrappers.Wrappers(folder)
+            if (sanitize := self._plan.sanitize) and sanitize.wrapper:
+                wrapper = tuple(wrappers.command(sanitize.wrapper, folder))
+                self._plan = replace(self._plan, sanitize=replace(sanitize, wrapper=wrapper))
             self.channel = stack.enter_context(
                 contextlib.closing(protocol.Channel(folder, self._plan))
             )
@@ -113,10 +125,13 @@ class Launch:
         return self
 
     def _spawn(self, folder: Path) -> "subprocess.Popen[bytes]":
-        command = self.command
+        command, sanitize = self.command, self._plan.sanitize
+        # xdist's controller runs no test, and wraps each of its workers.
+        wrapper = sanitize.wrapper if sanitize and not self._plan.workers else ()
+        pytest = [str(command.python), "-m", "pytest", f"--harness-plan={folder}", *command.args]
         with (folder / "pytest.log").open("ab") as log:
             return subprocess.Popen(
-                [command.python, "-m", "pytest", f"--harness-plan={folder}", *command.args],
+                [*wrapper, *pytest],
                 cwd=command.cwd,
                 env={**command.variables, leftovers.LAUNCH_VARIABLE: folder.name},
                 stdin=None if command.attached else subprocess.DEVNULL,
@@ -141,7 +156,8 @@ class Launch:
         self.channel.send_plan(plan)
 
     def _activity(self, slot: int) -> Activity:
-        return Activity(slot, self.command.clock(), self.command.timeout)
+        slowdown = self._plan.sanitize.slowdown if self._plan.sanitize else 1
+        return Activity(slot, self.command.clock(), self.command.timeout, slowdown)
 
     def wait(self, seconds: float) -> None:
         """Sleep for `seconds`. On Linux, wake up as soon as pytest exits."""
@@ -152,6 +168,7 @@ class Launch:
 
     def poll(self) -> Iterator[Report]:
         """Yield what has happened since the last call, and set `is_over` when pytest has ended."""
+        self._wrappers.end_orphans()
         code = self._main.poll()
         # Look for deaths before reading, so that all that a dead process wrote is sure to be read.
         dead = [
@@ -176,7 +193,7 @@ class Launch:
             yield from self._report_dead_workers(now, final=False)
         else:
             yield from self._report_dead_workers(now, final=True)
-            yield from self._report_main_exit(code)
+            yield from self._report_main_exit(self._wrappers.exit_code(self._main.pid, code))
             self.is_over = True
 
     def read(self) -> Iterator[Report]:
@@ -185,9 +202,11 @@ class Launch:
         for event in self.channel.events():
             self._last_event = now
             self._has_said_hello = True
-            if isinstance(event, protocol.Hello) and event.worker:
-                self._processes[event.pid] = ProcessState(self._activity(event.slot))
-                self._started_workers.add(event.pid)
+            if isinstance(event, protocol.Hello):
+                self._wrappers.add(event.pid, event.real_pid)
+                if event.worker:
+                    self._processes[event.pid] = ProcessState(self._activity(event.slot))
+                    self._started_workers.add(event.pid)
             if process := self._processes.get(event.pid):
                 process.activity.apply(event, now)
                 if not (self._exits.controller_aborted and blame.may_be_caused_by_abort(event)):
@@ -219,7 +238,7 @@ class Launch:
                 if len(self._collected_counts) > 1:
                     message = "xdist's workers collected different numbers of tests"
                     yield Problem(message, Exit.CODE, "look at what the parameters depend on")
-            case protocol.Warned() | protocol.TestsOver():
+            case _ if isinstance(event, _OF_ANY_PROCESS):
                 yield event
             case _ if isinstance(event, _OF_THE_SESSION):
                 if event.pid == self._main.pid:
@@ -244,7 +263,7 @@ class Launch:
                     self.stop()
                     yield Halt()
             case protocol.WorkerExited():
-                self._exits.codes[event.worker] = event.code
+                self._exits.codes[event.worker] = self._wrappers.exit_code(event.worker, event.code)
                 if event.worker not in self._started_workers:
                     yield Problem("xdist can't start a worker", Exit.CODE, "try -n 0", self.log())
                     self.abandon()
@@ -278,7 +297,7 @@ class Launch:
         if process.died_at is None:
             process.died_at = now
             if pid != self._main.pid and not process.activity.done:
-                kill_group(pid)  # A forked child would keep xdist waiting on the pipes.
+                self._wrappers.kill(pid)  # A forked child would keep xdist waiting on the pipes.
 
     def _enforce_limits(self, now: float) -> None:
         """Ask overdue processes for their stacks, kill those asked earlier, and end a stall."""
@@ -289,14 +308,14 @@ class Launch:
                     process.overrun = None
                 elif now - process.overrun.noticed > timeouts.STACK_SECONDS:
                     process.overrun.killed = True
-                    kill_group(pid)
+                    self._wrappers.kill(pid)
         silence = now - self._last_event
         for pid in timeouts.overdue(living, self._main.pid, now, silence):
             if not living[pid].overrun:
                 activity = living[pid].activity
                 living[pid].overrun = Overrun(activity.limit, now, activity.since)
                 self._last_event = now
-                _signal(pid, STACK_SIGNAL)
+                _signal(self._wrappers.real_pid(pid), STACK_SIGNAL)
         workers = [one.activity for pid, one in living.items() if pid != self._main.pid]
         has_lost_one = len(self._started_workers) > (self._plan.workers or 0)
         has_reported_deaths = len(living) == len(self._processes)
@@ -364,7 +383,8 @@ class Launch:
             process.died_at or 0.0,
             process.overrun.limit if process.overrun and not process.has_moved_on else None,
             self.channel.stacks(pid),
-            self.channel.last_output(pid) or ("" if activity.is_busy else log),
+            self.channel.last_output(self._wrappers.real_pid(pid))
+            or ("" if activity.is_busy else log),
         )
         is_controller = pid == self._main.pid and bool(self._started_workers)
         if activity.is_busy:
@@ -396,13 +416,15 @@ class Launch:
         """Kill each living process with its process group."""
         for pid, process in self._processes.items():
             if process.died_at is None:
-                kill_group(pid)
+                self._wrappers.kill(pid)
+        if self._wrappers.real_pid(self._main.pid) != self._main.pid and self._main.poll() is None:
+            kill_group(self._main.pid)
 
     def send_ctrl_c(self) -> None:
         """Send SIGINT to the processes that run tests. xdist's controller follows its workers."""
         living = [pid for pid, process in self._processes.items() if process.died_at is None]
         for pid in living[1:] or living:
-            kill_group(pid, signal.SIGINT)
+            kill_group(self._wrappers.real_pid(pid), signal.SIGINT)
 
     def interrupt(self) -> None:
         """Stop the launch as Ctrl-C would, and give the fixtures a moment to clean up."""

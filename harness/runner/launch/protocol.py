@@ -18,6 +18,20 @@ from harness.base.bug_report import internal_error
 from harness.model import Failure, Outcome
 
 Purpose = Literal["first", "more", "rerun"]
+#: The `raises` of a test that must run again without the sanitizer. The message is the reason.
+CANNOT_SANITIZE = "CannotSanitize"
+
+
+class Sanitize(Struct, frozen=True):
+    """How a launch looks for GPU memory bugs. The plugin's own `Sanitize` explains the fields."""
+
+    tool: str
+    reason: str = ""
+    wrapper: tuple[str, ...] = ()
+    slowdown: float = 1
+    alignment: int = 16
+    fence: tuple[int, int] | None = None
+    finds_unwritten: bool = False
 
 
 class LaunchPlan(Struct, frozen=True):
@@ -32,6 +46,7 @@ class LaunchPlan(Struct, frozen=True):
     gpu: bool
     attached: bool
     stack_signal: int
+    sanitize: Sanitize | None = None
 
 
 class RawResult(Struct, frozen=True, gc=False):
@@ -47,6 +62,8 @@ class RawResult(Struct, frozen=True, gc=False):
     retried: tuple[Failure, ...] = ()
     used_gpu: bool = False
     gpu_memory: int | None = None
+    guarded: int = 0
+    unguarded: dict[str, int] = {}
 
 
 class Need(Struct, frozen=True):
@@ -84,6 +101,8 @@ class Hello(Event, frozen=True):
 
     slot: int
     worker: bool
+    #: It differs from `pid` under compute-sanitizer, as `wrappers.py` explains.
+    real_pid: int
 
 
 class Configured(Event, frozen=True):
@@ -189,10 +208,22 @@ class Forked(Event, frozen=True):
     id: str
 
 
-class StickyError(Event, frozen=True):
-    """The process has lost its CUDA context to this error, and is about to quit."""
+class Quitting(Event, frozen=True):
+    """The process is about to quit over this failure, such as a sticky error or a finding."""
 
-    error: str
+    failure: Failure
+
+
+class SanitizerFailed(Event, frozen=True):
+    """The sanitizer does not work in this process, so that its silence proves nothing."""
+
+    why: str
+
+
+class SanitizerWarning(Event, frozen=True):
+    """The sanitizer may miss something, which the user should know."""
+
+    text: str
 
 
 class Debugger(Event, frozen=True):

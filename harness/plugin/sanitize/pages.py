@@ -1,0 +1,83 @@
+"""Maps pages of GPU memory between addresses that stay unmapped."""
+
+from __future__ import annotations
+
+import contextlib
+from ctypes import Structure, byref, c_int, c_size_t, c_uint64, c_void_p
+
+from .device import Device
+from .findings import Array
+
+#: This many pages stay unmapped on each side of a block.
+_FENCE_PAGES = 8
+_PINNED = _ON_DEVICE = 1
+_READ_AND_WRITE = 3
+
+
+class _Properties(Structure):
+    """The driver's `CUmemAllocationProp`."""
+
+    _fields_ = (
+        ("type", c_int),
+        ("handle_types", c_int),
+        ("location_type", c_int),
+        ("device", c_int),
+        ("windows_only", c_void_p),
+        ("flags", c_uint64),
+    )
+
+
+class Block(Array):
+    """Mapped pages from `base` to `end`, and the array that they hold or last held."""
+
+    __slots__ = ("base", "end", "last_used")
+
+    def __init__(self, base: int, end: int) -> None:
+        super().__init__(end)
+        self.base, self.end = base, end
+        #: The number of the check that followed its last use.
+        self.last_used = 0
+
+
+class Pages:
+    """The pages of one GPU. Its context must be current."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._properties = _Properties(_PINNED, 0, _ON_DEVICE, device.number)
+        self._access = (c_int * 3)(_ON_DEVICE, device.number, _READ_AND_WRITE)
+        size = c_size_t()
+        device.call("cuMemGetAllocationGranularity", byref(size), byref(self._properties), 0)
+        #: The bytes of one page, which are 2 MiB on today's cards.
+        self.size = size.value
+        self._fence = _FENCE_PAGES * self.size
+
+    def span_for(self, size: int) -> int:
+        """Round a size up to whole pages. A large one grows by up to a quarter, to be reused."""
+        pages = -(-size // self.size)
+        step = 1 << max(0, pages.bit_length() - 3)
+        return -(-pages // step) * step * self.size
+
+    def map(self, span: int) -> Block:
+        """Return a new block, or raise `CudaError` and keep nothing."""
+        call, lib = self._device.call, self._device.lib
+        start, memory, zero = c_uint64(), c_uint64(), c_uint64()
+        length, reserved = c_size_t(span), c_size_t(span + 2 * self._fence)
+        call("cuMemCreate", byref(memory), length, byref(self._properties), zero)
+        with contextlib.ExitStack() as always, contextlib.ExitStack() as on_error:
+            always.callback(lib.cuMemRelease, memory)  # A mapping keeps its memory alive.
+            call("cuMemAddressReserve", byref(start), reserved, zero, zero, zero)
+            on_error.callback(lib.cuMemAddressFree, start, reserved)
+            base = c_uint64(start.value + self._fence)
+            call("cuMemMap", base, length, zero, memory, zero)
+            on_error.callback(lib.cuMemUnmap, base, length)
+            call("cuMemSetAccess", base, length, self._access, c_size_t(1))
+            on_error.pop_all()
+        return Block(base.value, base.value + span)
+
+    def unmap(self, block: Block) -> None:
+        """Give a block's memory and addresses back to the driver."""
+        span = block.end - block.base
+        self._device.call("cuMemUnmap", c_uint64(block.base), c_size_t(span))
+        reserved = c_size_t(span + 2 * self._fence)
+        self._device.call("cuMemAddressFree", c_uint64(block.base - self._fence), reserved)

@@ -1,0 +1,136 @@
+"""Looks for findings after each step of a process, and says how much was guarded."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from ..channel import Channel, Sanitize
+from ..failures import DETAILS_CHARS, MESSAGE_CHARS, clip
+from ..gpu.driver import CudaError
+from ..system import REAL, KeptFile
+from . import findings, log
+from .allocator import Allocator
+from .guard import GuardHeap
+from .libraries import after_import, cupy, numba, torch
+from .unpooled import UnpooledHeap
+
+_MAX_LOG_BYTES = 2**20
+
+
+class Sanitizer:
+    """The sanitizer of one process. It must be made before any of the project's code runs."""
+
+    def __init__(self, channel: Channel, plan: Sanitize) -> None:
+        self._channel, self._plan = channel, plan
+        self._allocator = Allocator(plan, self._give_up)
+        self._log: KeptFile | None = None
+        self._log_read = self._tallied = 0
+        self._warned: set[str] = set()
+        if channel.is_wrapped:
+            path = channel.folder / f"sanitizer-{channel.pid}"
+            self._log = KeptFile(path, os.O_RDONLY | os.O_CREAT)
+        for library in (cupy, torch, numba):
+            after_import(library.MODULE, partial(self._connect, library))
+
+    def _connect(self, library: Any, module: ModuleType) -> None:
+        try:
+            library.connect(module, self._allocator)
+        except Exception as error:
+            # Its memory would go unchecked, while another library makes the run green.
+            why = f"{type(error).__name__}: {error}"
+            message = f"can't take over the memory of {library.MODULE.partition('.')[0]} ({why})"
+            self._channel.send("sanitizer-failed", why=clip(message, MESSAGE_CHARS))
+
+    def _give_up(self, reason: str) -> None:
+        """End the process, so that the running test is run again without the sanitizer."""
+        if self._channel.is_own_process():
+            failure = {"outcome": "crashed", "raises": findings.CANNOT_SANITIZE, "message": reason}
+            self._channel.quit_over(self._read_log() or failure)
+
+    def check(self, cuda_error: str, is_thorough: bool) -> dict[str, Any] | None:
+        """Return the failure for a bug that has shown since the last check. The GPU must be idle.
+
+        `cuda_error` is the context's sticky error, if it has one. Only a thorough check scans the
+        guard's memory, which takes a turn on the GPU.
+        """
+        if self._log is not None and (failure := self._read_log()):
+            return failure
+        if cuda_error == findings.ILLEGAL_ADDRESS and self._plan.tool == "guard":
+            finding = {"tool": "guard", "kind": "illegal address"}
+            if len(fenced := list(self._allocator.fenced.values())) == 1:
+                finding.update(fenced[0].facts)
+            return findings.failure_for(finding, cuda_error)
+        if is_thorough and not cuda_error:
+            try:
+                for heap in [*self._allocator.heaps.values(), *self._allocator.other_heaps]:
+                    if failure := heap.check():
+                        return failure
+            except CudaError as error:
+                reason = f"an error of the driver, {error}"
+                return {"outcome": "crashed", "raises": findings.CANNOT_SANITIZE, "message": reason}
+        return None
+
+    def _read_log(self) -> dict[str, Any] | None:
+        if self._log is None:
+            return None
+        data = REAL.pread(self._log.fileno(), _MAX_LOG_BYTES, self._log_read)
+        data = data[: data.rfind(b"\n") + 1]
+        if not data:
+            return None
+        self._log_read += len(data)
+        heaps = [heap for heap in self._allocator.heaps.values() if isinstance(heap, UnpooledHeap)]
+        arrays = [array for heap in heaps for array in heap.arrays()]
+        reading = log.read(data.decode(errors="replace"), self._plan.tool, arrays)
+        for warning in reading.warnings:
+            self._warn(f"compute-sanitizer says: {warning}")
+        if reading.fault:
+            self._channel.send("sanitizer-failed", why=clip(reading.fault, MESSAGE_CHARS))
+        if reading.failure:
+            reading.failure["details"] = clip(reading.failure["details"], DETAILS_CHARS)
+        return reading.failure
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._channel.send("sanitizer-warning", text=clip(text, MESSAGE_CHARS))
+
+    def unwritten_memory(self) -> dict[str, Any] | None:
+        """Return the finding for an array of the failed test that is partly unwritten, if asked."""
+        for heap in self._allocator.heaps.values() if self._plan.finds_unwritten else ():
+            try:
+                if isinstance(heap, GuardHeap) and (array := heap.unwritten_array()):
+                    return {"tool": "guard", "kind": findings.UNWRITTEN, **array.facts}
+            except CudaError:
+                break
+        return None
+
+    def take_counts(self) -> dict[str, Any]:
+        """Return the fields `guarded` and `unguarded` of a result, and begin to count anew."""
+        allocator = self._allocator
+        if self._plan.tool == "guard" and "jax" in sys.modules:
+            self._warn("the guard can't watch JAX's memory; `--sanitize memcheck` can")
+        tallied = sum(tally() for tally in allocator.tallies)
+        allocator.unguarded[self._plan.reason] += max(0, tallied - self._tallied)
+        counts = {"guarded": allocator.guarded, "unguarded": dict(+allocator.unguarded)}
+        allocator.guarded, self._tallied = 0, tallied
+        allocator.unguarded.clear()
+        return counts
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        """Refuse to pass for a process under compute-sanitizer if this one is not."""
+        if self._plan.wrapper and not self._channel.is_wrapped:
+            self._channel.send("sanitizer-failed", why="a test ran outside compute-sanitizer")
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> Any:
+        """Stretch pytest-timeout's limit as the supervisor does its own."""
+        longer = settings._replace(timeout=settings.timeout * self._plan.slowdown)
+        others = item.config.pluginmanager.subset_hook_caller("pytest_timeout_set_timer", [self])
+        return others(item=item, settings=longer)
