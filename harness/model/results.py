@@ -220,6 +220,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     skips: str = "any"
     #: The sanitizer that the tests ran under.
     sanitize: Sanitizer = Sanitizer.NONE
+    #: The suite's own, which a run gets unless `--sanitize` names another.
+    suite_sanitize: Sanitizer = Sanitizer.NONE
     seed: int = 0
     #: The variables that are set, from a fixed list of those that affect results.
     variables: dict[str, str] = {}

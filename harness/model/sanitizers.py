@@ -46,6 +46,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     kernel: str = ""
     line: str = ""
     thread: str = ""
+    #: The text of that line, for a kernel that CuPy has generated and that has no file of its own.
+    source: str = ""
 
     @property
     def headline(self) -> str:
@@ -54,7 +56,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def facts(self) -> list[str]:
-        """Return a line on the array and one on the kernel, as far as they are known."""
+        """Return lines on the array, the kernel and its source, as far as they are known."""
         lines = []
         if self.size is not None:
             made = f", made at {self.made_at}" if self.made_at else ""
@@ -63,4 +65,6 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
             lines.append(
                 f"Kernel: {', '.join(filter(None, [self.kernel, self.line, self.thread]))}"
             )
+        if self.source:
+            lines.append(f"Line:   {self.source}")
         return lines

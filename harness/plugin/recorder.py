@@ -102,6 +102,8 @@ class Recorder:
         gpu_use = self._gpu.finish(item) if self._gpu else {}
         if self._sanitizer:
             gpu_use.update(self._sanitizer.take_counts())
+            if self._fatal:  # After a fault, every allocation fails.
+                del gpu_use["unguarded"]
         self.channel.send("finish", result={**result.as_json(), **gpu_use}, halt=halt)
         self._result = None
         if self._fatal:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,10 +25,11 @@ from harness.runner.env_choice import choose_env
 from harness.runner.gpu.health import check_disks
 from harness.runner.gpu.libraries import check_one_cupy, gpu_libraries
 from harness.runner.gpu.probe import Probe
-from harness.runner.plan import variables_for
+from harness.runner.plan import pytest_command, variables_for
 from harness.runner.progress import Progress
 from harness.runner.request import RunRequest
 from harness.runner.run import check_paths
+from harness.runner.sanitize.tools import Toolbox
 
 
 @dataclass
@@ -149,6 +151,15 @@ class Doctor:
         steps += [f"import:{library}" for library in libraries]
         steps += [f"{kind}:{library}" for library in libraries[:1] for kind in ("count", "use")]
         self._probe(diagnosis, lock_id, env.python, variables_for(self.request, env), steps)
+        if self.request.sanitizer.needs_compute_sanitizer and lock_id.cuda:
+            command, gpus = (
+                pytest_command(self.request, env),
+                usable_gpus(self.machine, lock_id.cuda),
+            )
+            program = Toolbox(command, env.sites, gpus, lock_id.cuda).program(
+                lambda: time.sleep(0.01)
+            )
+            diagnosis.checked.append(f"a kernel ran under {program}")
 
     def _probe(
         self,

@@ -91,6 +91,7 @@ def describe(
         checkout=_checkout_id(checkout) if request.shard else "",
         skips=request.suite_config.skips,
         sanitize=request.sanitizer,
+        suite_sanitize=request.suite_config.sanitize,
         seed=request.seed,
         variables={name: redact(variables[name]) for name in AFFECT_RESULTS if name in variables},
     )

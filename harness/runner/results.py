@@ -153,6 +153,7 @@ class ResultTracker:
         redact = self._redact
 
         def masked(failure: Failure) -> Failure:
+            found = failure.finding
             return replace(
                 failure,
                 message=redact(failure.message),
@@ -160,6 +161,7 @@ class ResultTracker:
                 where=redact(failure.where),
                 statement=redact(failure.statement),
                 place=redact(failure.place),
+                finding=found and replace(found, source=redact(found.source)),
             )
 
         return replace(

@@ -1,7 +1,7 @@
 """Decides which tests run together, and sees the run through to its end."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -80,7 +80,8 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
     done: dict[Sanitizer, RunResults] = {}
     for tool in mode.tools:
         progress.begin_pass(tool)
-        done[tool] = last = _run_pass(plan, judge, progress, toolbox, tool)
+        settled = passes.settled({tool: one.tests for tool, one in done.items()}, tool)
+        done[tool] = last = _run_pass(plan, judge, progress, toolbox, tool, settled)
         if not last.is_complete or any(one.verdict is Verdict.MISSING for one in last.tests):
             break
         command = replace(plan.command, args=[*plan.command.args, *last.output.seed_args])
@@ -95,7 +96,12 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
 
 
 def _run_pass(
-    plan: RunPlan, judge: Judge, progress: Progress, toolbox: Toolbox, tool: Sanitizer
+    plan: RunPlan,
+    judge: Judge,
+    progress: Progress,
+    toolbox: Toolbox,
+    tool: Sanitizer,
+    settled: Collection[str] = (),
 ) -> RunResults:
     """Launch pytest under one tool or none, as often as it takes to give each test a result.
 
@@ -129,6 +135,7 @@ def _run_pass(
             request=request,
             toolbox=toolbox,
             tool=tool,
+            settled=settled,
             is_selection=plan.is_selection,
             shard_durations=committed.get(request.suite, {}),
         )
@@ -202,6 +209,8 @@ class Supervisor:
     toolbox: Toolbox
     #: The one tool that this pass runs under, or none.
     tool: Sanitizer
+    #: The tests that an earlier pass has left no need to run.
+    settled: Collection[str]
     #: The user has chosen some of the suite's tests.
     is_selection: bool
     shard_durations: Mapping[str, float]
@@ -253,7 +262,7 @@ class Supervisor:
                 )  # Most runs have no use for it.
 
                 Explainer(self._reruns, self.toolbox, self._sanitize).explain()
-        if self.has_collected and not self._tracker.problems:
+        if self.has_collected and not (self._tracker.problems or self.settled):
             self._check_that_something_ran()
 
     def _prepare_sanitizer(self) -> None:
@@ -294,6 +303,8 @@ class Supervisor:
             tests = selection.in_order(tests, [real.get(name, name) for name in scopes])
         tests = self._keep_red_before(self._keep_this_shard(tests))
         self.is_selection |= self.left_tests_out or collected.names_paths
+        if self.settled:
+            tests = [test for test in tests if self._tracker.public_id(test) not in self.settled]
         self._tracker.tests = tests + self._named_but_absent(collected.tests)
         self.executor.progress.collected(len(tests) + len(self._tracker.results))
         if self.request.collect_only:

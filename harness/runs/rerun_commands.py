@@ -50,7 +50,8 @@ def _shared_flags(environment: Environment) -> list[str]:
     """Return the flags that `harness run` and `harness bisect` both take."""
     cuda = [] if environment.cuda is None else ["--cuda", str(environment.cuda)]
     seed = ["--seed", str(environment.seed)] if environment.seed else []
-    mode = ["--sanitize", environment.sanitize.value] if environment.sanitize.tools else []
+    is_sanitized = environment.sanitize.tools or environment.suite_sanitize.tools
+    mode = ["--sanitize", environment.sanitize.value] if is_sanitized else []
     python = environment.interpreter or LockId.of(environment).python
     return ["--python", python, *cuda, *seed, *mode]
 

@@ -4,6 +4,7 @@ import numpy as np
 from numba import cuda
 
 N = 1000
+np.row_stack = np.vstack  # Numba's compiler still asks for a name that NumPy 2.5 has dropped.
 
 
 @cuda.jit

@@ -43,6 +43,11 @@ def device():
 """
 
 
+def recorded_log(name):
+    """Return a log that the real compute-sanitizer has written."""
+    return (Path(__file__).parents[1] / f"cases/sanitizer_logs/{name}.log").read_text()
+
+
 def uuid_of(number, kind="GPU"):
     """Return a UUID in full, as the driver's own answers need. Card `number` has it by default."""
     return f"{kind}-{uuid.UUID(int=number + 1)}"
@@ -67,7 +72,8 @@ class Gpus:
         """Let the project import a double of CuPy. `cupy_double.py` says what it can do."""
         source = Path(__file__).with_name("cupy_double.py").read_text()
         module = self.project.write("site-packages/cupy.py", source)
-        self.project.env.update(PYTHONPATH=module.parent, DOUBLE_PAGE=2**16)
+        path = os.pathsep.join(filter(None, [str(module.parent), os.environ.get("PYTHONPATH")]))
+        self.project.env.update(PYTHONPATH=path, DOUBLE_PAGE=2**16)
 
     def add_compute_sanitizer(self):
         """Put a double of compute-sanitizer on PATH."""

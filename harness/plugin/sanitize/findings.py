@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 ILLEGAL_ADDRESS = "CUDA_ERROR_ILLEGAL_ADDRESS"
-#: The `raises` of a test that must run again without the sanitizer. The message is the reason.
-CANNOT_SANITIZE = "CannotSanitize"
 UNWRITTEN = "use of unwritten memory"
 PAST_THE_END, BEFORE_THE_START, AFTER_FREE = "past the end", "before the start", "after free"
 
@@ -51,6 +49,11 @@ def failure_for(finding: dict[str, Any], raises: str, details: str = "") -> dict
         "details": details,
         "finding": finding,
     }
+
+
+def cannot_sanitize(reason: str) -> dict[str, Any]:
+    """Return the failure that has the supervisor run a test again without the sanitizer."""
+    return {"outcome": "crashed", "raises": "CannotSanitize", "message": reason}
 
 
 def stray_write(array: Array, address: int) -> dict[str, Any]:

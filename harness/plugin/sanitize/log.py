@@ -20,7 +20,9 @@ _PLACE = re.compile(
 )
 _THREAD = re.compile(r"[Tt]hread (\(\d+,\d+,\d+\))")
 _BLOCK = re.compile(r"block (\(\d+,\d+,\d+\))")
-_ADDRESS = re.compile(r"(?:Address|Access (?:to|at)|Uninitialized access (?:at|between)) (0x\w+)")
+_ADDRESS = re.compile(
+    r"(?:Address|Access (?:to|at)|Uninitialized access (?:to|at|between)) (0x\w+)"
+)
 _NEAREST = re.compile(r"nearest allocation at (0x\w+) of size ([\d,]+) bytes")
 
 

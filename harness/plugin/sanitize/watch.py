@@ -12,6 +12,7 @@ import pytest
 
 from ..channel import Channel, Sanitize
 from ..failures import DETAILS_CHARS, MESSAGE_CHARS, clip
+from ..gpu.check import GpuCheck
 from ..gpu.driver import CudaError
 from ..system import REAL, KeptFile
 from . import findings, log
@@ -21,6 +22,7 @@ from .libraries import after_import, cupy, numba, torch
 from .unpooled import UnpooledHeap
 
 _MAX_LOG_BYTES = 2**20
+_SOURCE_CHARS = 200
 
 
 class Sanitizer:
@@ -48,10 +50,13 @@ class Sanitizer:
             self._channel.send("sanitizer-failed", why=clip(message, MESSAGE_CHARS))
 
     def _give_up(self, reason: str) -> None:
-        """End the process, so that the running test is run again without the sanitizer."""
+        """End the process, so that the running test is run again without the sanitizer.
+
+        A bug that the test has shown so far stands instead. It may even be why we can't go on.
+        """
         if self._channel.is_own_process():
-            failure = {"outcome": "crashed", "raises": findings.CANNOT_SANITIZE, "message": reason}
-            self._channel.quit_over(self._read_log() or failure)
+            found = GpuCheck(self)(may_capture=True)
+            self._channel.quit_over(found or findings.cannot_sanitize(reason))
 
     def check(self, cuda_error: str, is_thorough: bool) -> dict[str, Any] | None:
         """Return the failure for a bug that has shown since the last check. The GPU must be idle.
@@ -72,8 +77,7 @@ class Sanitizer:
                     if failure := heap.check():
                         return failure
             except CudaError as error:
-                reason = f"an error of the driver, {error}"
-                return {"outcome": "crashed", "raises": findings.CANNOT_SANITIZE, "message": reason}
+                return findings.cannot_sanitize(f"an error of the driver, {error}")
         return None
 
     def _read_log(self) -> dict[str, Any] | None:
@@ -93,6 +97,8 @@ class Sanitizer:
             self._channel.send("sanitizer-failed", why=clip(reading.fault, MESSAGE_CHARS))
         if reading.failure:
             reading.failure["details"] = clip(reading.failure["details"], DETAILS_CHARS)
+            finding = reading.failure["finding"]
+            finding["source"] = clip(cupy.source_at(finding.get("line", "")), _SOURCE_CHARS)
         return reading.failure
 
     def _warn(self, text: str) -> None:

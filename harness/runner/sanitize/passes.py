@@ -12,6 +12,13 @@ from harness.model import Failure, Outcome, Result, Sanitizer, Verdict
 _OF_SHARED_MEMORY = (Sanitizer.RACECHECK, Sanitizer.SYNCCHECK)
 
 
+def settled(passes: Mapping[Sanitizer, Sequence[Result]], tool: Sanitizer) -> set[str]:
+    """Return the tests that a tool need not run, since it could only find their bug again."""
+    results = (result for results in passes.values() for result in results)
+    found = {one.id for one in results if any(failure.finding for failure in one.failures)}
+    return set() if tool in _OF_SHARED_MEMORY else found
+
+
 def merge(passes: Mapping[Sanitizer, Sequence[Result]], judge: Judge) -> list[Result]:
     """Return one judged result for each id. If a tool had no pass, no test counts as passed."""
     merged: dict[str, Result] = {}
@@ -28,7 +35,7 @@ def merge(passes: Mapping[Sanitizer, Sequence[Result]], judge: Judge) -> list[Re
 def _combined(known: Result, new: Result, tool: Sanitizer) -> Result:
     """Add what a later tool has seen to a test's result so far."""
     total = replace(known, duration=round(known.duration + new.duration, 6))
-    if new.outcome is Outcome.NOT_RUN and known.outcome is Outcome.PASSED:
+    if new.outcome in (Outcome.NOT_RUN, Outcome.SKIPPED) and known.outcome is Outcome.PASSED:
         return replace(total, outcome=new.outcome, reason=f"under {tool}: {new.reason}")
     added = tuple(failure for failure in new.failures if _is_news(failure, known))
     if not added:

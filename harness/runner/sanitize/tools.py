@@ -16,6 +16,8 @@ from harness.runner.sanitize import compute_sanitizer
 SLOWDOWN = 20
 #: The plugin takes the pools of CuPy and PyTorch over. These reach JAX, and tests' own children.
 _POOLS_OFF = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1", "XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+#: With this, a report on one of CuPy's kernels can quote the line that it names.
+_SOURCES_KEPT = {"CUPY_CACHE_SAVE_CUDA_SOURCE": "1"}
 
 
 def check_request(request: RunRequest, variables: Mapping[str, str]) -> None:
@@ -35,7 +37,10 @@ def variables_for(settings: Sanitize | None) -> dict[str, str]:
     """Return the variables that a launch needs for these settings."""
     if settings is None or not settings.tool:
         return {}
-    return {"HARNESS_SANITIZE": settings.tool, **(_POOLS_OFF if settings.wrapper else {})}
+    return {
+        "HARNESS_SANITIZE": settings.tool,
+        **(_POOLS_OFF | _SOURCES_KEPT if settings.wrapper else {}),
+    }
 
 
 class Toolbox:

@@ -187,3 +187,17 @@ def test_a_cpu_suite_and_a_bad_budget_are_refused(project):
     project.configure()
     run = project.run("cpu", "--sanitize", "guard")
     assert (run.code, "only a GPU suite can be sanitized" in run.output) == (2, True)
+
+
+def test_a_fallback_does_not_hide_the_bug_that_came_before_it(project):
+    project.add_test("""
+        import cupy
+        @pytest.mark.parametrize("offset", [-1, 64])
+        def test_ipc(offset):
+            x = cupy.ones(64)
+            cupy.write(x.data.ptr + offset)
+            cupy.cuda.runtime.ipcGetMemHandle(x.data.ptr)
+    """)
+    project.add_broken(test="tests", when={"sanitize": "guard"})
+    run = project.run("gpu", "--sanitize", "guard", "-n", "0")
+    assert run.outcomes == {"test_ipc[-1]": "failed", "test_ipc[64]": "crashed"}

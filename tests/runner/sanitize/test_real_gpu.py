@@ -104,7 +104,7 @@ def test_correct_code_is_green_under_the_guard_and_fallbacks_are_counted(project
         "graph capture"
     ]
     assert list(run.tests["test_ipc"]["unguarded"]) == ["IPC"]
-    assert all(test["gpu_memory"] for test in run.tests.values() if test.get("guarded"))
+    assert run.tests["test_a_graph_allocates_and_is_replayed"]["gpu_memory"] >= 2 * 4004
 
 
 def test_under_jax_the_guard_says_what_it_can_not_do(project):

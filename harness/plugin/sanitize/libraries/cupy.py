@@ -7,7 +7,9 @@ block is also what an array gets if it can't be guarded.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ..allocator import OWN_ALLOCATOR, Allocator
@@ -105,6 +107,17 @@ def _add_line_information(compiler: Any) -> None:
     def with_lines(source: str, options: tuple[str, ...] = (), *args: Any, **kwargs: Any) -> Any:
         if {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}.isdisjoint(options):
             options = (*options, "-lineinfo")
-        return compile_module(source, options, *args, **kwargs)
+        # The name keeps these apart from cached kernels whose source was not saved.
+        return compile_module(source, (*options, "-DHARNESS_SANITIZE"), *args, **kwargs)
 
     compiler._compile_module_with_cache = with_lines
+
+
+def source_at(place: str) -> str:
+    """Return the text at `file:line` of a kernel that CuPy has compiled, or "" for any other."""
+    file, _, number = place.rpartition(":")
+    try:
+        lines = Path(os.environ["CUPY_CACHE_DIR"], file).read_text(errors="replace").split("\n")
+        return " ".join(lines[int(number) - 1].split())
+    except (KeyError, OSError, ValueError, IndexError):
+        return ""

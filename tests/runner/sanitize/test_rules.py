@@ -1,0 +1,94 @@
+"""The rules by which sanitizers are found, results are merged and arrays are searched for."""
+
+import pytest
+
+from harness.base.errors import MachineError
+from harness.ledger import Judge, Ledger
+from harness.machine.slots import Slot
+from harness.model import Environment, Failure, Finding, Gpu, Outcome, Result, Sanitizer, Verdict
+from harness.runner.sanitize import compute_sanitizer, passes
+from harness.runner.sanitize.explain import find_read
+
+PASSED = Result("t", Outcome.PASSED, Verdict.PASS)
+
+
+def failed(raises, tool=None):
+    finding = tool and Finding(Sanitizer(tool), raises)
+    failure = Failure(Outcome.FAILED, raises, finding=finding)
+    return Result("t", Outcome.FAILED, Verdict.REGRESSION, failures=(failure,))
+
+
+def merged(**results):
+    by_tool = {tool: [results.get(tool, PASSED)] for tool in Sanitizer.ALL.tools}
+    by_tool = {tool: results for tool, results in by_tool.items() if results != [None]}
+    [result] = passes.merge(by_tool, Judge(Ledger(), Environment(suite="gpu", python="3.12.1")))
+    return result.verdict, [failure.raises for failure in result.failures]
+
+
+def test_one_stray_access_counts_once_and_a_race_beside_it_counts_too():
+    assert merged(
+        guard=failed("OutOfBounds", "guard"),
+        initcheck=failed("UninitializedRead", "initcheck"),
+        racecheck=failed("Race", "racecheck"),
+        synccheck=failed("RuntimeError"),
+    ) == ("regression", ["OutOfBounds", "Race"])
+
+
+def test_an_ordinary_failure_counts_once_and_hides_no_finding():
+    plain = failed("ValueError")
+    assert merged(guard=plain, memcheck=plain, initcheck=failed("Read", "initcheck")) == (
+        "regression",
+        ["ValueError", "Read"],
+    )
+
+
+def test_a_test_has_passed_only_if_it_has_under_every_tool():
+    assert merged() == ("pass", [])
+    assert merged(synccheck=None) == ("missing", [])
+    assert merged(memcheck=Result("t", Outcome.NOT_RUN, Verdict.MISSING)) == ("missing", [])
+    assert merged(memcheck=Result("t", Outcome.SKIPPED, Verdict.SKIP)) == ("skip", [])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 100])
+def test_the_array_behind_a_read_is_found_wherever_it_is_among_the_others(count):
+    for guilty in range(count):
+        runs = []
+
+        def run(fence, guilty=guilty, runs=runs):
+            runs.append(fence)
+            fenced = range(fence[1], count, fence[0])
+            size = guilty if len(fenced) == 1 else None
+            return Finding(Sanitizer.GUARD, "illegal address", size) if guilty in fenced else None
+
+        assert find_read(run) == Finding(Sanitizer.GUARD, "read past the end", guilty)
+        assert len(runs) <= count.bit_length() + 1
+
+
+def test_a_fault_that_never_comes_back_names_no_array():
+    assert find_read(lambda fence: None) is None
+
+
+@pytest.mark.parametrize("folder", ["cu13/compute-sanitizer", "cu13/bin", "cuda_sanitizer_api/bin"])
+def test_the_program_of_the_environment_comes_before_the_toolkits(tmp_path, folder):
+    programs = [tmp_path / "site/nvidia" / folder, tmp_path / "cuda/bin"]
+    for place in programs:
+        place.mkdir(parents=True)
+        (place / "compute-sanitizer").touch(0o755)
+    variables = {"CUDA_HOME": str(tmp_path / "cuda")}
+    assert compute_sanitizer.find([tmp_path / "site"], variables, 13).parent == programs[0]
+    assert compute_sanitizer.find([], variables, 13).parent == programs[1]
+
+
+def test_without_the_program_the_remedy_names_the_wheel(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    with pytest.raises(MachineError) as error:
+        compute_sanitizer.find([], {}, 12)
+    assert "add nvidia-cuda-sanitizer-api-cu12 to" in error.value.fix
+
+
+def test_the_guard_and_the_pool_together_keep_to_a_slot():
+    slot = Slot((Gpu("0", "A", "9.0", 2**34, 2**34),), 3 * 2**30)
+    variables = slot.variables({}, is_sanitized=True)
+    assert variables["HARNESS_GUARD_MEMORY"] == "1024"
+    assert variables["CUPY_GPU_MEMORY_LIMIT"] == str(2 * 2**30)
+    assert "HARNESS_GUARD_MEMORY" not in slot.variables({})
