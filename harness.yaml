@@ -17,6 +17,7 @@ suites:
     pytest-args: [--deselect, docs/testing.md::test_a_transposed_operand_is_no_cliff]  # see speed
     requires: [numpy, scipy]
     workers: auto
+    sanitize: guard
     platform: [x86_64-manylinux_2_28, aarch64-manylinux_2_28]
     cuda:
       12: ["cupy-cuda12x[ctk]"]

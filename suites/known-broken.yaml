@@ -1,5 +1,21 @@
 # Where CuPy differs from NumPy, as seen with CuPy 14.2 on an H100 and an H200. The format is in docs/ledger.md.
 
+# Accesses outside an array, which only a sanitizer sees.
+
+- test: suites/test_bounds.py::test_digitize_with_nothing_but_nan_for_bins
+  reason: >-
+    cupy_searchsorted_kernel skips the NaNs with `while (_isnan(bins[left]) && left < n_bins)`,
+    which reads one bin past the end.
+  when: {suite: gpu, sanitize: [guard, memcheck], packages: {cupy: "<15"}}
+  raises: CUDA_ERROR_ILLEGAL_ADDRESS
+
+- test: suites/test_bounds.py::test_the_widths_of_peaks_that_do_not_fill_a_block_of_threads
+  reason: >-
+    _check_prominence_invalid has no bounds check, so the spare threads of its last block read
+    three arrays past their ends, and write a fourth.
+  when: {suite: gpu, sanitize: [guard, memcheck], packages: {cupy: "<15"}}
+  raises: CUDA_ERROR_ILLEGAL_ADDRESS
+
 # Wrong results.
 
 - test: suites/test_layouts.py::TestOverlap::test_assigning_a_shifted_view

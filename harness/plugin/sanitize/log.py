@@ -83,7 +83,10 @@ def _kernel_facts(report: str) -> dict[str, str]:
     if place := _PLACE.search(report):
         # A report names the device function that was running, and then its callers.
         callers = re.findall(r"Device Frame: ?(.+?)\+0x", report)
-        facts.update(kernel=(callers or [place["kernel"]])[-1], line=place["line"] or "")
+        kernel = re.sub(
+            r"\[abi:.*", "", (callers or [place["kernel"]])[-1]
+        )  # Numba adds its flags.
+        facts.update(kernel=kernel, line=place["line"] or "")
     thread, block = _THREAD.search(report), _BLOCK.search(report)
     if thread and block:
         facts["thread"] = f"thread {thread[1]} of block {block[1]}"

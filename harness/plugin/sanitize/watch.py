@@ -111,7 +111,7 @@ class Sanitizer:
         for heap in self._allocator.heaps.values() if self._plan.finds_unwritten else ():
             try:
                 if isinstance(heap, GuardHeap) and (array := heap.unwritten_array()):
-                    return {"tool": "guard", "kind": findings.UNWRITTEN, **array.facts}
+                    return {"tool": "guard", "kind": f"likely {findings.UNWRITTEN}", **array.facts}
             except CudaError:
                 break
         return None

@@ -87,6 +87,14 @@ class Explainer:
                     )
                     for result in self._reruns.experiment(left, settings).values():
                         self._adopt(result)
+                        if tool is Sanitizer.INITCHECK and result.outcome is Outcome.PASSED:
+                            self._withdraw(result.id)
+
+    def _withdraw(self, test: str) -> None:
+        """Drop the guard's guess at unwritten memory, since initcheck has seen none being read."""
+        result = self._tracker.results[test]
+        failure, *others = result.failures
+        self._tracker.amend(replace(result, failures=(replace(failure, finding=None), *others)))
 
     def _has_kernel(self, test: str) -> bool:
         return bool((finding := self._finding(test)) and finding.kernel)

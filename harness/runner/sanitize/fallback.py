@@ -16,6 +16,8 @@ _MAY_NEED_ALIGNMENT = re.compile(
     r"|_STATUS_(INVALID_VALUE|NOT_SUPPORTED|BAD_PARAM|EXECUTION_FAILED|INTERNAL_ERROR)"
     r"|CUFFT_(INVALID_VALUE|EXEC_FAILED)"
 )
+#: A test asserts that an address or a size is rounded as a pool would have it.
+_ASKS_FOR_ROUNDING = re.compile(r"assert \(\d+ % (32|64|128|256|512)\) == 0")
 _NEEDS_TORCHS_OWN = re.compile(r"Allocator does not (?:yet )?support (\w+)")
 
 
@@ -35,18 +37,13 @@ def fallback_for(result: Result, settings: Sanitize | None) -> Fallback | None:
             return unsanitized(failure.message)
         if lacking := _NEEDS_TORCHS_OWN.search(failure.message):
             return unsanitized(f"PyTorch's {lacking[1]}")
-    may_be_alignment = any(
-        _MAY_NEED_ALIGNMENT.search(f"{one.raises} {one.message}") and not one.finding
-        for one in result.failures
-    )
-    if (
-        may_be_alignment
-        and settings.tool == Sanitizer.GUARD
-        and settings.alignment < _POOL_ALIGNMENT
-    ):
+    said = "\n".join(f"{one.raises} {one.message}" for one in result.failures if not one.finding)
+    asks_for_rounding = _ASKS_FOR_ROUNDING.search(said)
+    can_align = settings.tool == Sanitizer.GUARD and settings.alignment < _POOL_ALIGNMENT
+    if can_align and (asks_for_rounding or _MAY_NEED_ALIGNMENT.search(said)):
         note = f"It was rerun with its arrays aligned to {_POOL_ALIGNMENT} bytes, as a pool's are."
         return Fallback(replace(settings, alignment=_POOL_ALIGNMENT), note)
-    return None
+    return unsanitized("its check of the pool's rounding") if asks_for_rounding else None
 
 
 def unsanitized(reason: str) -> Fallback:

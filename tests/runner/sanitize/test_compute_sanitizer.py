@@ -117,3 +117,14 @@ def test_a_program_that_is_absent_refuses_the_gpu_or_fails_later_is_exit_3(proje
         run = project.run("gpu", "--sanitize", "memcheck", "-n", 0, env=variables)
         assert (run.code, words in " ".join(run.output.split())) == (3, True), run.output
         assert "pass" not in run.verdicts.values()
+
+
+def test_the_guards_guess_at_unwritten_memory_stands_only_if_initcheck_confirms_it(project):
+    body = "x = cupy.empty(16); assert os.getenv('HARNESS_SANITIZE') != 'guard'"
+    add_reporting_test(project, "test_reads_it", "initcheck", "unwritten", body)
+    add_reporting_test(project, "test_only_holds_it", "initcheck", "clean", body)
+    run = project.run("gpu", "--sanitize", "guard", "-n", 0)
+    [read], [held] = (test["failures"] for test in run.tests.values())
+    assert (read["finding"]["kind"], read["finding"]["size"]) == ("use of unwritten memory", 16)
+    assert "finding" not in held
+    assert all(test["only_sanitized"] for test in run.tests.values())

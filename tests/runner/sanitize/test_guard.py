@@ -72,7 +72,7 @@ def test_the_guard_alone_names_the_kind_the_size_and_the_line_of_each_silent_bug
         "test_writes_before_the_start": ("write before the start", 4000, "tests/test_it.py:23"),
         "test_writes_after_free": ("write after free", 4000, "tests/test_it.py:27"),
         "test_relies_on_what_the_pool_left": (
-            "use of unwritten memory",
+            "likely use of unwritten memory",
             2000,
             "tests/test_it.py:31",
         ),
@@ -150,6 +150,9 @@ def test_what_can_not_be_guarded_falls_back_and_is_counted(project):
             x = cupy.ones(48)
             if x.data.ptr % 256:
                 raise RuntimeError("CUSPARSE_STATUS_INVALID_VALUE")
+        def test_asks_for_a_rounded_size():
+            size = cupy.ones(48).data.mem.size
+            assert size % 512 == 0
     """)
     run = project.run("gpu", "--sanitize", "guard", "-n", "0", env={"HARNESS_GUARD_MEMORY": 1})
     assert (set(run.verdicts.values()), run.code) == ({"pass"}, 0), run.output
@@ -158,6 +161,7 @@ def test_what_can_not_be_guarded_falls_back_and_is_counted(project):
         "test_own_allocator": {"a test's own allocator": 1},
         "test_many_arrays": {"past the budget": 4},
         "test_ipc": {"IPC": 2},
+        "test_asks_for_a_rounded_size": {"its check of the pool's rounding": 1},
     }
     assert run.tests["test_own_allocator"]["guarded"] == 1
     assert run.tests["test_ipc"]["notes"] == ["It was rerun without the sanitizer, because of IPC."]

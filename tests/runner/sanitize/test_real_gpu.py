@@ -67,7 +67,10 @@ def findings(run):
 
 
 def kinds(run):
-    return {name: (one.get("kind"), one.get("size")) for name, one in findings(run).items()}
+    return {
+        name: (one.get("kind", "").removeprefix("likely "), one.get("size"))
+        for name, one in findings(run).items()
+    }
 
 
 @pytest.mark.parametrize("workers", [0, 4])
@@ -86,7 +89,11 @@ def test_all_finds_every_silent_bug_with_its_kernel_line_and_thread(project, wor
     run = project.run("gpu", "--sanitize", "all", "-n", workers)
     race = {"races_in_shared_memory": ("race in shared memory", None)}
     assert (kinds(run), run.code) == (SILENT | race, 1), run.output
-    assert all(one["kernel"] and one["line"] and one["thread"] for one in findings(run).values())
+    assert all(one["kernel"] and one["thread"] for one in findings(run).values())
+    # That read happens in one of PyTorch's own kernels, which come without their lines.
+    without_line = [name for name, one in findings(run).items() if "line" not in one]
+    assert without_line == ["leaves_the_tail_unwritten"]
+    assert findings(run)["writes_one_past_the_end"]["source"].endswith("if (i <= n) x[i] = 2; }")
 
 
 def test_the_guard_finds_an_overrun_under_numba(project):
