@@ -25,6 +25,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.support.bytecode import compile_once
+
 LONG_AGO = "2000-01-01"
 WHEEL = "Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: {}\n"
 
@@ -313,8 +315,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="session")
-def wheels_of_pytest():
-    return repack("pytest", "pytest-xdist")
+def wheels_of_pytest(tmp_path_factory):
+    wheels = repack("pytest", "pytest-xdist")
+    compile_once([wheel.content for wheel in wheels], tmp_path_factory.mktemp("site"))
+    return wheels
 
 
 @pytest.fixture
