@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 OUTSIDE = ("CI_", "GITLAB_", "GITHUB_", "GH_", "CUDA_", "HARNESS_", "PYTEST_XDIST", "FORCE_COLOR")
+HAS_FAILED = pytest.StashKey[bool]()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Empty the temporary folder of a test that did not fail.
+
+    A whole run would leave two gigabytes, and a later pytest would take half a minute to delete
+    them. pytest's own retention policy frees the folder's name too, and the next test of that name
+    would inherit what the harness's cache knows about the path.
+    """
+    report = yield
+    item.stash[HAS_FAILED] = report.failed or item.stash.get(HAS_FAILED, False)
+    folder = item.funcargs.get("tmp_path")
+    if folder and report.when == "teardown" and not item.stash[HAS_FAILED]:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
