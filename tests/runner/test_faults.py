@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from harness.model import test_ids
-from harness.runner.launch import launch, timeouts
+from harness.runner.launch import launch, timeouts, wrappers
 from tests.cases.events import wait_for
 from tests.support.project import REPO
 from tests.support.supervised import outcomes, run, skip_pretended_time
@@ -306,10 +306,12 @@ def test_a_timeout_mark_is_obeyed_or_refused_and_never_ignored(project):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("step", "starts"), [("_signal", 1), ("kill_group", 2)], ids=["asked-for-stacks", "killed"]
+    ("module", "step", "starts"),
+    [(launch, "_signal", 1), (wrappers, "kill_group", 2)],
+    ids=["asked-for-stacks", "killed"],
 )
 def test_a_test_that_ends_just_past_its_limit_gets_no_other_blamed(
-    project, monkeypatch, step, starts
+    project, monkeypatch, module, step, starts
 ):
     skip_pretended_time(project, monkeypatch)
     project.add_test("""
@@ -321,14 +323,14 @@ def test_a_test_that_ends_just_past_its_limit_gets_no_other_blamed(
             events.announce("next-test-runs")
             events.pretend_to_take(0)  # It runs on until the supervisor has looked again.
     """)
-    take_step = getattr(launch, step)
+    take_step = getattr(module, step)
 
     def take_step_too_late(*args):
         (project.root / "overdue").touch()
         wait_for(project.root / "next-test-runs")
         take_step(*args)
 
-    monkeypatch.setattr(launch, step, take_step_too_late)
+    monkeypatch.setattr(module, step, take_step_too_late)
     monkeypatch.setattr(timeouts, "STACK_SECONDS", 0)
     assert outcomes(run(project, workers=0)) == {"test_close": "passed", "test_innocent": "passed"}
     assert len(project.read("starts")) == starts
