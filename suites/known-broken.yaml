@@ -16,6 +16,13 @@
   when: {suite: gpu, sanitize: [guard, memcheck], packages: {cupy: "<15"}}
   raises: CUDA_ERROR_ILLEGAL_ADDRESS
 
+- test: suites/test_bounds.py::test_a_periodic_search_tree_whose_last_node_has_one_child
+  reason: >-
+    knn_periodic and query_ball_periodic check that the far child of a node exists, but measure
+    the distance to the close one in any case, and so read past the end of the tree.
+  when: {suite: gpu, sanitize: [guard, memcheck], packages: {cupy: "<15"}}
+  raises: CUDA_ERROR_ILLEGAL_ADDRESS
+
 # Wrong results.
 
 - test: suites/test_layouts.py::TestOverlap::test_assigning_a_shifted_view

@@ -109,6 +109,21 @@ def test_a_block_with_pending_work_goes_to_no_other_stream():
     assert content(heap, block) == {2}
 
 
+def test_a_new_stream_with_an_old_handle_does_not_count_as_following_the_old_ones_work():
+    heap = new_heap()
+    stream = new_stream(heap, is_held=True)
+    kept = heap.allocate(100, stream, SITE)
+    lib.double_write(kept.ptr, 100, 1, stream)
+    blocks = [heap.allocate(100, stream, SITE) for _ in range(BATCH)]
+    for block in blocks:
+        lib.double_write(block.ptr, 100, 1, 0)
+        heap.free(block, stream)
+    lib.double_reuse_handle(ctypes.c_void_p(stream))
+    heap.free(kept, stream)
+    churn(heap, 200, stream)
+    assert heap.check() is None
+
+
 def test_the_budget_goes_to_whatever_size_is_wanted_and_is_never_exceeded():
     heap = new_heap(pages=8)
     small = [heap.allocate(1, 0, SITE) for _ in range(9)]

@@ -75,6 +75,7 @@ def test_memory_figures():
     torch.ones(2**20, dtype=torch.uint8, device="cuda")
     assert torch.cuda.memory_allocated() == before
     assert torch.cuda.max_memory_allocated() == before + 2**20
+    assert "Allocated memory" in torch.cuda.memory_summary()
     torch.cuda.empty_cache()
 
 

@@ -94,7 +94,7 @@ int nvmlDeviceGetMemoryInfo(Card *card, unsigned long long *bytes) {
 
 /* Stream capture. Every capture acts as one in the global mode, which is CUDA's default. */
 enum { IDLE, CAPTURING, INVALIDATED };
-typedef struct { int status, is_blocking, is_held; } Stream;
+typedef struct { int status, is_blocking, is_held, generation; } Stream;
 static Stream streams[1024];
 static unsigned stream_count;
 #define IS_DEFAULT(stream) ((uintptr_t)(stream) <= 1)  /* NULL or CU_STREAM_LEGACY */
@@ -116,6 +116,10 @@ int cuStreamCreate(Stream **out, unsigned flags) {
     if (stream_count == sizeof streams / sizeof *streams) return 2;
     *out = &streams[stream_count++];
     (*out)->is_blocking = !(flags & 1);  /* CU_STREAM_NON_BLOCKING */
+    return 0;
+}
+int cuStreamGetId(Stream *stream, uint64_t *id) {
+    *id = (stream - streams) * 1000 + stream->generation;
     return 0;
 }
 int cuStreamBeginCapture_v2(Stream *stream, int mode) {
@@ -190,6 +194,7 @@ int cuGetErrorName(int code, const char **name) {
 }
 int cuDeviceGetCount(int *out) { *out = visible_count; return initialised ? 0 : 3; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceCanAccessPeer(int *can, int device, int peer) { *can = 1; return 0; }
 int cuDeviceGetName(char *text, int size, int device) { strcpy(text, "Double"); return 0; }
 int cuDeviceGetUuid_v2(unsigned char *octets, int device) {
     const char *text = visible[device]->uuid + 4;
@@ -406,6 +411,8 @@ void double_write(uint64_t start, size_t size, int byte, Stream *stream) {
 }
 int double_read(uint64_t at) { return may_access(at, 1) ? *(unsigned char *)at : -1; }
 void double_hold(Stream *stream, int is_held) { (stream ? stream : &null_stream)->is_held = is_held; }
+/* Destroy a stream, whose held work stays pending, and make a new one with the same handle. */
+void double_reuse_handle(Stream *stream) { stream->generation++; stream->is_held = 0; }
 unsigned double_waits(void) { return waits; }
 uint64_t double_bytes_taken(void) { return taken; }
 int double_has_context(void) { return initialised && visible[0]->references > 0; }

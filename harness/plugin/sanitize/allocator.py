@@ -14,7 +14,7 @@ from typing import Any, Union
 from ..channel import Sanitize
 from ..gpu.driver import CudaError, Driver
 from ..places import own_path
-from .device import Device
+from .device import LEGACY_STREAMS, Device
 from .findings import Array, Site
 from .guard import GuardHeap
 from .unpooled import UnpooledHeap
@@ -25,7 +25,6 @@ Heap = Union[GuardHeap, UnpooledHeap]
 CAPTURE, OWN_ALLOCATOR, BUDGET = "graph capture", "a test's own allocator", "past the budget"
 #: The MiB that a heap may take. The supervisor sets it for each slot, unless the user has.
 BUDGET_VARIABLE = "HARNESS_GUARD_MEMORY"
-_LEGACY_STREAMS = (0, 1)
 
 
 class Allocator:
@@ -73,7 +72,7 @@ class Allocator:
         if self.is_closed:
             return "the process's exit"
         heap = self.heaps.get(gpu)
-        if stream not in _LEGACY_STREAMS and self._is_capturing(gpu, stream):
+        if stream not in LEGACY_STREAMS and self._is_capturing(gpu, stream):
             if heap:
                 heap.may_be_capturing = True
             return CAPTURE

@@ -11,6 +11,7 @@ from ..gpu.driver import Driver
 #: Every byte of the guard's memory that is no array holds this, which is NaN in each float type.
 FILL = 0xFF
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
+LEGACY_STREAMS, UNKNOWN_STREAM = (0, 1), -2
 _RELAXED_CAPTURE = 2
 
 
@@ -21,6 +22,7 @@ class Device:
         self.call, self.lib, self.number = driver.call, driver.lib, number
         self._context = c_void_p()
         self.call("cuInit", 0)
+        self._gpus = driver.devices()
         self.call("cuDevicePrimaryCtxRetain", byref(self._context), number)
         # Indexing gives a function of our own, whose argument types we may set.
         self._memset = self.lib["cuMemsetD8Async"]
@@ -51,6 +53,30 @@ class Device:
         """Say whether work on a stream would join a graph or spoil one, or else can't be done."""
         status = c_int()
         return bool(self.lib.cuStreamIsCapturing(c_void_p(stream), byref(status)) or status.value)
+
+    def stream_id(self, stream: int) -> int:
+        """Return what tells a stream from all others, which its handle does not.
+
+        A new stream may get the handle of one that was destroyed with work pending, and each
+        thread's own default stream has the same handle.
+        """
+        if stream in LEGACY_STREAMS:
+            return -1
+        found = c_uint64()
+        # A driver for CUDA 11 can't say. Then no stream is known to be the same as before.
+        if not hasattr(self.lib, "cuStreamGetId"):
+            return UNKNOWN_STREAM
+        failed = self.lib.cuStreamGetId(c_void_p(stream), byref(found))
+        return UNKNOWN_STREAM if failed else found.value
+
+    def peers(self) -> list[int]:
+        """Return the other GPUs of this process that can access this one's memory."""
+        peers, can = [], c_int()
+        for other in self._gpus:
+            if other != self.number:
+                self.call("cuDeviceCanAccessPeer", byref(can), other, self.number)
+                peers += [other] if can.value else []
+        return peers
 
     def fill(self, ptr: int, size: int, stream: int) -> bool:
         """Have a stream overwrite some memory with `FILL`, and say whether it has accepted that."""

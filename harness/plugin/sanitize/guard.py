@@ -27,7 +27,7 @@ from typing import Any
 
 from ..gpu.driver import CudaError
 from . import findings, scan
-from .device import FILL, OUT_OF_MEMORY, Device
+from .device import FILL, OUT_OF_MEMORY, UNKNOWN_STREAM, Device
 from .findings import Site
 from .pages import Block, Pages
 
@@ -42,7 +42,6 @@ _TAIL = 2**20
 #: In an idle block, only the last array is scanned, with this much before it.
 _MARGIN = 4096
 _MAX_READ = 2**26
-_PER_THREAD_STREAM = 2
 
 
 class GuardHeap:
@@ -70,27 +69,32 @@ class GuardHeap:
         """Return a block for an array, or None if the budget has no room for it."""
         padded = -(-size // self._alignment) * self._alignment + (0 if is_fenced else _TAIL)
         span = self._pages.size if padded <= self._pages.size else self._pages.span_for(padded)
+        stream_id = self.device.stream_id(stream)
         with self._lock:
-            freed = self._freed[_key(stream)]
+            freed = self._freed[stream_id]
             if len(freed) >= QUARANTINE + BATCH:
                 self._start_scan(freed, stream)
             if not (self._idle[span] or self._provide(span)):
                 return None
             block = self._idle[span].pop()
             block.ptr, block.size, block.site = block.end - padded, size, site
-            block.last_used = self._checks
+            block.last_used, block.stream_id = self._checks, stream_id
             return block
 
     def free(self, block: Block, stream: int | None) -> None:
         """Take a block back. `stream` is one that follows all work on it, if there is one."""
         device = self.device
-        if stream is None:
+        if stream is None or block.stream_id == UNKNOWN_STREAM:
             self._deferred.append(block)
         elif not device.is_current():
             with device.entered():
                 self.free(block, stream)
-        elif not device.is_capturing(stream) and device.fill(block.ptr, block.size, stream):
-            self._freed[_key(stream)].append(block)
+        elif (
+            not device.is_capturing(stream)
+            and device.stream_id(stream) == block.stream_id
+            and device.fill(block.ptr, block.size, stream)
+        ):
+            self._freed[block.stream_id].append(block)
         else:
             self._deferred.append(block)
 
@@ -228,11 +232,6 @@ class GuardHeap:
         if changed is not None and self._failure is None:
             block = next(one for one in blocks if one.base <= changed < one.end)
             self._failure = findings.stray_write(block, changed)
-
-
-def _key(stream: int) -> int:
-    """Return what tells a stream from all others. One handle names each thread's default one."""
-    return -threading.get_ident() if stream == _PER_THREAD_STREAM else stream
 
 
 def _drain(queue: deque[Block]) -> list[Block]:

@@ -30,13 +30,15 @@ class _Properties(Structure):
 class Block(Array):
     """Mapped pages from `base` to `end`, and the array that they hold or last held."""
 
-    __slots__ = ("base", "end", "last_used")
+    __slots__ = ("base", "end", "last_used", "stream_id")
 
     def __init__(self, base: int, end: int) -> None:
         super().__init__(end)
         self.base, self.end = base, end
         #: The number of the check that followed its last use.
         self.last_used = 0
+        #: The stream that its array was made on.
+        self.stream_id = 0
 
 
 class Pages:
@@ -45,7 +47,10 @@ class Pages:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._properties = _Properties(_PINNED, 0, _ON_DEVICE, device.number)
-        self._access = (c_int * 3)(_ON_DEVICE, device.number, _READ_AND_WRITE)
+        # Enabling peer access, as the libraries do, has no effect on memory that is mapped so.
+        gpus = (device.number, *device.peers())
+        grants = [(c_int * 3)(_ON_DEVICE, gpu, _READ_AND_WRITE) for gpu in gpus]
+        self._access = (c_int * 3 * len(grants))(*grants)
         size = c_size_t()
         device.call("cuMemGetAllocationGranularity", byref(size), byref(self._properties), 0)
         #: The bytes of one page, which are 2 MiB on today's cards.
@@ -71,7 +76,7 @@ class Pages:
             base = c_uint64(start.value + self._fence)
             call("cuMemMap", base, length, zero, memory, zero)
             on_error.callback(lib.cuMemUnmap, base, length)
-            call("cuMemSetAccess", base, length, self._access, c_size_t(1))
+            call("cuMemSetAccess", base, length, self._access, c_size_t(len(self._access)))
             on_error.pop_all()
         return Block(base.value, base.value + span)
 

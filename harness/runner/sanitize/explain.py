@@ -5,7 +5,6 @@
 3. Where that is absent or silent, the guard finds the array behind an illegal address by itself.
 """
 
-import contextlib
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 
@@ -77,7 +76,7 @@ class Explainer:
         results = self._tracker.results
         tests = [test for test in tests if self._finding(test) or results[test].only_sanitized]
         raised = [test for test in tests if results[test].failures[0].classes]
-        with contextlib.suppress(MachineError):
+        try:
             # A test may also have raised over the filling just past an array's end.
             for tool, asked in ((Sanitizer.INITCHECK, raised), (Sanitizer.MEMCHECK, tests)):
                 if left := [test for test in asked if not self._has_kernel(test)]:
@@ -89,6 +88,8 @@ class Explainer:
                         self._adopt(result)
                         if tool is Sanitizer.INITCHECK and result.outcome is Outcome.PASSED:
                             self._withdraw(result.id)
+        except MachineError as error:
+            self._tracker.warnings.append(f"the findings name no kernel, since {error.message}")
 
     def _withdraw(self, test: str) -> None:
         """Drop the guard's guess at unwritten memory, since initcheck has seen none being read."""

@@ -26,6 +26,9 @@ _FREE = (None, c_void_p, c_size_t, c_int, c_void_p)
 _ROUNDING = 512
 _IN_BYTES = ("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes")
 _IN_BLOCKS = ("allocation", "segment", "active")
+#: These describe the cache of PyTorch's own allocator, and are always 0 for ours.
+_OF_THE_CACHE = ("inactive_split", "inactive_split_bytes")
+_EVENTS = ("alloc_retries", "ooms", "sync_all_streams", "device_alloc", "device_free")
 
 
 class _Tensor(NamedTuple):
@@ -160,15 +163,16 @@ class _Memory:
                 figures[unit, "peak"] = now
 
     def stats(self, gpu: int) -> dict[str, Any]:
-        """Return those of `torch.cuda.memory_stats` that an allocator without a cache has."""
+        """Return the figures behind `torch.cuda.memory_stats`, for an allocator with no cache."""
         figures = self.figures[gpu]
-        kinds = ("current", "peak", "allocated", "freed")
-        units = {**dict.fromkeys(_IN_BYTES, "bytes"), **dict.fromkeys(_IN_BLOCKS, "blocks")}
-        stats = {
-            name: {"all": {kind: figures[unit, kind] for kind in kinds}}
-            for name, unit in units.items()
-        }
-        return {**stats, "num_alloc_retries": 0, "num_ooms": 0}
+        zero = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
+        stats: dict[str, Any] = {f"num_{event}": 0 for event in _EVENTS}
+        stats.update(max_split_size=-1, oversize_allocations=zero, oversize_segments=zero)
+        for unit, names in (("bytes", _IN_BYTES), ("blocks", _IN_BLOCKS), ("", _OF_THE_CACHE)):
+            totals = {kind: figures[unit, kind] for kind in zero}
+            by_pool = {"all": totals, "large_pool": totals, "small_pool": zero}
+            stats.update(dict.fromkeys(names, by_pool))
+        return stats
 
     def reset_peaks(self, gpu: int) -> None:
         for unit in ("bytes", "blocks"):
