@@ -196,7 +196,8 @@ def _body(causes: Sequence[_Cause], where: str) -> str:
     if len(causes) > MAX_CAUSES:
         paragraphs.append(f"The jobs' reports have {len(causes) - MAX_CAUSES:,} more causes.")
     paragraphs.append(
-        "This issue is updated when the answer changes, and is closed by the first green run."
+        "This issue is updated when the answer changes, and is closed by a green run that has "
+        "tested what was broken."
     )
     return "\n\n".join(paragraphs)
 

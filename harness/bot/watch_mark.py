@@ -14,7 +14,7 @@ from msgspec import Struct
 from packaging.version import InvalidVersion, Version
 
 from harness.base.text import gist, some
-from harness.model import Outcome, Run, Sanitizer
+from harness.model import Outcome, Run, Sanitizer, test_ids
 from harness.reports.markdown import code
 
 _MARK = re.compile(r"<!-- harness-watch (\w+) ([\w=-]*) -->\s*\Z")
@@ -75,13 +75,9 @@ def doubts(mark: Mark, runs: Mapping[str, Run]) -> list[str]:
 
 
 def _doubts(claim: Claim, name: str, run: Run) -> Iterator[str]:
-    skipped = [one.id for one in run.tests if one.outcome is Outcome.SKIPPED]
-    # A module that is skipped as a whole is one result, under its path.
-    lost = [
-        code(gist(test))
-        for test in claim.tests
-        if any(test == other or test.startswith(f"{other}::") for other in skipped)
-    ]
+    skipped = {one.id for one in run.tests if one.outcome is Outcome.SKIPPED}
+    # A module or a folder that is skipped as a whole is one result, under its path.
+    lost = [code(gist(test)) for test in claim.tests if test_ids.is_under(test, skipped)]
     if lost:
         yield f"{name} skipped {some(lost)}."
     if not run.environment.sanitize.includes(claim.sanitize):

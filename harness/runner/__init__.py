@@ -6,8 +6,8 @@ One run goes through these files, in this order:
 2. `env_choice.py` picks the environment: a lock's, or the installed one.
 3. `plan.py` works out pytest's arguments and variables. `environment.py` describes the packages and
    the machine, for the report and the ledger. `setup.py` then runs the suite's `setup` commands.
-4. `supervisor.py` decides which tests run together. It splits the collected tests into *batches*,
-   and `selection.py` matches ids for it.
+4. `passes.py` has the tests run once, or once for each tool of a sanitizer. In each *pass*,
+   `supervisor.py` splits the collected tests into *batches*, and `selection.py` matches ids for it.
 5. `executor.py` runs one batch. It starts pytest again and again, until each test of the batch has
    a result. Each start is a *launch*.
 6. `launch/` follows the processes of one launch through the events that `harness.plugin` sends. It

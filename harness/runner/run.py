@@ -12,10 +12,10 @@ from harness.ledger import Judge, load_ledger
 from harness.model import Problem, Run, Shard, Verdict, test_ids
 from harness.runner import pytest_args
 from harness.runner.env_choice import choose_env, machine_for
+from harness.runner.passes import RunResults, supervise
 from harness.runner.plan import RunPlan, plan_run, pytest_command
 from harness.runner.progress import SILENT, Progress
 from harness.runner.request import RunRequest
-from harness.runner.supervisor import RunResults, supervise
 
 #: Our exit code for each of pytest's: 4 is a usage error, and 5 means that nothing was collected.
 _PYTEST_EXITS = {0: Exit.OK, 4: Exit.INPUT, 5: Exit.INPUT}

@@ -103,7 +103,8 @@ def test_the_issue_names_each_cause_once_with_its_report_to_paste(scene):
         "<details><summary>The report for the upstream project, ready to paste</summary>\n\n"
         "````markdown\n# Regression: numpy 3.0.dev1\n\n ```text\nE  KeyError\n ```\n````\n\n"
         "</details>\n\n"
-        "This issue is updated when the answer changes, and is closed by the first green run.\n\n"
+        "This issue is updated when the answer changes, and is closed by a green run that has "
+        "tested what was broken.\n\n"
         "<!-- harness-watch _ -->"
     )
 

@@ -4,7 +4,7 @@
 - `compute_sanitizer.py` finds NVIDIA's program, and tries whether it works on this machine.
 - `fallback.py` says which failures are the sanitizer's doing, and how such a test runs again.
 - `explain.py` reruns regressions to learn the kind, the array and the kernel of each.
-- `passes.py` runs the tools of `all` one after another, and gives each test one result.
+- `merging.py` gives each test one result from the passes of `all`.
 
 What must always hold:
 

@@ -6,7 +6,7 @@ from harness.base.errors import MachineError
 from harness.ledger import Judge, Ledger
 from harness.machine.slots import Slot
 from harness.model import Environment, Failure, Finding, Gpu, Outcome, Result, Sanitizer, Verdict
-from harness.runner.sanitize import compute_sanitizer, passes
+from harness.runner.sanitize import compute_sanitizer, merging
 from harness.runner.sanitize.explain import find_read
 
 PASSED = Result("t", Outcome.PASSED, Verdict.PASS)
@@ -21,7 +21,7 @@ def failed(raises, tool=None):
 def merged(**results):
     by_tool = {tool: [results.get(tool, PASSED)] for tool in Sanitizer.ALL.tools}
     by_tool = {tool: results for tool, results in by_tool.items() if results != [None]}
-    [result] = passes.merge(by_tool, Judge(Ledger(), Environment(suite="gpu", python="3.12.1")))
+    [result] = merging.merge(by_tool, Judge(Ledger(), Environment(suite="gpu", python="3.12.1")))
     return result.verdict, [failure.raises for failure in result.failures]
 
 
