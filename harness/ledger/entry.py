@@ -137,6 +137,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
             is_finding(failure) and self.lists_findings
         ):
             return False
+        is_named = self.sanitizers or self.raises or self.match
+        if is_finding(failure) and failure.outcome in ORDINARY_OUTCOMES and not is_named:
+            return False  # An entry that only says "this test fails" is about another bug.
         if self.match and not _compiled(self.match).search(failure.message):
             return False
         if (

@@ -32,9 +32,9 @@ _DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 class Sanitize:
     """How this launch looks for GPU memory bugs."""
 
-    #: "guard" or a tool of compute-sanitizer. If it is empty, allocations are only counted.
+    #: "guard" or a tool of compute-sanitizer. It is empty if the guard has had to stand aside.
     tool: str
-    #: Why no tool is used, if none is.
+    #: Why the libraries keep their own pools, if they do. Allocations are then only counted.
     reason: str
     #: The command that starts a process under compute-sanitizer.
     wrapper: list[str]
@@ -195,7 +195,7 @@ class Channel:
             REAL.sleep(POLL_SECONDS)
         return selected
 
-    def quit_over(self, failure: dict[str, Any]) -> None:
+    def quit_over(self, failure: dict[str, Any], **fields: object) -> None:
         """End a process that later tests can't trust, running no more of pytest or xdist."""
-        self.send("quitting", failure=failure)
+        self.send("quitting", failure=failure, **fields)
         REAL.exit(1)

@@ -58,6 +58,8 @@ class Recorder:
         self._tearing_down: object = None
         #: The shared fixtures that have failed in the running test's teardown.
         self._failed_fixtures: list[str] = []
+        if self._sanitizer:
+            self._sanitizer.failure_so_far = self._failure_so_far
         os.register_at_fork(after_in_child=self._note_fork)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -107,12 +109,16 @@ class Recorder:
         self.channel.send("finish", result={**result.as_json(), **gpu_use}, halt=halt)
         self._result = None
         if self._fatal:
-            self.channel.quit_over(self._fatal)
+            self.channel.quit_over(self._fatal, is_charged=True)
         unjudged, self._failed_fixtures = self._failed_fixtures, []
         if item.config.option.harness_maxfail:
             for name in [*unjudged, result.id] if result.may_be_red else unjudged:
                 self.channel.wait_until_judged(name)
         self._stop_if_due(item.session)
+
+    def _failure_so_far(self) -> dict[str, Any] | None:
+        failures = self._result.failures if self._result else []
+        return next((failure for failure in failures if not failure.get("xfail")), None)
 
     def _stop_if_due(self, session: pytest.Session) -> None:
         """Have pytest stop after this test if the supervisor says so or the context is lost."""

@@ -62,7 +62,8 @@ class ResultBuilder:
         self._reason = ""
         if subtest is not None:
             failure["where"] = subtest
-        if not report.failed:
+        # A finding of a fixture that is known to be dead comes as an exception, with no classes.
+        if not report.failed and ("classes" in failure or "finding" not in failure):
             failure["xfail"] = True
             self._reason = clip(report.wasxfail.removeprefix("reason: "), MESSAGE_CHARS)
             if failure.get("raises") == "XFailed":  # It comes from `pytest.xfail()` or `run=False`.
@@ -74,7 +75,8 @@ class ResultBuilder:
     def replace_failures(self, failure: dict[str, Any]) -> None:
         """Replace all failures by the one that caused them, keeping the first one's traceback."""
         details = self.failures[0].get("details", "") if self.failures else ""
-        details = "\n\n".join(filter(None, [failure.get("details"), details]))
+        if not details.startswith(own := failure.get("details", "")):
+            details = f"{own}\n\n{details}".strip()
         self.failures = [{**failure, "details": details}]
         self._reason = ""
 

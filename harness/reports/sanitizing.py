@@ -32,9 +32,11 @@ def warnings(run: Run) -> Iterator[str]:
     """Yield a warning if so much went unguarded that a green run says little."""
     guarded, unguarded = _allocations(run)
     if unguarded and (share := unguarded.total() / (guarded + unguarded.total())) >= LARGE_SHARE:
+        tests = [gist(result.id, 200) for result in run.tests if result.unguarded]
         yield (
             f"{share:.0%} of the allocations of {run.environment.suite} were not guarded "
-            f"({_reasons(unguarded)}), so a memory bug in those goes unseen"
+            f"({_reasons(unguarded)}), so a memory bug in those goes unseen; "
+            f"they belong to {some(tests)}"
         )
 
 

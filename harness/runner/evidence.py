@@ -31,19 +31,24 @@ def require_gpu_use(tracker: ResultTracker, unmet_needs: int) -> None:
         raise InputError(message, "select a test that uses the GPU, or mark one with `gpu`")
 
 
-def require_guarded_memory(tracker: ResultTracker) -> None:
-    """Refuse a green run under the guard in which the guard had nothing to watch."""
+def require_guarded_memory(tracker: ResultTracker, may_lack_arrays: bool) -> None:
+    """Refuse a green run under the guard in which the guard has watched nothing.
+
+    With `may_lack_arrays`, as for a few named tests, it is enough that nothing went unguarded.
+    """
     results = tracker.results.values()
     has_watched = any(
         result.guarded or any(failure.finding for failure in result.failures) for result in results
     )
-    if tracker.tests and not has_watched and all(result.verdict.is_green for result in results):
-        reasons = sorted({reason for result in results for reason in result.unguarded})
-        raise InputError(
-            "the guard has guarded no allocation, so this run proves nothing"
-            + (f"; they went unguarded because of: {', '.join(reasons)}" if reasons else ""),
-            "it watches CuPy, PyTorch and Numba; for JAX and the rest, use --sanitize memcheck",
-        )
+    if has_watched or not tracker.tests or not all(one.verdict.is_green for one in results):
+        return
+    message = "the guard has guarded no allocation, so this run proves nothing"
+    if reasons := sorted({reason for result in results for reason in result.unguarded}):
+        fix = "select tests that it can guard too, or use --sanitize none"
+        raise InputError(f"{message}; they went unguarded because of: {', '.join(reasons)}", fix)
+    if not may_lack_arrays:
+        fix = "it watches CuPy, PyTorch and Numba; for JAX and the rest, use --sanitize memcheck"
+        raise InputError(message, fix)
 
 
 def require_more_than_skips(tracker: ResultTracker) -> None:
@@ -59,6 +64,6 @@ def require_more_than_skips(tracker: ResultTracker) -> None:
 
 
 def _ran_on_gpu(result: Result) -> bool:
-    if result.outcome.ends_process:
+    if result.outcome.ends_process or any(failure.finding for failure in result.failures):
         return True  # The dead process could not say. Only a ledger entry makes this green.
     return result.used_gpu and result.outcome != Outcome.SKIPPED

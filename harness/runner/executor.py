@@ -60,6 +60,13 @@ class Batch:
     is_experiment: bool = False
     #: How it looks for GPU memory bugs, if it does.
     sanitize: protocol.Sanitize | None = None
+    #: It is a rerun in place of a first run that was cut short, so its coverage is still needed.
+    is_substitute: bool = False
+
+    @property
+    def adds_output(self) -> bool:
+        """Say whether its coverage and its warnings count."""
+        return self.is_substitute or not self.is_rerun
 
     @property
     def has_work(self) -> bool:
@@ -258,7 +265,7 @@ class Executor:
         common = {}
         if workers > 1 and not self._follows_project and given.keys().isdisjoint(_THREAD_POOLS):
             common = dict.fromkeys(_THREAD_POOLS, str(max(1, usable_cores() // workers)))
-        is_sanitized = bool(batch.sanitize and batch.sanitize.tool)
+        is_sanitized = bool(batch.sanitize and not batch.sanitize.reason)
         variables = [common | (s.variables(given, is_sanitized) if s.gpus else {}) for s in held]
         files = (
             batch.files
@@ -266,7 +273,7 @@ class Executor:
             else selection.files_of(self._tests_to_run(batch), self.command.cwd)
         )
         return protocol.LaunchPlan(
-            purpose="rerun" if batch.is_rerun else "more" if self._launches else "first",
+            purpose="rerun" if not batch.adds_output else "more" if self._launches else "first",
             paths=self.paths,
             files=files,
             ignore=sorted(self._failed_collectors),
@@ -330,6 +337,8 @@ class Executor:
             case protocol.TestsOver():
                 is_green = self.will_retry or not self.tracker.has_red_result
                 current.launch.channel.instruct("colour", pid=report.pid, is_green=is_green)
+            case protocol.Quitting():
+                self._stop_unless_replaceable(current)
             case _ if not current.batch.is_experiment:
                 self._handle_session_news(current, report)
 
@@ -348,7 +357,7 @@ class Executor:
                 self.gpu_monitor.request_check()
             case Halt():
                 self.is_halted = True
-            case protocol.Event() if not current.batch.is_rerun:
+            case protocol.Event() if current.batch.adds_output:
                 self.output.add(report)
 
     def _select(self, current: _BatchLaunch, collected: protocol.Collected) -> None:
@@ -409,7 +418,7 @@ class Executor:
 
     def _recover(self, current: _BatchLaunch, result: Result, failure: Failure) -> None:
         """Keep a failed import or a dying fixture from taking down one launch after another."""
-        died = blame.ends_its_process(result.failures)
+        died = result.outcome.ends_process or blame.is_finding(failure)
         if died and result.id not in self._killers:
             self._killers.add(result.id)
             current.made_progress |= result.id in self.ties
@@ -424,8 +433,16 @@ class Executor:
             if self._fixture_deaths[failure.where] == _MAX_FIXTURE_DEATHS:
                 self._dead_fixtures[failure.where] = failure
                 current.launch.channel.instruct("dead-fixture", id=failure.where, failure=failure)
-        if died and current.workers and self.dist not in _CAN_REPLACE_WORKERS:
+        if died:
+            self._stop_unless_replaceable(current)
+
+    def _stop_unless_replaceable(self, current: _BatchLaunch) -> None:
+        if current.workers and self.dist not in _CAN_REPLACE_WORKERS:
             current.launch.stop()
+
+    def forgive(self, tests: Iterable[str]) -> None:
+        """Let tests run as prerequisites again, since their deaths were not their fault."""
+        self._killers.difference_update(tests)
 
     def _warn_of_leftovers(self, launch: Launch) -> None:
         for leftover in launch.leftovers_killed:

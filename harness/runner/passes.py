@@ -1,7 +1,7 @@
 """Runs the tests once, or once for each tool of `--sanitize all`, and gathers what was seen."""
 
 import contextlib
-from collections.abc import Collection
+import dataclasses
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from harness.runner.plan import RunPlan
 from harness.runner.progress import Progress
 from harness.runner.request import RunRequest
 from harness.runner.results import ResultTracker
-from harness.runner.sanitize import merging
+from harness.runner.sanitize.merging import Merged
 from harness.runner.sanitize.tools import Toolbox
 from harness.runner.scheduling import durations
 from harness.runner.scheduling.workers import WorkerChooser
@@ -72,22 +72,31 @@ def supervise(plan: RunPlan, judge: Judge, progress: Progress) -> RunResults:
     progress.started(environment)
     if mode is not Sanitizer.ALL:
         return _run_pass(plan, judge, progress, toolbox, mode)
-    done: dict[Sanitizer, RunResults] = {}
+    merged, done = Merged(), []
     for tool in mode.tools:
         progress.begin_pass(tool)
-        settled = merging.settled({tool: one.tests for tool, one in done.items()}, tool)
-        done[tool] = last = _run_pass(plan, judge, progress, toolbox, tool, settled)
+        done.append(last := _run_pass(plan, judge, progress, toolbox, tool, merged))
+        merged.add(tool, last.tests)
         if not last.is_complete or any(one.verdict is Verdict.MISSING for one in last.tests):
             break
-        command = replace(plan.command, args=[*plan.command.args, *last.output.seed_args])
-        plan = replace(plan, command=command) if len(done) == 1 else plan
+        if last is done[0]:
+            plan = _same_tests_again(plan, last)
     return replace(
-        done[Sanitizer.GUARD],
-        tests=tuple(merging.merge({tool: one.tests for tool, one in done.items()}, judge)),
+        done[0],
+        tests=tuple(map(judge, merged.results())),
         problems=last.problems,
-        warnings=tuple(warning for one in done.values() for warning in one.warnings),
+        warnings=tuple(warning for one in done for warning in one.warnings),
         is_complete=last.is_complete,
     )
+
+
+def _same_tests_again(plan: RunPlan, first: RunResults) -> RunPlan:
+    """Return the plan for the later passes, which keep the seeds and the ids of the first."""
+    request = plan.request
+    if not (request.known_ids or request.shard):
+        request = dataclasses.replace(request, known_ids=tuple(one.id for one in first.tests))
+    command = replace(plan.command, args=[*plan.command.args, *first.output.seed_args])
+    return replace(plan, request=request, command=command)
 
 
 def _run_pass(
@@ -96,15 +105,15 @@ def _run_pass(
     progress: Progress,
     toolbox: Toolbox,
     tool: Sanitizer,
-    settled: Collection[str] = (),
+    earlier: Merged | None = None,
 ) -> RunResults:
     """Launch pytest under one tool or none, as often as it takes to give each test a result.
 
     Each result is judged as it arrives, since `--maxfail` and the retries go by verdicts.
+    Under `--sanitize all`, `earlier` has the results of the passes so far.
     """
     request, command, gpus = plan.request, plan.command, plan.environment.gpus
-    is_one_of_many = plan.environment.sanitize is Sanitizer.ALL
-    tracker = ResultTracker(judge, progress, plan.redact, is_one_of_many)
+    tracker = ResultTracker(judge, progress, plan.redact, earlier.soften if earlier else None)
     kernels = KernelCache(command.variables, plan.environment)
     chooser = WorkerChooser(request, plan.environment, kernels)
     workers = chooser.first_workers()
@@ -130,7 +139,7 @@ def _run_pass(
             request=request,
             toolbox=toolbox,
             tool=tool,
-            settled=settled,
+            repeats=earlier.tests_for(tool) if earlier else None,
             is_selection=plan.is_selection,
             shard_durations=committed.get(request.suite, {}),
         )

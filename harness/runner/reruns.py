@@ -20,7 +20,7 @@ from harness.model import Gpu, Outcome, Result, test_ids
 from harness.runner.executor import Executor, serial_batches
 from harness.runner.gpu import health
 from harness.runner.launch.protocol import Sanitize
-from harness.runner.sanitize.fallback import Fallback, fallback_for, unsanitized
+from harness.runner.sanitize.fallback import Fallback, fallback_for, with_own_pools
 
 #: At most this many regressions are rerun alone, to see whether they depend on the order of the
 #: tests. That may take a share of the run's time, or a few seconds if that is more.
@@ -42,9 +42,10 @@ class Reruns:
         self._tracker = executor.tracker
         self._out_of_memory: list[str] = []
         self._retried: set[str] = set()
-        #: The tests that run with other settings than the rest, and those of them that have yet to.
+        #: The tests that run with other settings of the sanitizer than the rest.
         self._fallbacks: dict[str, Fallback] = {}
-        self._falling_back: list[str] = []
+        #: The failures that are held back for such a rerun.
+        self._falling_back: list[tuple[Result, Fallback]] = []
         self._has_whole_gpu: set[str] = set()
 
     def settings_of(self, test: str) -> Sanitize | None:
@@ -57,7 +58,11 @@ class Reruns:
             fallback = self._fallbacks.get(result.id)
             notes = [_WHOLE_GPU] if result.id in self._has_whole_gpu else []
             notes += [fallback.note] if fallback else []
-            self._tracker.add(replace(result, notes=tuple(notes)) if notes else result)
+            known = self._tracker.results.get(result.id)
+            if not (known and known.declined_to_run):
+                self._tracker.add(replace(result, notes=tuple(notes)) if notes else result)
+            elif not result.declined_to_run:  # It had waited for a test that was held back.
+                self._tracker.update(replace(result, notes=tuple(notes)))
 
     def holds_back(self, result: Result) -> bool:
         """Keep a test for a rerun whose result is to count instead, and say whether that was so."""
@@ -72,20 +77,24 @@ class Reruns:
             if test not in self._has_whole_gpu and test not in self.reserved:
                 self._out_of_memory.append(test)
                 return True
-            fallback = unsanitized("a lack of GPU memory") if settings and settings.tool else None
+            if settings and not settings.reason:
+                fallback = with_own_pools(settings, "a lack of GPU memory")
         if fallback:
-            self._fallbacks[test] = fallback
-            self._falling_back.append(test)
+            self._falling_back.append((result, fallback))
         return bool(fallback)
 
     def _rerun(
-        self, tests: list[str], on_result: Callable[[Result], None], is_experiment: bool = False
+        self,
+        tests: list[str],
+        on_result: Callable[[Result], None],
+        is_experiment: bool = False,
+        is_substitute: bool = False,
     ) -> None:
         """Run some tests without xdist, each with its own settings."""
         for settings in dict.fromkeys(map(self.settings_of, tests)):
             alike = [test for test in tests if self.settings_of(test) == settings]
             for batch in serial_batches(alike, self.reserved, on_result, True, settings):
-                batch.is_experiment = is_experiment
+                batch.is_experiment, batch.is_substitute = is_experiment, is_substitute
                 self.executor.run_batch(batch)
 
     def experiment(self, tests: Sequence[str], settings: Sanitize | None) -> dict[str, Result]:
@@ -103,17 +112,36 @@ class Reruns:
     def rerun_held_back(self) -> None:
         """Give each test that was held back a whole GPU, or less of the sanitizer."""
         while self._out_of_memory or self._falling_back:
-            tests, self._out_of_memory = self._out_of_memory, []
-            if tests:
-                say = f"Rerunning {len(tests)} out of GPU memory, with a whole GPU"
+            if tests := self._out_of_memory:
+                self._out_of_memory = []
+                self.executor.progress.say(
+                    f"Rerunning {len(tests)} out of GPU memory, with a whole GPU"
+                )
                 emptiest = max(self.executor.gpus, key=lambda gpu: gpu.free_memory)
                 self.reserved.update(dict.fromkeys(tests, (emptiest,)))
                 self._has_whole_gpu.update(tests)
+                self._rerun(tests, self.add_or_hold_back)
             else:
-                tests, self._falling_back = self._falling_back, []
-                say = f"Rerunning {len(tests)} that the sanitizer can't run as they are"
-            self.executor.progress.say(say)
-            self._rerun(tests, self.add_or_hold_back)
+                self._fall_back()
+
+    def _fall_back(self) -> None:
+        """Rerun the tests that the sanitizer has failed, and those that had waited for them."""
+        held, self._falling_back = self._falling_back, []
+        self.executor.progress.say(f"Rerunning {len(held)} that the sanitizer may have failed")
+        tests = []
+        for first, fallback in held:
+            if fallback.is_guess and first.id not in self._fallbacks and not self._fails(first.id):
+                self._tracker.add(first)
+                continue
+            for test in (first.id, *self._declined_after([first.id])):
+                self._fallbacks[test] = fallback
+                tests.append(test)
+        self.executor.forgive(tests)
+        self._rerun(list(dict.fromkeys(tests)), self.add_or_hold_back, is_substitute=True)
+
+    def _fails(self, test: str) -> bool:
+        """Say whether a test fails when it runs alone."""
+        return any(one.failures for one in self.experiment([test], self._sanitize).values())
 
     def failed_tests(self) -> list[Result]:
         """Return the regressions of tests, without skips, modules and shared fixtures."""
@@ -132,6 +160,7 @@ class Reruns:
             if tests := [test for test in tests if _may_be_retried(self._tracker.results[test])]:
                 self.executor.progress.say(f"Retry {attempt}: {len(tests)} in a fresh process")
                 self._rerun(tests + self._declined_after(tests), self._add_retry)
+                self.rerun_held_back()
 
     def _declined_after(self, failed: list[str]) -> list[str]:
         """Return the tests that may have declined to run because one of these had failed.
@@ -157,7 +186,7 @@ class Reruns:
         """Replace a failure by a retry that passed, and keep the failure as `retried`."""
         first = self._tracker.results[result.id]
         if first.declined_to_run:
-            self._tracker.update(result)  # It had waited for a test that was retried.
+            self.add_or_hold_back(result)  # It had waited for a test that was retried.
         elif result.outcome == Outcome.PASSED:
             self._tracker.update(replace(result, retried=first.failures, output=first.output))
         elif _is_sticky(result):

@@ -1,6 +1,6 @@
 """Keeps the results of a run, so that each collected test ends with one, whatever happens."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -21,7 +21,11 @@ class ResultTracker:
     """
 
     def __init__(
-        self, judge: Judge, progress: Progress, redact: Redactor, is_one_pass: bool = False
+        self,
+        judge: Judge,
+        progress: Progress,
+        redact: Redactor,
+        soften: Callable[[Result], Result] | None = None,
     ) -> None:
         self.results: dict[str, Result] = {}
         #: The ids of this run, in the order of collection.
@@ -33,8 +37,8 @@ class ResultTracker:
         #: The id to report for each test that the request knows under another than pytest's.
         self.aliases: dict[str, str] = {}
         self._judge, self._progress, self._redact = judge, progress, redact
-        #: Other tools will run these tests too, so one that is listed and passes is not yet fixed.
-        self._is_one_pass = is_one_pass
+        #: Changes a verdict that is not final, since other tools run these tests too.
+        self._soften = soften
         self._red: set[str] = set()
         self._failures = 0
         self._unshown: list[Result] = []
@@ -69,9 +73,7 @@ class ResultTracker:
             result = self._judge(result)
         else:
             result = replace(self._judge(replace(result, id=name)), id=result.id)
-        if self._is_one_pass and result.verdict is Verdict.FIXED and result.listed:
-            return replace(result, verdict=Verdict.PASS, listed=None)
-        return result
+        return self._soften(result) if self._soften else result
 
     def update(self, result: Result) -> Result:
         """Judge a result, store it in place of any earlier one, and return it as it is stored."""
@@ -143,8 +145,12 @@ class ResultTracker:
             )
         return tuple(map(self._with_masked_id, results))
 
+    def reported_id(self, test: str) -> str:
+        """Return the id under which a test's result is reported."""
+        return self.aliases.get(test) or self.public_id(test)
+
     def _with_masked_id(self, result: Result) -> Result:
-        safe = self.aliases.get(result.id) or self.public_id(result.id)
+        safe = self.reported_id(result.id)
         return result if safe == result.id else replace(result, id=safe)
 
     def _masked(self, result: Result) -> Result:

@@ -12,6 +12,7 @@ from harness.runner.gpu import placement
 from harness.runner.launch import protocol
 from harness.runner.request import RunRequest
 from harness.runner.reruns import Reruns
+from harness.runner.sanitize.explain import Explainer
 from harness.runner.sanitize.tools import Toolbox
 from harness.runner.scheduling import schedule
 
@@ -33,8 +34,8 @@ class Supervisor:
     toolbox: Toolbox
     #: The one tool that this pass runs under, or none.
     tool: Sanitizer
-    #: The tests that an earlier pass has left no need to run.
-    settled: Collection[str]
+    #: In a later pass of `--sanitize all`, the tests to run, by the ids that the first gave them.
+    repeats: Collection[str] | None
     #: The user has chosen some of the suite's tests.
     is_selection: bool
     shard_durations: Mapping[str, float]
@@ -81,12 +82,8 @@ class Supervisor:
         if self.request.check_order:
             self._reruns.check_order_dependence()
             if self._sanitize:
-                from harness.runner.sanitize.explain import (
-                    Explainer,
-                )  # Most runs have no use for it.
-
                 Explainer(self._reruns, self.toolbox, self._sanitize).explain()
-        if self.has_collected and not (self._tracker.problems or self.settled):
+        if self.has_collected and not self._tracker.problems and self.repeats is None:
             self._check_that_something_ran()
 
     def _prepare_sanitizer(self) -> None:
@@ -101,8 +98,9 @@ class Supervisor:
             evidence.require_tests(self._tracker)
         if self.executor.gpus and not self._named:
             evidence.require_gpu_use(self._tracker, len(self._reruns.never_run))
-            if self.request.sanitizer is Sanitizer.GUARD:
-                evidence.require_guarded_memory(self._tracker)
+        # A trial, which brings its own environment, only has to behave as its red run did.
+        if self.request.sanitizer is Sanitizer.GUARD and not (self._named and self.request.env):
+            evidence.require_guarded_memory(self._tracker, may_lack_arrays=bool(self._named))
         if not (self.is_selection or self.request.shard):
             evidence.require_more_than_skips(self._tracker)
 
@@ -125,10 +123,11 @@ class Supervisor:
         if self.request.in_order:
             scopes = map(scope_of, self.request.only)
             tests = selection.in_order(tests, [real.get(name, name) for name in scopes])
-        tests = self._keep_red_before(self._keep_this_shard(tests))
+        if self.repeats is None:
+            tests = self._keep_red_before(self._keep_this_shard(tests))
+        else:
+            tests = [test for test in tests if self._tracker.reported_id(test) in self.repeats]
         self.is_selection |= self.left_tests_out or collected.names_paths
-        if self.settled:
-            tests = [test for test in tests if self._tracker.public_id(test) not in self.settled]
         self._tracker.tests = tests + self._named_but_absent(collected.tests)
         self.executor.progress.collected(len(tests) + len(self._tracker.results))
         if self.request.collect_only:

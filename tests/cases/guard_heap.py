@@ -1,7 +1,9 @@
 """The bookkeeping of the guard's heap. It runs in a process that has the double of the driver."""
 
 import ctypes
+import math
 import random
+import struct
 import threading
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from harness.plugin.gpu.driver import Driver
 from harness.plugin.sanitize.device import Device
 from harness.plugin.sanitize.guard import BATCH, QUARANTINE, GuardHeap
+from harness.plugin.sanitize.pages import filling_for
 
 PAGE, SITE = 2**16, ("a.py", 1)
 lib = ctypes.CDLL("libcuda.so.1")
@@ -32,6 +35,11 @@ def content(heap, block):
     return set(heap.device.read(block.ptr, block.size))
 
 
+def is_all_filling(heap, block):
+    filling = block.filling.to_bytes(4, "little") * block.size
+    return heap.device.read(block.ptr, block.size) == filling[: block.size]
+
+
 def churn(heap, times, stream=0):
     for _ in range(times):
         block = heap.allocate(100, stream, SITE)
@@ -45,7 +53,7 @@ def test_an_array_is_aligned_is_all_filling_and_ends_at_its_fence(size, alignmen
     heap = new_heap(alignment=alignment)
     block = heap.allocate(size, 0, SITE)
     assert block.ptr % alignment == 0 <= block.end - block.ptr - size < alignment
-    assert content(heap, block) == {0xFF}
+    assert is_all_filling(heap, block)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -61,7 +69,7 @@ def test_random_use_raises_no_alarm_and_then_one_stray_byte_does(seed):
         stream, size = rng.choice(streams), rng.choice([1, 7, 4000, PAGE, 3 * PAGE + 5])
         if block := heap.allocate(size, stream, ("a.py", step)):
             assert block not in live
-            assert content(heap, block) == {0xFF}
+            assert is_all_filling(heap, block)
             lib.double_write(block.ptr, size, 1, stream)
             live[block] = stream
         assert heap.mapped <= 150 * PAGE
@@ -78,10 +86,38 @@ def test_random_use_raises_no_alarm_and_then_one_stray_byte_does(seed):
     )
     if kind == "after free" or rng.random() < 0.5:
         heap.free(block, 0)
-    lib.double_write(block.ptr + offset, 1, 0xFE, 0)
+    lib.double_write(block.ptr + offset, 1, 1, 0)
     churn(heap, rng.choice([0, 200]))
     expected = {"tool": "guard", "kind": f"write {kind}", "size": 4001, "made_at": "guilty.py:3"}
     assert heap.check()["finding"] == expected
+
+
+@pytest.mark.parametrize("width", [2, 4, 8])
+def test_a_copy_of_one_element_too_many_is_seen(width):
+    heap = new_heap()
+    source, target = (heap.allocate(101 * width, 0, ("a.py", line)) for line in (1, 2))
+    ctypes.memmove(target.ptr, source.ptr, 102 * width)
+    assert heap.check()["message"].startswith("write past the end")
+
+
+def test_every_filling_is_nan_in_each_float_type_and_signals_as_a_float64():
+    for data in {filling_for(number).to_bytes(4, "little") * 2 for number in range(4000)}:
+        bfloat16 = [struct.unpack("<f", b"\0\0" + data[at : at + 2])[0] for at in (0, 2)]
+        others = [
+            *struct.unpack("<4e", data),
+            *struct.unpack("<2f", data),
+            *struct.unpack("<d", data),
+        ]
+        assert all(map(math.isnan, bfloat16 + others))
+        assert not data[6] & 0x08
+
+
+def test_a_closed_heap_gives_all_back_and_ignores_a_late_free():
+    heap, before = new_heap(), lib.double_bytes_taken()
+    block = heap.allocate(100, 0, SITE)
+    heap.close()
+    heap.free(block, 0)
+    assert (lib.double_bytes_taken(), heap.check()) == (before, None)
 
 
 def test_a_steady_loop_never_waits_and_stays_small():

@@ -92,3 +92,9 @@ def test_ipc():
 
 def test_a_snapshot():
     assert isinstance(torch.cuda.memory_snapshot(), list)
+
+
+def test_compiled_with_graphs():
+    double = torch.compile(lambda x: x * 2 + 1, mode="reduce-overhead")
+    for _ in range(3):
+        assert (double(torch.ones(1001, device="cuda")) == 3).all()

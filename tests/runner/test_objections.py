@@ -294,3 +294,18 @@ def test_a_retry_runs_the_tests_that_gave_up_because_of_the_failure(project):
     """)
     verdicts = project.run("cpu", "--retries", 1).verdicts
     assert verdicts == {"test_first": "flaky", "test_second": "regression"}
+
+
+@pytest.mark.slow
+def test_a_listed_timeout_does_not_hide_the_crash_of_a_shared_fixture_after_it(project):
+    project.add_test("""
+        @pytest.fixture(scope="module")
+        def shared():
+            yield
+            os.abort()
+        @pytest.mark.timeout(0.05)
+        def test_hangs(shared): time.sleep(3600)
+    """)
+    project.add_broken(test="*::test_hangs", outcome="timeout")
+    run = project.run("cpu", "-n", 0, plugins=["pytest_timeout"])
+    assert (run.outcomes["fixture:shared"], run.code) == ("crashed", 1)

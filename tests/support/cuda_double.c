@@ -334,24 +334,31 @@ typedef struct Work {
     enum { FILL, SCAN, EVENT } kind;
     uint64_t at, other;
     size_t size;
-    int byte;
+    uint32_t word;
 } Work;
 static Work held[1 << 16];
 static unsigned held_count;
 static Stream null_stream;
 
-static void scan(const uint64_t *bounds, uint64_t *flags, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const unsigned char *start = (void *)bounds[2 * i];
-        size_t size = bounds[2 * i + 1] - bounds[2 * i];
-        if (size && may_access(bounds[2 * i], size))
-            flags[i] |= start[0] != 0xFF || memcmp(start, start + 1, size - 1);
+static unsigned char byte_at(uint64_t at, uint32_t word) { return word >> at % 4 * 8; }
+static void scan(const uint64_t *table, uint64_t *flags, size_t count) {
+    for (size_t i = 0; i < count; i++, table += 3) {
+        uint64_t start = table[0], size = table[1] - start;
+        if (!size || !may_access(start, size)) continue;
+        for (uint64_t at = start; at < start + 4 && at < start + size; at++)
+            flags[i] |= *(unsigned char *)at != byte_at(at, table[2]);
+        flags[i] |= size > 4 && memcmp((void *)start, (void *)start + 4, size - 4);
     }
+}
+static void fill(unsigned char *start, size_t size, uint32_t word) {
+    for (size_t i = 0; i < 4 && i < size; i++) start[i] = byte_at((uint64_t)start + i, word);
+    for (size_t done = 4; done < size; done *= 2)
+        memcpy(start + done, start, done < size - done ? done : size - done);
 }
 static void perform(Work work) {
     if (work.kind == EVENT) *(int *)work.at = 0;
     if (work.kind == SCAN) scan((void *)work.at, (void *)work.other, work.size);
-    if (work.kind == FILL && may_access(work.at, work.size)) memset((void *)work.at, work.byte, work.size);
+    if (work.kind == FILL && may_access(work.at, work.size)) fill((void *)work.at, work.size, work.word);
 }
 static int submit(Stream *stream, Work work) {
     if (!current || sticky) return current ? sticky : 201;
@@ -373,7 +380,10 @@ int cuCtxSynchronize(void) {
 }
 int cuStreamSynchronize(Stream *stream) { return sticky; }
 int cuMemsetD8Async(uint64_t start, unsigned char byte, size_t size, Stream *stream) {
-    return submit(stream, (Work){FILL, start, 0, size, byte});
+    return submit(stream, (Work){FILL, start, 0, size, byte * 0x01010101u});
+}
+int cuMemsetD32Async(uint64_t start, uint32_t word, size_t count, Stream *stream) {
+    return start % 4 ? 1 : submit(stream, (Work){FILL, start, 0, 4 * count, word});
 }
 int cuEventCreate(int **is_pending, unsigned flags) { *is_pending = calloc(1, sizeof(int)); return 0; }
 int cuEventRecord(int *is_pending, Stream *stream) {
@@ -406,7 +416,7 @@ void double_write_out_of_bounds(void) { sticky = 700; }
 /* A kernel that writes bytes, and one that reads a byte. They need no current context. */
 void double_write(uint64_t start, size_t size, int byte, Stream *stream) {
     cuCtxPushCurrent_v2(visible[0]);
-    submit(stream, (Work){FILL, start, 0, size, byte});
+    cuMemsetD8Async(start, byte, size, stream);
     cuCtxPopCurrent_v2(NULL);
 }
 int double_read(uint64_t at) { return may_access(at, 1) ? *(unsigned char *)at : -1; }

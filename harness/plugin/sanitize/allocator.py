@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
@@ -30,9 +31,13 @@ BUDGET_VARIABLE = "HARNESS_GUARD_MEMORY"
 class Allocator:
     """The one allocator of a process."""
 
-    def __init__(self, plan: Sanitize, give_up: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: Sanitize, check_now: Callable[[], None], give_up: Callable[[str], None]
+    ) -> None:
         self.plan = plan
-        #: Ends the process, so that the running test is run again without the sanitizer.
+        #: Looks for findings in the middle of a test.
+        self.check_now = check_now
+        #: Ends the process, so that the running test is run again with its library's own pool.
         self.give_up = give_up
         self.guarded = 0
         self.unguarded: Counter[str] = Counter()
@@ -87,11 +92,19 @@ class Allocator:
 
     def free(self, array: Any, gpu: int, stream: int | None) -> None:
         """Take an array back. `stream` is one that follows all work on it, if there is one."""
-        if not self.is_closed:
+        if not self.is_closed and (heap := self.heaps.get(gpu)):
             try:  # noqa: SIM105 - This is several times as quick as `suppress`.
-                self.heaps[gpu].free(array, stream)
+                heap.free(array, stream)
             except CudaError:
                 pass  # The context is lost, which the next check reports.
+
+    def before_reset(self, gpu: int) -> None:
+        """Check a GPU's heap for the last time and drop it, since its context is about to go."""
+        self.check_now()
+        self._devices.pop(gpu, None)
+        if heap := self.heaps.pop(gpu, None):
+            with contextlib.suppress(CudaError):
+                heap.close()
 
     def device(self, gpu: int) -> Device:
         """Return a GPU by its number, creating its context if need be."""

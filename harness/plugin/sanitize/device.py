@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from ctypes import byref, c_int, c_size_t, c_ubyte, c_uint64, c_void_p
+from ctypes import byref, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
 
 from ..gpu.driver import Driver
 
-#: Every byte of the guard's memory that is no array holds this, which is NaN in each float type.
-FILL = 0xFF
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 LEGACY_STREAMS, UNKNOWN_STREAM = (0, 1), -2
 _RELAXED_CAPTURE = 2
@@ -24,9 +22,10 @@ class Device:
         self.call("cuInit", 0)
         self._gpus = driver.devices()
         self.call("cuDevicePrimaryCtxRetain", byref(self._context), number)
-        # Indexing gives a function of our own, whose argument types we may set.
-        self._memset = self.lib["cuMemsetD8Async"]
-        self._memset.argtypes = (c_uint64, c_ubyte, c_size_t, c_void_p)
+        # Indexing gives functions of our own, whose argument types we may set.
+        self._set_words, self._set_bytes = self.lib["cuMemsetD32Async"], self.lib["cuMemsetD8Async"]
+        self._set_words.argtypes = (c_uint64, c_uint, c_size_t, c_void_p)
+        self._set_bytes.argtypes = (c_uint64, c_ubyte, c_size_t, c_void_p)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -78,9 +77,12 @@ class Device:
                 peers += [other] if can.value else []
         return peers
 
-    def fill(self, ptr: int, size: int, stream: int) -> bool:
-        """Have a stream overwrite some memory with `FILL`, and say whether it has accepted that."""
-        return not self._memset(ptr, FILL, size, stream)
+    def fill(self, ptr: int, size: int, word: int, stream: int) -> bool:
+        """Have a stream repeat 4 bytes over aligned memory, and say whether it accepted that."""
+        failed = size >= 4 and self._set_words(ptr, word, size >> 2, stream)
+        for at in range(size & ~3, size):
+            failed = failed or self._set_bytes(ptr + at, word >> 8 * (at & 3) & 0xFF, 1, stream)
+        return not failed
 
     def read(self, ptr: int, size: int) -> bytes:
         """Return a copy of some memory."""

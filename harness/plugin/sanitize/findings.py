@@ -53,7 +53,11 @@ def failure_for(finding: dict[str, Any], raises: str, details: str = "") -> dict
 
 def cannot_sanitize(reason: str) -> dict[str, Any]:
     """Return the failure that has the supervisor run a test again without the sanitizer."""
-    return {"outcome": "crashed", "raises": "CannotSanitize", "message": reason}
+    details = (
+        "The sanitizer can't go on after this. A test would be rerun without it, but an import, a "
+        "shared fixture's teardown or a hook can't be. Leave this out if HARNESS_SANITIZE is set."
+    )
+    return {"outcome": "crashed", "raises": "CannotSanitize", "message": reason, "details": details}
 
 
 def stray_write(array: Array, address: int) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from typing import Any
 
 from ..gpu.driver import CudaError
 from . import findings, scan
-from .device import FILL, OUT_OF_MEMORY, UNKNOWN_STREAM, Device
+from .device import OUT_OF_MEMORY, UNKNOWN_STREAM, Device
 from .findings import Site
 from .pages import Block, Pages
 
@@ -37,8 +37,6 @@ QUARANTINE, BATCH = 32, 32
 _MAX_WAITING = 2**30
 #: An idle block is unmapped after this many checks, unless the heap is small anyway.
 _IDLE_CHECKS, _KEPT_BYTES = 32, 2**29
-#: An array that is not to be fenced has this much filling after it.
-_TAIL = 2**20
 #: In an idle block, only the last array is scanned, with this much before it.
 _MARGIN = 4096
 _MAX_READ = 2**26
@@ -67,7 +65,9 @@ class GuardHeap:
 
     def allocate(self, size: int, stream: int, site: Site, is_fenced: bool = True) -> Block | None:
         """Return a block for an array, or None if the budget has no room for it."""
-        padded = -(-size // self._alignment) * self._alignment + (0 if is_fenced else _TAIL)
+        padded = -(-size // self._alignment) * self._alignment
+        if not is_fenced:
+            padded += self._pages.fence  # Filling takes the place of the unmapped memory.
         span = self._pages.size if padded <= self._pages.size else self._pages.span_for(padded)
         stream_id = self.device.stream_id(stream)
         with self._lock:
@@ -84,6 +84,8 @@ class GuardHeap:
     def free(self, block: Block, stream: int | None) -> None:
         """Take a block back. `stream` is one that follows all work on it, if there is one."""
         device = self.device
+        if block not in self._blocks:
+            return  # It went with a reset of the GPU.
         if stream is None or block.stream_id == UNKNOWN_STREAM:
             self._deferred.append(block)
         elif not device.is_current():
@@ -92,7 +94,7 @@ class GuardHeap:
         elif (
             not device.is_capturing(stream)
             and device.stream_id(stream) == block.stream_id
-            and device.fill(block.ptr, block.size, stream)
+            and device.fill(block.ptr, block.size, block.filling, stream)
         ):
             self._freed[block.stream_id].append(block)
         else:
@@ -109,13 +111,20 @@ class GuardHeap:
                 self._unmap(old, down_to=_KEPT_BYTES)
             return self._failure
 
+    def close(self) -> None:
+        """Unmap every block, since a reset of the GPU would leave them with the process."""
+        with self._lock, self.device.entered():
+            while self._blocks:
+                self._pages.unmap(self._blocks.pop())
+            self.mapped = 0
+
     def unwritten_array(self) -> Block | None:
         """Return a live array, made since the last check, in which a word still holds filling."""
         with self._lock, self.device.entered():
             gone = {*self._idle_blocks(), *self._waiting_blocks()}
             live = [one for one in self._blocks - gone if one.last_used == self._checks]
-            word = bytes([FILL]) * 4
             for block in sorted(live, key=lambda one: (one.site, one.size), reverse=True):
+                word = block.filling.to_bytes(4, "little")
                 if block.size <= _MAX_READ and word in self.device.read(block.ptr, block.size):
                     return block
         return None
@@ -139,8 +148,8 @@ class GuardHeap:
             if len(self._spare_scans) > 1 and not self.device.is_capturing(stream):
                 blocks = [freed.popleft() for _ in range(BATCH)]
                 self._scans.append((self._spare_scans.pop(), blocks))
-                bounds = [address for block in blocks for address in (block.base, block.end)]
-                self._scans[-1][0].start(bounds, _longest(blocks), stream)
+                ranges = [(block.base, block.end, block.filling) for block in blocks]
+                self._scans[-1][0].start(ranges, _longest(blocks), stream)
 
     def _collect_scans(self) -> None:
         """Make the blocks of each scan that has ended idle. This does not wait."""
@@ -180,15 +189,15 @@ class GuardHeap:
             raise
         self._blocks.add(block)
         self.mapped += span
-        self._fill(block.base, span)
+        self._fill(block, block.base, span)
         self.device.call("cuStreamSynchronize", c_void_p(self._stream))
         self._idle[span].append(block)
         return True
 
-    def _fill(self, ptr: int, size: int) -> None:
+    def _fill(self, block: Block, ptr: int, size: int) -> None:
         """Fill memory on the heap's own stream. A failure would later look like a stray write."""
-        if not self.device.fill(ptr, size, self._stream):
-            raise CudaError("a failed cuMemsetD8Async")
+        if not self.device.fill(ptr, size, block.filling, self._stream):
+            raise CudaError("a failed memset")
 
     def _unmap(self, idle: Iterable[Block], down_to: int) -> None:
         """Unmap some idle blocks, the longest unused first, until the heap is small enough."""
@@ -207,19 +216,20 @@ class GuardHeap:
         self.device.call("cuCtxSynchronize")
         self._collect_scans()
         for block in deferred:
-            self._fill(block.ptr, block.size)
+            self._fill(block, block.ptr, block.size)
         freed += deferred
-        bounds = [address for block in freed for address in (block.base, block.end)]
+        ranges = [(block.base, block.end, block.filling) for block in freed]
         scanned = list(self._blocks) if scans_all else freed
         if scans_all:
             idle = self._idle_blocks()
             for block in idle:
-                bounds += (max(block.base, block.ptr - _MARGIN), block.end)
+                ranges.append((max(block.base, block.ptr - _MARGIN), block.end, block.filling))
             for block in self._blocks.difference(freed, idle):
-                bounds += (block.base, block.ptr, block.ptr + block.size, block.end)
+                ranges.append((block.base, block.ptr, block.filling))
+                ranges.append((block.ptr + block.size, block.end, block.filling))
         spare, longest = self._spare_scans[-1], _longest(scanned)
-        for at in range(0, len(bounds), 2 * scan.MAX_RANGES):
-            spare.start(bounds[at : at + 2 * scan.MAX_RANGES], longest, self._stream)
+        for at in range(0, len(ranges), scan.MAX_RANGES):
+            spare.start(ranges[at : at + scan.MAX_RANGES], longest, self._stream)
             self._note(spare.first_changed(), scanned)
         self._make_idle(freed)
 

@@ -3,47 +3,55 @@
 from __future__ import annotations
 
 from ctypes import addressof, byref, c_size_t, c_uint64, c_void_p
-from typing import Any
+from itertools import chain
 
-from .device import FILL, Device
+from .device import Device
 
+#: The start and the end of some memory, and its filling. The end is a multiple of 16.
+Range = tuple[int, int, int]
 #: The most ranges in one scan, and the most scans that can be under way.
 MAX_RANGES, MAX_SCANS = 1024, 24
 _THREADS = 512
 _PORTABLE_AND_MAPPED, _WITHOUT_TIMING, _NON_BLOCKING = 3, 2, 1
-_READ_BYTES = 2**24
-# The table has the start and the end of each range, and after them all a flag for each. Each column
+_READ_BYTES = 2**22
+# The table has the start, the end and the filling of each range, and then a flag for each. A column
 # of the grid reads one range, 16 bytes at a time if its start allows, and sets the flag if any bit
-# is clear. The table is in the host's memory, which is slow, so one thread reads it for all.
+# differs. The table is in the host's memory, which is slow, so one thread reads it for all.
 _KERNEL = b"""
 .version 6.0
 .target sm_50
 .address_size 64
 .visible .entry scan(.param .u64 ranges, .param .u64 flags) {
-    .shared .align 8 .b64 range[2];
+    .shared .align 8 .b64 range[3];
     .reg .pred %p;
-    .reg .b32 %column, %thread, %threads, %row, %rows, %byte;
-    .reg .b64 %table, %at, %end, %index, %step, %low, %high, %all;
+    .reg .b32 %column, %thread, %threads, %row, %rows, %shift;
+    .reg .b64 %table, %at, %end, %index, %step, %low, %high, %filling, %changed;
     mov.u32 %column, %ctaid.x;
     mov.u32 %thread, %tid.x;
     setp.ne.u32 %p, %thread, 0;
     @%p bra LOADED;
     ld.param.u64 %table, [ranges];
-    mad.wide.u32 %table, %column, 16, %table;
-    ld.global.v2.u64 {%at, %end}, [%table];
+    mad.wide.u32 %table, %column, 24, %table;
+    ld.global.u64 %at, [%table];
+    ld.global.u64 %end, [%table+8];
+    ld.global.u64 %filling, [%table+16];
     st.shared.u64 [range], %at;
     st.shared.u64 [range+8], %end;
+    st.shared.u64 [range+16], %filling;
 LOADED:
     bar.sync 0;
     ld.shared.u64 %at, [range];
     ld.shared.u64 %end, [range+8];
+    ld.shared.u64 %filling, [range+16];
+    shl.b64 %high, %filling, 32;
+    or.b64 %filling, %filling, %high;
     mov.u32 %threads, %ntid.x;
     mov.u32 %row, %ctaid.y;
     mov.u32 %rows, %nctaid.y;
     cvt.u64.u32 %index, %thread;
     mad.wide.u32 %index, %row, %threads, %index;
     mul.wide.u32 %step, %rows, %threads;
-    mov.u64 %all, -1;
+    mov.u64 %changed, 0;
     and.b64 %low, %at, 15;
     setp.ne.u64 %p, %low, 0;
     @%p bra BY_BYTES;
@@ -53,8 +61,10 @@ NEXT_WORDS:
     setp.ge.u64 %p, %at, %end;
     @%p bra DONE;
     ld.global.v2.u64 {%low, %high}, [%at];
-    and.b64 %all, %all, %low;
-    and.b64 %all, %all, %high;
+    xor.b64 %low, %low, %filling;
+    xor.b64 %high, %high, %filling;
+    or.b64 %changed, %changed, %low;
+    or.b64 %changed, %changed, %high;
     add.u64 %at, %at, %step;
     bra NEXT_WORDS;
 BY_BYTES:
@@ -62,13 +72,18 @@ BY_BYTES:
 NEXT_BYTE:
     setp.ge.u64 %p, %at, %end;
     @%p bra DONE;
-    ld.global.s8 %byte, [%at];
-    cvt.s64.s32 %low, %byte;
-    and.b64 %all, %all, %low;
+    ld.global.u8 %low, [%at];
+    cvt.u32.u64 %shift, %at;
+    and.b32 %shift, %shift, 3;
+    shl.b32 %shift, %shift, 3;
+    shr.u64 %high, %filling, %shift;
+    xor.b64 %low, %low, %high;
+    and.b64 %low, %low, 255;
+    or.b64 %changed, %changed, %low;
     add.u64 %at, %at, %step;
     bra NEXT_BYTE;
 DONE:
-    setp.eq.u64 %p, %all, -1;
+    setp.eq.u64 %p, %changed, 0;
     @%p ret;
     ld.param.u64 %table, [flags];
     mad.wide.u32 %table, %column, 8, %table;
@@ -84,8 +99,8 @@ class Scan:
 
     def __init__(self, device: Device, function: c_void_p, address: int) -> None:
         self._device, self._function = device, function
-        self._bounds = (c_uint64 * (2 * MAX_RANGES)).from_address(address)
-        self._flags = (c_uint64 * MAX_RANGES).from_address(address + 16 * MAX_RANGES)
+        self._ranges = (c_uint64 * (3 * MAX_RANGES)).from_address(address)
+        self._flags = (c_uint64 * MAX_RANGES).from_address(address + 24 * MAX_RANGES)
         self._flags[:] = [0] * MAX_RANGES
         self._values = (c_uint64 * 2)(address, addressof(self._flags))
         self._arguments = (c_void_p * 2)(addressof(self._values), addressof(self._values) + 8)
@@ -93,10 +108,10 @@ class Scan:
         device.call("cuEventCreate", byref(self._event), _WITHOUT_TIMING)
         self._count = 0
 
-    def start(self, bounds: list[Any], longest: int, stream: int) -> None:
-        """Have a stream check ranges, given as start, end, start, end. Each end is 16-aligned."""
-        self._count = len(bounds) // 2
-        self._bounds[: len(bounds)] = bounds
+    def start(self, ranges: list[Range], longest: int, stream: int) -> None:
+        """Have a stream check some ranges, of which none is longer than `longest`."""
+        self._count = len(ranges)
+        self._ranges[: 3 * len(ranges)] = list(chain.from_iterable(ranges))
         grid = (self._count, min(256, max(8, longest >> 20)), 1)
         launch = (*grid, _THREADS, 1, 1, 0, c_void_p(stream), self._arguments, None)
         self._device.call("cuLaunchKernel", self._function, *launch)
@@ -113,18 +128,19 @@ class Scan:
         if not any(flags):
             return None
         self._flags[: self._count] = [0] * self._count
-        start, end = self._bounds[2 * flags.index(1) :][:2]
+        start, end, filling = self._ranges[3 * flags.index(1) :][:3]
         for at in range(start, end, _READ_BYTES):
             data = self._device.read(at, min(_READ_BYTES, end - at))
-            if rest := data.lstrip(bytes([FILL])):
-                return at + len(data) - len(rest)
+            whole = (filling.to_bytes(4, "little") * (len(data) // 4 + 2))[at % 4 :][: len(data)]
+            if changed := int.from_bytes(data, "little") ^ int.from_bytes(whole, "little"):
+                return at + ((changed & -changed).bit_length() - 1) // 8  # Its lowest bit.
         return int(start)  # What has changed it has also changed it back.
 
 
 def prepare(device: Device) -> tuple[list[Scan], int]:
     """Load the kernel, and return the scans and a stream that waits for no other."""
     module, function, tables, stream = c_void_p(), c_void_p(), c_void_p(), c_void_p()
-    size = 24 * MAX_RANGES
+    size = 32 * MAX_RANGES
     device.call("cuModuleLoadData", byref(module), _KERNEL)
     device.call("cuModuleGetFunction", byref(function), module, b"scan")
     device.call("cuMemHostAlloc", byref(tables), c_size_t(size * MAX_SCANS), _PORTABLE_AND_MAPPED)

@@ -45,6 +45,8 @@ class UnpooledHeap:
 
     def free(self, array: Array, stream: int | None) -> None:
         """Give an array back. The driver first waits for all streams, which spoils any capture."""
+        if array not in self._live:
+            return  # It went with a reset of the GPU.
         with self.device.entered():
             if self.may_be_capturing or self.device.is_capturing(stream or 0):
                 self._deferred.append(array)
@@ -59,6 +61,10 @@ class UnpooledHeap:
         self.may_be_capturing = False
         for _ in range(len(self._deferred)):
             self.free(self._deferred.popleft(), 0)
+
+    def close(self) -> None:
+        """Forget every array, which a reset of the GPU is about to free."""
+        self._live.clear()
 
     def arrays(self) -> list[Array]:
         """Return the live arrays, and then the freed ones with the latest first."""

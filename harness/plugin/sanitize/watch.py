@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -30,10 +32,14 @@ class Sanitizer:
 
     def __init__(self, channel: Channel, plan: Sanitize) -> None:
         self._channel, self._plan = channel, plan
-        self._allocator = Allocator(plan, self._give_up)
+        self._allocator = Allocator(plan, self._check_now, self._give_up)
         self._log: KeptFile | None = None
         self._log_read = self._tallied = 0
         self._warned: set[str] = set()
+        #: The first finding, which each later check returns again.
+        self._found: dict[str, Any] | None = None
+        #: Returns the first failure of the running test, if it has one. The recorder sets this.
+        self.failure_so_far: Callable[[], dict[str, Any] | None] = lambda: None
         if channel.is_wrapped:
             path = channel.folder / f"sanitizer-{channel.pid}"
             self._log = KeptFile(path, os.O_RDONLY | os.O_CREAT)
@@ -49,14 +55,21 @@ class Sanitizer:
             message = f"can't take over the memory of {library.MODULE.partition('.')[0]} ({why})"
             self._channel.send("sanitizer-failed", why=clip(message, MESSAGE_CHARS))
 
-    def _give_up(self, reason: str) -> None:
-        """End the process, so that the running test is run again without the sanitizer.
+    def _check_now(self) -> None:
+        """Look for findings before something destroys the evidence. The next check returns them."""
+        self._found = GpuCheck(self)(may_capture=True)
 
-        A bug that the test has shown so far stands instead. It may even be why we can't go on.
+    def _give_up(self, reason: str) -> None:
+        """End the process, so that the running test is run again with its library's own pool.
+
+        What the test has shown so far stands instead. A fault may even be why we can't go on.
         """
-        if self._channel.is_own_process():
-            found = GpuCheck(self)(may_capture=True)
-            self._channel.quit_over(found or findings.cannot_sanitize(reason))
+        if not self._channel.is_own_process():
+            return
+        self._check_now()
+        failure = self._found or self.failure_so_far() or findings.cannot_sanitize(reason)
+        _save_coverage()
+        self._channel.quit_over(failure, guarded=self._allocator.guarded)
 
     def check(self, cuda_error: str, is_thorough: bool) -> dict[str, Any] | None:
         """Return the failure for a bug that has shown since the last check. The GPU must be idle.
@@ -64,8 +77,10 @@ class Sanitizer:
         `cuda_error` is the context's sticky error, if it has one. Only a thorough check scans the
         guard's memory, which takes a turn on the GPU.
         """
-        if self._log is not None and (failure := self._read_log()):
-            return failure
+        self._found = self._found or self._read_log() or self._check_heaps(cuda_error, is_thorough)
+        return self._found
+
+    def _check_heaps(self, cuda_error: str, is_thorough: bool) -> dict[str, Any] | None:
         if cuda_error == findings.ILLEGAL_ADDRESS and self._plan.tool == "guard":
             finding = {"tool": "guard", "kind": "illegal address"}
             if len(fenced := list(self._allocator.fenced.values())) == 1:
@@ -140,3 +155,11 @@ class Sanitizer:
         longer = settings._replace(timeout=settings.timeout * self._plan.slowdown)
         others = item.config.pluginmanager.subset_hook_caller("pytest_timeout_set_timer", [self])
         return others(item=item, settings=longer)
+
+
+def _save_coverage() -> None:
+    """Write what coverage.py has measured, which a process that quits at once would lose."""
+    with contextlib.suppress(Exception):  # It may not be loaded, or may not be measuring.
+        measuring = sys.modules["coverage"].Coverage.current()
+        measuring.stop()
+        measuring.save()

@@ -1,7 +1,6 @@
 """Tracks what each pytest process is doing, and so who is to blame when it dies."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -12,7 +11,7 @@ from harness.base.errors import Exit
 from harness.base.process import describe_exit
 from harness.model import Failure, Outcome, Problem, Result, Verdict, test_ids
 from harness.runner.launch import protocol
-from harness.runner.launch.protocol import CANNOT_SANITIZE, RawResult
+from harness.runner.launch.protocol import RawResult
 
 #: Starting, importing and exiting get at least this long, however short the tests' limit.
 MIN_LIMIT_OUTSIDE_TESTS = 30.0
@@ -59,8 +58,7 @@ class Activity:
     phase: str = ""
     #: The shared fixtures that are setting up or tearing down, innermost last.
     fixtures: list[protocol.Fixture] = field(default_factory=list)
-    #: The failure that it has said it is quitting over.
-    fatal: Failure | None = None
+    quitting: protocol.Quitting | None = None
     in_debugger: bool = False
     done: protocol.Done | None = None
 
@@ -86,7 +84,7 @@ class Activity:
             case protocol.Collecting():
                 self.collector = event.id
             case protocol.Quitting():
-                self.fatal = event.failure
+                self.quitting = event
             case protocol.Debugger():
                 self.in_debugger = True
             case protocol.Done():
@@ -122,12 +120,9 @@ class Activity:
         )
 
 
-def ends_its_process(failures: Sequence[Failure]) -> bool:
-    """Say whether a result's process has ended with it, as it does after any finding."""
-    # Only a failure that was raised has classes. Its finding is a later explanation.
-    return any(
-        one.outcome.ends_process or (one.finding and not one.classes) for one in failures[:1]
-    )
+def is_finding(failure: Failure) -> bool:
+    """Say whether a failure is a finding, which ends its process, and was not merely explained."""
+    return failure.finding is not None and not failure.classes  # Only an exception has classes.
 
 
 def blame(activity: Activity, death: Death) -> list[Result]:
@@ -140,7 +135,8 @@ def blame(activity: Activity, death: Death) -> list[Result]:
     fixture = activity.fixtures[-1] if activity.fixtures else None
     if fixture and fixture.phase == "teardown":
         finished = [activity.to_result(fixture.result)] if fixture.result else []
-        if fixture.result and ends_its_process(fixture.result.failures):
+        before = fixture.result.failures[:1] if fixture.result else ()
+        if any(one.outcome == Outcome.CRASHED or is_finding(one) for one in before):
             return finished  # The fixture only fell over the sticky error that the test had left.
         return [*finished, _result_of_death(activity, death, fixture.id, "teardown", fixture.id)]
     if activity.test:
@@ -153,12 +149,12 @@ def blame(activity: Activity, death: Death) -> list[Result]:
 
 def blame_idle_process(activity: Activity, death: Death, is_controller: bool) -> Problem | None:
     """Return the run's problem for a process that ended while idle, or None if it ended well."""
-    if activity.fatal and activity.has_collected:
+    if activity.quitting and activity.quitting.is_charged:
         return None  # It quit over a sticky error or a finding, and the guilty test has its result.
-    if activity.fatal:
-        fatal = activity.fatal
-        message = f"a pytest process quit before any test, over this: {fatal.message}"
-        return Problem(message, Exit.CODE, _LOOK_AT_PLUGINS, fatal.details)
+    if activity.quitting:
+        failure = activity.quitting.failure
+        message = f"a pytest process quit outside any test: {failure.raises}: {failure.message}"
+        return Problem(message, Exit.CODE, _LOOK_AT_PLUGINS, failure.details)
     if activity.done and death.overran is None and death.code in (0, None, activity.done.status):
         return None
     if activity.done:
@@ -251,21 +247,27 @@ def _result_of_death(
     else:
         message = f"the test {what}" + ("" if phase == "call" else f" in {phase}")
     failure = Failure(outcome, raises, (), message, _own_frames(death.stacks), phase, fixture)
-    if activity.fatal and (activity.fatal.finding or activity.fatal.raises == CANNOT_SANITIZE):
-        failure = replace(activity.fatal, phase=phase, where=fixture)
+    quitting = activity.quitting
+    if quitting and not _is_plain_sticky_error(quitting.failure):
+        failure = replace(quitting.failure, phase=phase, where=fixture)
     began = activity.test_since if activity.test and name == activity.test.id else activity.since
     raw = RawResult(
         name, failure.outcome, round(death.at - began, 3), (failure,), output=death.output
     )
-    return replace(activity.to_result(raw), started=round(began, 3))
+    guarded = quitting.guarded if quitting else 0
+    return replace(activity.to_result(raw), started=round(began, 3), guarded=guarded)
+
+
+def _is_plain_sticky_error(failure: Failure) -> bool:
+    return not failure.finding and failure.raises.startswith("CUDA_ERROR")
 
 
 def _cause(activity: Activity, death: Death) -> tuple[Outcome, str, str]:
     """Return the outcome of a death, its `raises`, and the words that say what happened."""
     plugin_limit = activity.test and (activity.test.plugin_timeout or 0) * activity.slowdown
-    if activity.fatal:
-        what = f"left the GPU in a sticky error ({activity.fatal.raises})"
-        return Outcome.CRASHED, activity.fatal.raises, what
+    if activity.quitting:
+        error = activity.quitting.failure.raises
+        return Outcome.CRASHED, error, f"left the GPU in a sticky error ({error})"
     if death.overran is not None:
         return Outcome.TIMEOUT, "", f"hung for more than {death.overran:g} s"
     if (

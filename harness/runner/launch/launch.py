@@ -42,6 +42,7 @@ _OF_THE_SESSION = (
 _OF_ANY_PROCESS = (
     protocol.Warned,
     protocol.TestsOver,
+    protocol.Quitting,
     protocol.SanitizerFailed,
     protocol.SanitizerWarning,
 )
@@ -168,7 +169,7 @@ class Launch:
 
     def poll(self) -> Iterator[Report]:
         """Yield what has happened since the last call, and set `is_over` when pytest has ended."""
-        self._wrappers.end_orphans()
+        self._wrappers.end_orphans(self.command.clock())
         code = self._main.poll()
         # Look for deaths before reading, so that all that a dead process wrote is sure to be read.
         dead = [

@@ -80,6 +80,17 @@ def kill_leftovers(
     return [found[child] for child in survivors]
 
 
+def kill_tree(pid: int) -> None:
+    """Kill one of a launch's processes, and all that descend from it."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        top = psutil.Process(pid)
+        for process in [*top.children(recursive=True), top]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
 def _alive_after(children: Collection["Process"], seconds: float) -> list["Process"]:
     """Wait up to `seconds` for the processes to end, and return those that have not."""
     deadline = time.monotonic() + seconds

@@ -212,6 +212,10 @@ class Quitting(Event, frozen=True):
     """The process is about to quit over this failure, such as a sticky error or a finding."""
 
     failure: Failure
+    #: The result that it has just sent has this failure already.
+    is_charged: bool = False
+    #: The allocations that a sanitizer has guarded since the last result.
+    guarded: int = 0
 
 
 class SanitizerFailed(Event, frozen=True):

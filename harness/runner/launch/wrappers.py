@@ -6,6 +6,7 @@ around the target writes down its exit status.
 """
 
 import contextlib
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +20,8 @@ _OUTER = (
 _INNER = '"$@"; status=$?; echo $status >"$0/status-$HARNESS_WRAPPER"; exit $status'
 #: A shell gives the death by a signal as this plus the signal's number.
 _SIGNAL_BASE = 128
+#: compute-sanitizer gets this long to exit after its target.
+_GRACE_SECONDS = 3.0
 
 
 def command(program: Sequence[str], folder: Path) -> list[str]:
@@ -32,13 +35,16 @@ class Wrappers:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._real: dict[int, int] = {}
-        self._running: set[int] = set()
+        #: The outer id of each real process that is still running, by its own.
+        self._running: dict[int, int] = {}
+        #: When the real process was seen to have ended, by the outer id.
+        self._ended: dict[int, float] = {}
 
     def add(self, pid: int, real_pid: int) -> None:
         """Note the two ids of a process that has started. They are equal if nothing wraps it."""
         if pid != real_pid:
             self._real[pid] = real_pid
-            self._running.add(real_pid)
+            self._running[real_pid] = pid
 
     def real_pid(self, pid: int) -> int:
         """Return the id of the pytest process itself."""
@@ -48,14 +54,19 @@ class Wrappers:
         """Return the exit status of the pytest process itself, given that of the outer one."""
         with contextlib.suppress(OSError, ValueError):
             status = int((self._folder / f"status-{pid}").read_text())
-            return _SIGNAL_BASE - status if status > _SIGNAL_BASE else status
+            return _SIGNAL_BASE - status if 0 < status - _SIGNAL_BASE < signal.NSIG else status
         return code
 
-    def end_orphans(self) -> None:
-        """Kill the children of each process that has ended, since compute-sanitizer awaits them."""
+    def end_orphans(self, now: float) -> None:
+        """End what outlives a real process: its children, and the program that awaits them."""
         for real_pid in [pid for pid in self._running if not leftovers.is_alive(pid)]:
-            self._running.remove(real_pid)
+            self._ended[self._running.pop(real_pid)] = now
             kill_group(real_pid)
+        for pid, since in list(self._ended.items()):
+            if not leftovers.is_alive(pid):
+                del self._ended[pid]
+            elif now - since > _GRACE_SECONDS:
+                leftovers.kill_tree(pid)  # A child has left the group, as a daemon does.
 
     def kill(self, pid: int) -> None:
         """Kill a process with its group, whether or not it is wrapped."""

@@ -14,6 +14,7 @@ from harness.base.errors import MachineError
 from harness.base.text import count
 from harness.ledger.causes import group_by_cause
 from harness.model import Finding, Outcome, Result, Sanitizer
+from harness.runner.launch.blame import is_finding
 from harness.runner.launch.protocol import Sanitize
 from harness.runner.reruns import Reruns
 from harness.runner.sanitize.tools import Toolbox
@@ -26,6 +27,7 @@ _SEARCH_SECONDS = 60.0
 _MAX_HALVINGS = 12
 #: No array's number leaves this remainder.
 _NO_FENCE = (1, 1)
+_PAGE = 2**21
 
 
 class Explainer:
@@ -116,7 +118,9 @@ class Explainer:
         for test, result in unfenced.items():
             if _finding_of(result):
                 self._adopt(result)
-            elif clock() < deadline and (found := find_read(self._fenced_run(test))):
+            elif result.unguarded or clock() > deadline:
+                continue  # A write to an array that went unguarded would be taken for a read.
+            elif found := find_read(self._fenced_run(test)):
                 self._update(test, found, "")
 
     def _fenced_run(self, test: str) -> Callable[[tuple[int, int]], Finding | None]:
@@ -137,8 +141,12 @@ class Explainer:
         result = self._tracker.results[test]
         failure, *others = result.failures
         finding = replace(finding, tool=Sanitizer(self._settings.tool))
-        if failure.finding and finding.size is None:
-            finding = replace(finding, size=failure.finding.size, made_at=failure.finding.made_at)
+        own = failure.finding
+        if own and own.size is not None and is_finding(failure):
+            # memcheck stops at the first fault, which may be a read before the guard's write.
+            finding = replace(finding, kind=own.kind, size=own.size, made_at=own.made_at)
+        elif own and finding.size is None:
+            finding = replace(finding, size=own.size, made_at=own.made_at)
         details = "\n\n".join(filter(None, [failure.details, report]))
         failure = replace(failure, finding=finding, details=details)
         self._tracker.amend(replace(result, failures=(failure, *others)))
@@ -154,8 +162,11 @@ def find_read(run: Callable[[tuple[int, int]], Finding | None]) -> Finding | Non
     for _ in range(_MAX_HALVINGS):
         finding = run((every, first))
         if finding and finding.size is not None:
-            is_fault = finding.kind == "illegal address"
-            return replace(finding, kind="read past the end") if is_fault else finding
+            if finding.kind != "illegal address":
+                return finding
+            # An array that fills its pages has a fence right before it too.
+            side = "past the end" if finding.size % _PAGE else "outside the array"
+            return replace(finding, kind=f"read {side}")
         if not finding:
             first += every // 2
         every *= 2

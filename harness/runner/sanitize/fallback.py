@@ -18,7 +18,7 @@ _MAY_NEED_ALIGNMENT = re.compile(
 )
 #: A test asserts that an address or a size is rounded as a pool would have it.
 _ASKS_FOR_ROUNDING = re.compile(r"assert \(\d+ % (32|64|128|256|512)\) == 0")
-_NEEDS_TORCHS_OWN = re.compile(r"Allocator does not (?:yet )?support (\w+)")
+_NEEDS_TORCHS_OWN = re.compile(r"(?:Allocator|pluggable) does not (?:yet )?support (\w+)")
 
 
 class Fallback(NamedTuple):
@@ -26,28 +26,37 @@ class Fallback(NamedTuple):
 
     settings: Sanitize
     note: str
+    #: Only the wording of the failure calls for it. So the test must first fail again alone, or a
+    #: failure that comes by chance or through another test would be cleared.
+    is_guess: bool = False
 
 
 def fallback_for(result: Result, settings: Sanitize | None) -> Fallback | None:
     """Return how to rerun a test that failed under these settings, or None if its result stands."""
-    if settings is None or not settings.tool:
+    if settings is None or settings.reason:
         return None
     for failure in result.failures:
         if failure.raises == CANNOT_SANITIZE:
-            return unsanitized(failure.message)
+            return with_own_pools(settings, failure.message)
         if lacking := _NEEDS_TORCHS_OWN.search(failure.message):
-            return unsanitized(f"PyTorch's {lacking[1]}")
+            return with_own_pools(settings, f"PyTorch's {lacking[1]}")
     said = "\n".join(f"{one.raises} {one.message}" for one in result.failures if not one.finding)
-    asks_for_rounding = _ASKS_FOR_ROUNDING.search(said)
+    rounding = _ASKS_FOR_ROUNDING.search(said)
     can_align = settings.tool == Sanitizer.GUARD and settings.alignment < _POOL_ALIGNMENT
-    if can_align and (asks_for_rounding or _MAY_NEED_ALIGNMENT.search(said)):
+    if can_align and (rounding or _MAY_NEED_ALIGNMENT.search(said)):
         note = f"It was rerun with its arrays aligned to {_POOL_ALIGNMENT} bytes, as a pool's are."
-        return Fallback(replace(settings, alignment=_POOL_ALIGNMENT), note)
-    return unsanitized("its check of the pool's rounding") if asks_for_rounding else None
+        return Fallback(replace(settings, alignment=_POOL_ALIGNMENT), note, is_guess=True)
+    if rounding and int(rounding[1]) == _POOL_ALIGNMENT:  # It is about a size, then.
+        return with_own_pools(settings, "its check of the pool's rounding")._replace(is_guess=True)
+    return None
 
 
-def unsanitized(reason: str) -> Fallback:
-    """Return the fallback in which a test's allocations are only counted, under this reason."""
-    return Fallback(
-        Sanitize("", reason), f"It was rerun without the sanitizer, because of {reason}."
-    )
+def with_own_pools(settings: Sanitize, reason: str) -> Fallback:
+    """Return the fallback in which the libraries keep their pools, and allocations are counted.
+
+    That is the end of the guard. compute-sanitizer goes on, and sees what the pools don't hide.
+    """
+    how = f"under {settings.tool} with pools on" if settings.wrapper else "without the sanitizer"
+    tool = settings.tool if settings.wrapper else ""
+    note = f"It was rerun {how}, because of {reason}."
+    return Fallback(replace(settings, tool=tool, reason=reason), note)

@@ -37,10 +37,10 @@ def variables_for(settings: Sanitize | None) -> dict[str, str]:
     """Return the variables that a launch needs for these settings."""
     if settings is None or not settings.tool:
         return {}
-    return {
-        "HARNESS_SANITIZE": settings.tool,
-        **(_POOLS_OFF | _SOURCES_KEPT if settings.wrapper else {}),
-    }
+    variables = {"HARNESS_SANITIZE": settings.tool}
+    if settings.wrapper:
+        variables |= _SOURCES_KEPT | ({} if settings.reason else _POOLS_OFF)
+    return variables
 
 
 class Toolbox:

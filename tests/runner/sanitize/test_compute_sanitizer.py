@@ -128,3 +128,32 @@ def test_the_guards_guess_at_unwritten_memory_stands_only_if_initcheck_confirms_
     assert (read["finding"]["kind"], read["finding"]["size"]) == ("use of unwritten memory", 16)
     assert "finding" not in held
     assert all(test["only_sanitized"] for test in run.tests.values())
+
+
+def test_a_race_is_found_before_and_after_a_fallback(project):
+    project.add_test(f"""
+        import cupy
+        def race():
+            if os.getenv("DOUBLE_TOOL"): cupy.report({recorded_log("race")!r})
+        @pytest.fixture
+        def ipc_at_the_end():
+            yield
+            cupy.cuda.runtime.ipcGetMemHandle(0)
+        def test_before(ipc_at_the_end):
+            if os.getenv("PYTORCH_NO_CUDA_MEMORY_CACHING"): race()
+        def test_after(): cupy.cuda.runtime.ipcGetMemHandle(0); race()
+    """)
+    project.add_broken(test="tests", raises="Race")
+    run = project.run("gpu", "--sanitize", "racecheck", "-n", 0)
+    assert run.verdicts == {"test_before": "broken", "test_after": "broken"}
+
+
+def test_a_daemon_that_a_test_leaves_does_not_keep_the_program_waiting(project):
+    project.add_test("""
+        import cupy, subprocess
+        def test_it():
+            cupy.ones(1)
+            subprocess.Popen(["sleep", "3600"], start_new_session=True)
+    """)
+    run = project.run("gpu", "--sanitize", "memcheck", "-n", 0, "--timeout", 0)
+    assert (run.verdicts, run.code) == ({"test_it": "pass"}, 0)

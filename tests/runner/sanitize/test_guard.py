@@ -193,15 +193,75 @@ def test_a_cpu_suite_and_a_bad_budget_are_refused(project):
     assert (run.code, "only a GPU suite can be sanitized" in run.output) == (2, True)
 
 
-def test_a_fallback_does_not_hide_the_bug_that_came_before_it(project):
+def test_a_fallback_clears_no_failure_that_is_not_the_sanitizers_doing(project):
     project.add_test("""
         import cupy
+        def ipc(): cupy.cuda.runtime.ipcGetMemHandle(0)
+        @pytest.fixture
+        def ipc_at_the_end():
+            yield
+            ipc()
         @pytest.mark.parametrize("offset", [-1, 64])
-        def test_ipc(offset):
+        def test_stray_write(offset):
             x = cupy.ones(64)
             cupy.write(x.data.ptr + offset)
-            cupy.cuda.runtime.ipcGetMemHandle(x.data.ptr)
+            ipc()
+        def test_unwritten(ipc_at_the_end):
+            assert cupy.empty(8)[1] < 2
+        @pytest.mark.dependency()
+        def test_first(): ipc()
+        @pytest.mark.dependency(depends=["test_first"])
+        def test_second(): assert False
+        state = []
+        def test_polluter(): state.append(1)
+        def test_polluted(): assert not state, "wrong alignment score"
+    """)
+    project.add_broken(test="tests", when={"sanitize": "guard"}, flaky=True)
+    run = project.run("gpu", "--sanitize", "guard", "-n", "0", plugins=["pytest_dependency"])
+    assert run.outcomes == {
+        "test_stray_write[-1]": "failed",
+        "test_stray_write[64]": "crashed",
+        "test_unwritten": "failed",
+        "test_first": "passed",
+        "test_second": "failed",
+        "test_polluter": "passed",
+        "test_polluted": "failed",
+    }
+
+
+def test_a_fallback_keeps_the_coverage_and_one_that_is_impossible_is_a_problem(project):
+    project.write("lib.py", "def before():\n    pass\ndef during():\n    pass\n")
+    project.add_test("""
+        import cupy, lib
+        def test_before(): cupy.ones(1); lib.before()
+        def test_ipc(): cupy.cuda.runtime.ipcGetMemHandle(0); lib.during()
+    """)
+    flags = ("--sanitize", "guard", "-n", "0", "--cov=lib", "--cov-fail-under=100")
+    run = project.run("gpu", *flags, plugins=["pytest_cov.plugin"])
+    assert run.code == 0, run.output
+    hook = "def pytest_sessionfinish(): import cupy; cupy.cuda.runtime.ipcGetMemHandle(0)"
+    project.write("conftest.py", hook)
+    run = project.run("gpu", *flags[:4], "-k", "before")
+    assert (run.code, "quit outside any test: CannotSanitize: IPC" in run.output) == (1, True)
+
+
+def test_an_xfail_mark_does_not_cover_the_finding_of_a_shared_fixture(project):
+    project.add_test("""
+        import cupy
+        @pytest.fixture(scope="module")
+        def shared(): cupy.write(cupy.ones(64).data.ptr - 1)
+        @pytest.mark.xfail
+        @pytest.mark.parametrize("i", range(4))
+        def test_n(shared, i): assert False
     """)
     project.add_broken(test="tests", when={"sanitize": "guard"})
     run = project.run("gpu", "--sanitize", "guard", "-n", "0")
-    assert run.outcomes == {"test_ipc[-1]": "failed", "test_ipc[64]": "crashed"}
+    failures = [failure for test in run.tests.values() for failure in test["failures"]]
+    assert [(one["raises"], one.get("xfail")) for one in failures] == [("OutOfBounds", None)] * 4
+
+
+def test_failed_does_not_clear_a_finding_by_a_run_that_guarded_nothing(project):
+    project.add_test("import cupy\ndef test_it(): cupy.write(cupy.ones(64).data.ptr - 1)")
+    assert project.run("gpu", "--sanitize", "guard", "-n", "0").code == 1
+    run = project.run("gpu", "--sanitize", "guard", "--failed", env={"HARNESS_GUARD_MEMORY": 0})
+    assert (run.code, "unguarded because of: past the budget" in run.output) == (2, True)

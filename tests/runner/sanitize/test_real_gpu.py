@@ -162,3 +162,19 @@ def test_a_crash_and_a_hang_under_compute_sanitizer_are_named_as_without_it(proj
     assert run.outcomes == expected, run.output
     assert run.tests["test_crash"]["failures"][0]["raises"] == "SIGSEGV"
     assert not [line for line in run.report["warnings"] if "left a process" in line]
+
+
+def test_an_overrun_that_only_passes_the_filling_on_is_found(project):
+    project.add_test('''
+        import cupy
+        @pytest.mark.parametrize("dtype", ["float", "double"])
+        @pytest.mark.parametrize("body", ["y[i] = x[i]", "y[i] = 2 * x[i]", "atomicAdd(y + i, 1)"])
+        def test_n(dtype, body):
+            x, y = (cupy.ones(101, dtype[0]) for _ in "xy")
+            source = f"""extern "C" __global__ void k({dtype}* x, {dtype}* y) {{
+                int i = threadIdx.x; {body}; }}"""
+            cupy.RawKernel(source, "k")((1,), (102,), (x, y))
+    ''')
+    project.add_broken(test="tests", when={"sanitize": "guard"}, raises="OutOfBounds")
+    run = project.run("gpu", "--sanitize", "guard", "-n", 3)
+    assert list(run.verdicts.values()) == ["broken"] * 6, run.output

@@ -63,7 +63,7 @@ def connect(cupy: Any, allocator: Allocator) -> None:
     set_allocator(cuda.get_allocator())
     cuda.set_allocator = memory.set_allocator = set_allocator
     memory._set_thread_local_allocator = lambda given: for_thread(given and stand_in(given))
-    if allocator.plan.tool:
+    if not allocator.plan.reason:
         cuda.runtime.ipcGetMemHandle = lambda *_: allocator.give_up("IPC")
     if allocator.plan.wrapper:
         _add_line_information(cuda.compiler)

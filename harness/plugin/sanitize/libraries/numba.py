@@ -18,6 +18,7 @@ def connect(driver: Any, allocator: Allocator) -> None:
         driver.Context.memalloc,
         driver.Context.create_external_stream,
     )
+    own_reset = driver.Device.reset
     # Numba's streams all block the default one, so that follows all work on an array. A stream of
     # another library may not.
     follows_all: int | None = 0
@@ -44,11 +45,15 @@ def connect(driver: Any, allocator: Allocator) -> None:
             pointer = driver.binding.CUdeviceptr(array.ptr)
         return driver.MemoryPointer(weakref.proxy(context), pointer, bytesize, finalizer=free)
 
+    def reset(device: Any) -> None:
+        allocator.before_reset(int(device.id))
+        own_reset(device)
+
     driver.Context.memalloc = memalloc
     driver.Context.create_external_stream = create_external_stream
-    if allocator.plan.tool:
+    if not allocator.plan.reason:
         driver.Context.get_ipc_handle = lambda *_: allocator.give_up("IPC")
-        driver.Device.reset = lambda _: allocator.give_up("a reset of the GPU")
+        driver.Device.reset = reset
     if allocator.plan.wrapper:
         after_import("numba.cuda.dispatcher", _add_line_information)
 

@@ -41,7 +41,7 @@ def connect(torch: Any, allocator: Allocator) -> None:
     """Swap PyTorch's allocator for ours, which is possible only before its first use of the GPU."""
     if not hasattr(torch._C, "_cuda_getDeviceCount"):
         return  # This build has no CUDA.
-    if not allocator.plan.tool:
+    if allocator.plan.reason:
         allocator.tallies.append(_tally_of(torch))
         return
     memory, native = _Memory(torch, allocator), torch._C
