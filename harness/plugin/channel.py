@@ -38,6 +38,8 @@ class Sanitize:
     reason: str
     #: The command that starts a process under compute-sanitizer.
     wrapper: list[str]
+    #: The bytes that memcheck leaves free after each allocation.
+    padding: int
     #: Each time limit is this many times as long.
     slowdown: float
     #: The guard's arrays start at a multiple of this.

@@ -33,16 +33,15 @@ def test_innocent_view_outlives_its_array():
     assert list(view.copy_to_host()) == [10, 11, 12]
 
 
-def test_innocent_reset():
-    filled(0, N)
-    cuda.close()
-    assert list(cuda.to_device(np.arange(3)).copy_to_host()) == [0, 1, 2]
-    fill.overloads.clear()  # Its code went with the context.
-
-
 def test_guilty_writes_one_past_the_end():
     assert (filled(0, N + 1) == 2).all()
 
 
 def test_innocent_ipc():
     assert cuda.to_device(np.arange(N)).get_ipc_handle()
+
+
+def test_guilty_writes_into_the_padding_and_resets_the_gpu():
+    x = cuda.device_array(N + 1, "float32")
+    fill[4, 256](x, 0, N + 2)
+    cuda.close()

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 from . import findings
 from .findings import Array
 
-#: The bytes that the supervisor has compute-sanitizer leave free after each allocation.
-PADDING = 512
 _PREFIX = "========="
 _HARMLESS = re.compile(
     r"COMPUTE-SANITIZER$|\w+ SUMMARY:|Target application returned|Error: process didn't terminate"
@@ -36,12 +34,16 @@ class Reading(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def read(text: str, tool: str, arrays: Sequence[Array]) -> Reading:
-    """Read new lines of the log. `arrays` are the live ones, and then the latest freed ones."""
+def read(text: str, tool: str, arrays: Sequence[Array], padding: int) -> Reading:
+    """Read new lines of the log.
+
+    `arrays` are the live ones, and then the latest freed ones. memcheck has left `padding` bytes
+    free after each.
+    """
     faults, warnings = [], []
     for report in _reports(text):
         title = report.partition("\n")[0]
-        if failure := _failure(report, tool, arrays):
+        if failure := _failure(report, tool, arrays, padding):
             return Reading(failure)
         if title.startswith("Warning"):
             warnings.append(title)
@@ -56,13 +58,17 @@ def _reports(text: str) -> list[str]:
     return [report.strip() for report in re.split(r"\n(?=\S)", "\n".join(lines)) if report.strip()]
 
 
-def _failure(report: str, tool: str, arrays: Sequence[Array]) -> dict[str, Any] | None:
+def _failure(
+    report: str, tool: str, arrays: Sequence[Array], padding: int
+) -> dict[str, Any] | None:
     """Return the failure for a report, or None if it is about no bug in the tests."""
     title = report.partition("\n")[0]
     finding = {"tool": tool, **_kernel_facts(report)}
     address = int(found[1], 16) if (found := _ADDRESS.search(report)) else None
     if access := re.match(r"Invalid __(\w+)__ (\w+)", title):
-        kind, raises, array = _invalid_access(access[1], access[2], report, address, arrays)
+        kind, raises, array = _invalid_access(
+            access[1], access[2], report, address, arrays, padding
+        )
     elif re.search(r"Uninitialized (__\w+__ memory|access)", report):
         kind, raises, array = findings.UNWRITTEN, "UninitializedRead", _holding(address, arrays)
     elif re.search(r"hazard detected|Race reported", title):
@@ -94,7 +100,7 @@ def _kernel_facts(report: str) -> dict[str, str]:
 
 
 def _invalid_access(
-    space: str, verb: str, report: str, address: int | None, arrays: Sequence[Array]
+    space: str, verb: str, report: str, address: int | None, arrays: Sequence[Array], padding: int
 ) -> tuple[str, str, Array | None]:
     """Return the kind, the `raises` and the array of an access that memcheck has stopped."""
     if "is misaligned" in report:
@@ -109,7 +115,7 @@ def _invalid_access(
         if distance < 0:
             address = ptr + size  # The access begins in the array, and is too wide for it.
     # Within the padding, no other array can have been. Beyond it, a freed one is the likelier.
-    if distance >= PADDING and (freed := _holding(address, arrays)):
+    if distance >= padding and (freed := _holding(address, arrays)):
         array = freed
     elif array is None or distance > max(array.size, 2**20):
         return f"{verb} at an illegal address", findings.ILLEGAL_ADDRESS, None

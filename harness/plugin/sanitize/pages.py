@@ -48,7 +48,8 @@ def filling_for(number: int) -> int:
     """Return the filling of a block: 4 bytes that read as NaN in every float type.
 
     Each block has its own, since a kernel that copies one element too many would otherwise write
-    the very bytes that were there. As a float64 it is a signalling NaN, which arithmetic changes.
+    the very bytes that were there. As a float64 it is a signalling NaN, which a kernel's arithmetic
+    changes.
     """
     low = 0x7F81 + number % 127 | (number % 2) << 15
     high = 0x7FF0 + number % 7 | (number // 2 % 2) << 15

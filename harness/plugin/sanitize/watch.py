@@ -105,7 +105,9 @@ class Sanitizer:
         self._log_read += len(data)
         heaps = [heap for heap in self._allocator.heaps.values() if isinstance(heap, UnpooledHeap)]
         arrays = [array for heap in heaps for array in heap.arrays()]
-        reading = log.read(data.decode(errors="replace"), self._plan.tool, arrays)
+        reading = log.read(
+            data.decode(errors="replace"), self._plan.tool, arrays, self._plan.padding
+        )
         for warning in reading.warnings:
             self._warn(f"compute-sanitizer says: {warning}")
         if reading.fault:

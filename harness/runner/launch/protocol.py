@@ -28,6 +28,7 @@ class Sanitize(Struct, frozen=True):
     tool: str
     reason: str = ""
     wrapper: tuple[str, ...] = ()
+    padding: int = 0
     slowdown: float = 1
     alignment: int = 16
     fence: tuple[int, int] | None = None

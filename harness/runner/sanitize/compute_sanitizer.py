@@ -19,8 +19,9 @@ PROGRAM = "compute-sanitizer"
 VARIABLE = "HARNESS_COMPUTE_SANITIZER"
 #: Where NVIDIA's wheels put it: the newer ones for CUDA 13, the older ones, and those for CUDA 12.
 _IN_WHEELS = ("cu13/compute-sanitizer", "cu13/bin", "cuda_sanitizer_api/bin")
-#: The bytes left free after each allocation. The plugin's `log.py` counts on the same number.
-PADDING = 512
+#: The bytes that memcheck leaves free after each allocation. It reports a stray access by the
+#: nearest allocation, which is the right one only for an overrun of less than half of this.
+PADDING = 65536
 _FLAGS = (
     *("--target-processes", "all"),
     *("--require-cuda-init", "no"),

@@ -57,7 +57,9 @@ class Toolbox:
         if not tool.needs_compute_sanitizer:
             return Sanitize(tool) if tool is Sanitizer.GUARD else None
         wrapper = compute_sanitizer.command(self.program(wait), tool)
-        return Sanitize(tool, wrapper=tuple(wrapper), slowdown=SLOWDOWN)
+        return Sanitize(
+            tool, wrapper=tuple(wrapper), padding=compute_sanitizer.PADDING, slowdown=SLOWDOWN
+        )
 
     def program(self, wait: Callable[[], None]) -> Path:
         """Return a compute-sanitizer that works on this machine, or raise a `MachineError`."""

@@ -4,14 +4,14 @@ import pytest
 
 from harness.plugin.sanitize import log
 from harness.plugin.sanitize.findings import Array
-from harness.runner.sanitize.compute_sanitizer import PADDING
 from tests.support.cuda import recorded_log
 
+RECORDED_PADDING = 512
 ILLEGAL = "CUDA_ERROR_ILLEGAL_ADDRESS"
 
 
 def read(name, *arrays):
-    return log.read(recorded_log(name), "memcheck", arrays)
+    return log.read(recorded_log(name), "memcheck", arrays, RECORDED_PADDING)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,6 @@ def test_an_array_that_was_once_where_the_padding_is_does_not_make_an_overrun_a_
     live, old = Array(0x7FA50A800000, 4000, ("a.py", 1)), Array(0x7FA50A800000, 8000, ("b.py", 2))
     finding = read("overrun", live, old).failure["finding"]
     assert (finding["kind"], finding["made_at"]) == ("write past the end", "a.py:1")
-    assert log.PADDING == PADDING
 
 
 def test_a_clean_log_says_nothing():
@@ -65,4 +64,4 @@ def test_a_clean_log_says_nothing():
 def test_a_line_that_is_not_understood_is_a_fault_of_the_tool_and_never_silence():
     text = "========= Warning: no lines\n========= Internal Sanitizer Error: out of memory\n"
     expected = log.Reading(None, "Internal Sanitizer Error: out of memory", ("Warning: no lines",))
-    assert log.read(text, "memcheck", []) == expected
+    assert log.read(text, "memcheck", [], RECORDED_PADDING) == expected

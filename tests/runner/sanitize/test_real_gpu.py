@@ -99,7 +99,10 @@ def test_all_finds_every_silent_bug_with_its_kernel_line_and_thread(project, wor
 def test_the_guard_finds_an_overrun_under_numba(project):
     add_cases(project, "silent_numba")
     run = project.run("gpu", "--sanitize", "guard", "-n", 0)
-    assert kinds(run) == {"writes_one_past_the_end": ("write past the end", 4000)}, run.output
+    assert kinds(run) == {
+        "writes_one_past_the_end": ("write past the end", 4000),
+        "writes_into_the_padding_and_resets_the_gpu": ("write past the end", 4004),
+    }, run.output
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
@@ -177,4 +180,19 @@ def test_an_overrun_that_only_passes_the_filling_on_is_found(project):
     ''')
     project.add_broken(test="tests", when={"sanitize": "guard"}, raises="OutOfBounds")
     run = project.run("gpu", "--sanitize", "guard", "-n", 3)
-    assert list(run.verdicts.values()) == ["broken"] * 6, run.output
+    # An atomic addition leaves a float64 NaN exactly as it was, which the manual lists as a limit.
+    unseen = [name for name, verdict in run.verdicts.items() if verdict != "broken"]
+    assert (unseen, len(run.tests)) == (["test_n[atomicAdd(y + i, 1)-double]"], 6), run.output
+
+
+@needs_program
+def test_an_overrun_by_a_whole_block_of_threads_is_traced_to_its_own_array(project):
+    project.add_test("""
+        import cupy
+        def test_it():
+            arrays = [cupy.ones(size, "int64") for size in (2, 1, 3)]
+            source = 'extern "C" __global__ void k(long long* x) { x[1023] = 0; }'
+            cupy.RawKernel(source, "k")((1,), (1,), (arrays[1],))
+    """)
+    run = project.run("gpu", "--sanitize", "memcheck", "-n", 0)
+    assert kinds(run) == {"test_it": ("write past the end", 8)}, run.output
