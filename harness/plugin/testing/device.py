@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pytest
 
 Action = Callable[[], object]
 
@@ -33,6 +35,9 @@ def hidden_traffic(cupy: ModuleType, action: Action) -> str | None:
     stream, in whichever library, returns only once that kernel has given up. Copies to the device
     don't wait, but CuPy stages them in pinned memory.
     """
+    if os.environ.get("HARNESS_SANITIZE", "guard") != "guard":
+        action()
+        pytest.skip("under compute-sanitizer, the host waits for the GPU in any case")
     for seconds in GATE_SECONDS:
         with _gate(cupy, seconds) as passed, _staging(cupy) as uploads:
             action()
