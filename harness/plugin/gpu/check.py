@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from . import driver
 
-if TYPE_CHECKING:
-    from ..sanitize.watch import Sanitizer
+
+class Sanitizer(Protocol):
+    """What the check and the recorder need of a sanitizer. `sanitize/watch.py` explains each."""
+
+    failure_so_far: Callable[[], dict[str, Any] | None]
+
+    def check(self, cuda_error: str, is_thorough: bool) -> dict[str, Any] | None: ...
+    def unwritten_memory(self) -> dict[str, Any] | None: ...
+    def take_counts(self) -> dict[str, Any]: ...
 
 
 class GpuCheck:
