@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -66,6 +67,12 @@ def group_by_cause(results: Iterable[Result]) -> list[Cause]:
         first = main_failure(group[0])
         causes.append(Cause(first.outcome, first.raises, headline(first.message), tuple(group)))
     return causes
+
+
+def from_each_cause_in_turn(results: Iterable[Result]) -> list[Result]:
+    """Return the results in an order in which the first few cover as many causes as they can."""
+    turns = zip_longest(*(cause.results for cause in group_by_cause(results)))
+    return [result for turn in turns for result in turn if result]
 
 
 def main_failure(result: Result) -> Failure:

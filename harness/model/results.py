@@ -137,6 +137,11 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     unguarded: dict[str, int] = {}
 
     @property
+    def has_finding(self) -> bool:
+        """Say whether a sanitizer has found the bug behind any of its failures."""
+        return any(failure.finding for failure in self.failures)
+
+    @property
     def declined_to_run(self) -> bool:
         """Say whether the test was skipped, or gave up through `pytest.xfail()`."""
         gave_up = bool(self.failures) and all(one.raises == "XFailed" for one in self.failures)

@@ -37,9 +37,7 @@ def require_guarded_memory(tracker: ResultTracker, may_lack_arrays: bool) -> Non
     With `may_lack_arrays`, as for a few named tests, it is enough that nothing went unguarded.
     """
     results = tracker.results.values()
-    has_watched = any(
-        result.guarded or any(failure.finding for failure in result.failures) for result in results
-    )
+    has_watched = any(result.guarded or result.has_finding for result in results)
     if has_watched or not tracker.tests or not all(one.verdict.is_green for one in results):
         return
     message = "the guard has guarded no allocation, so this run proves nothing"
@@ -64,6 +62,6 @@ def require_more_than_skips(tracker: ResultTracker) -> None:
 
 
 def _ran_on_gpu(result: Result) -> bool:
-    if result.outcome.ends_process or any(failure.finding for failure in result.failures):
+    if result.outcome.ends_process or result.has_finding:
         return True  # The dead process could not say. Only a ledger entry makes this green.
     return result.used_gpu and result.outcome != Outcome.SKIPPED

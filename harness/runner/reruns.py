@@ -11,11 +11,10 @@ There are four kinds of rerun:
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, zip_longest
 
 from msgspec.structs import replace
 
-from harness.ledger.causes import group_by_cause
+from harness.ledger.causes import from_each_cause_in_turn
 from harness.model import Gpu, Outcome, Result, test_ids
 from harness.runner.executor import Executor, serial_batches
 from harness.runner.gpu import health
@@ -201,8 +200,7 @@ class Reruns:
             and result.id not in self.executor.ran_first
             and result.id not in self.executor.ties
         ]
-        by_cause = zip_longest(*(cause.results for cause in group_by_cause(suspects)))
-        chosen = list(filter(None, chain.from_iterable(by_cause)))[:MAX_ORDER_CHECKS]
+        chosen = from_each_cause_in_turn(suspects)[:MAX_ORDER_CHECKS]
         clock = self.executor.command.clock
         deadline = clock() + max(_ORDER_CHECK_SECONDS, _ORDER_CHECK_SHARE * clock())
         if chosen:
@@ -231,8 +229,7 @@ def _may_be_retried(result: Result) -> bool:
 
 def _is_sticky(result: Result) -> bool:
     """Say whether a test left its CUDA context unusable, or has a finding."""
-    return any(
-        failure.finding
-        or (failure.outcome == Outcome.CRASHED and failure.raises.startswith("CUDA_ERROR"))
+    return result.has_finding or any(
+        failure.outcome == Outcome.CRASHED and failure.raises.startswith("CUDA_ERROR")
         for failure in result.failures
     )

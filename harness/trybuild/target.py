@@ -230,7 +230,7 @@ class Comparison:
 
 
 def _needs_sanitizer(result: Result) -> bool:
-    return result.only_sanitized or any(failure.finding for failure in result.failures)
+    return result.only_sanitized or result.has_finding
 
 
 def _like(run: Run, request: RunRequest, project: Project) -> RunRequest:

@@ -198,13 +198,14 @@ class Case:
             )
         else:
             environment = structs.replace(
-                self.run.environment, seed=request.seed, project_wheels={}
+                self.run.environment,
+                seed=request.seed,
+                project_wheels={},
+                suite_sanitize=request.suite_config.sanitize,
             )
             run = structs.replace(self.run, environment=environment, reproduces="")
             hangs = any(one.result.outcome is Outcome.TIMEOUT for one in self.symptoms.values())
             words = run_command(run, with_timeout=hangs)
-            if request.suite_config.sanitize.tools and not request.sanitizer.tools:
-                words += ["--sanitize", request.sanitizer.value]
         return shell([*words, "-n", "0", *for_pytest([*request.pytest_args, *args])])
 
 

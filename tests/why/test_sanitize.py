@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.findings import add_overrun
-from tests.support.why import only_answer, start
+from tests.support.why import add_counter, only_answer, start
 
 
 @pytest.mark.slow
@@ -22,3 +22,16 @@ def test_the_answer_names_the_commit_and_the_sanitizer_and_not_the_machine(proje
     assert answer["only_sanitized"] == ["tests/test_it.py::test_overrun"]
     assert all("--sanitize guard" in command for command in answer["commands"])
     assert "when: {sanitize: guard}" in answer["ledger_entry"]
+
+
+@pytest.mark.slow
+def test_a_command_turns_off_the_suites_sanitizer_once_if_the_red_run_did(project, gpus):
+    start(project)
+    project.configure(suites={"gpu": {"paths": ["tests"], "cuda": {13: []}, "sanitize": "guard"}})
+    project.commit()
+    add_counter(project)
+    project.add_test("def test_it(device): device.compute(); assert count('runs') % 2 == 0")
+    assert project.run("gpu", "-n", "0", "--sanitize", "none").code == 1
+
+    commands = only_answer(project)["commands"]
+    assert {command.count("--sanitize none") for command in commands} == {1}

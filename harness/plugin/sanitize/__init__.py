@@ -15,5 +15,6 @@ What must always hold:
 
 - A finding ends its process. So nothing has to be repaired, and no later test is blamed for it.
 - An allocation is either guarded or counted as unguarded, with the reason.
-- Freeing takes no lock and never waits, since the garbage collector may do it anywhere.
+- Freeing takes no lock, since the garbage collector may do it anywhere. Under the guard, it does
+  not wait for the GPU either.
 """

@@ -6,13 +6,12 @@
 """
 
 from collections.abc import Callable, Sequence
-from itertools import chain, zip_longest
 
 from msgspec.structs import replace
 
 from harness.base.errors import MachineError
 from harness.base.text import count
-from harness.ledger.causes import group_by_cause
+from harness.ledger.causes import from_each_cause_in_turn
 from harness.model import Finding, Outcome, Result, Sanitizer
 from harness.runner.launch.blame import is_finding
 from harness.runner.launch.protocol import Sanitize
@@ -47,8 +46,7 @@ class Explainer:
             and not result.depends_on_order
             and self._reruns.settings_of(result.id) == self._settings
         ]
-        by_cause = zip_longest(*(cause.results for cause in group_by_cause(suspects)))
-        chosen = [one.id for one in filter(None, chain.from_iterable(by_cause))][:MAX_EXPLAINED]
+        chosen = [one.id for one in from_each_cause_in_turn(suspects)[:MAX_EXPLAINED]]
         if not chosen:
             return
         self._executor.progress.say(f"Rerunning {count(len(chosen), 'test')} without the sanitizer")
@@ -58,7 +56,7 @@ class Explainer:
             self._search_for_arrays(chosen)
 
     def _finding(self, test: str) -> Finding | None:
-        return self._tracker.results[test].failures[0].finding
+        return _finding_of(self._tracker.results[test])
 
     def _mark_only_sanitized(self, tests: Sequence[str]) -> None:
         plain = self._reruns.experiment(tests, None)
@@ -80,18 +78,22 @@ class Explainer:
         raised = [test for test in tests if results[test].failures[0].classes]
         try:
             # A test may also have raised over the filling just past an array's end.
-            for tool, asked in ((Sanitizer.INITCHECK, raised), (Sanitizer.MEMCHECK, tests)):
-                if left := [test for test in asked if not self._has_kernel(test)]:
-                    settings = self._toolbox.settings(tool, self._executor.tick)
-                    self._executor.progress.say(
-                        f"Rerunning {count(len(left), 'test')} under {tool}"
-                    )
-                    for result in self._reruns.experiment(left, settings).values():
-                        self._adopt(result)
-                        if tool is Sanitizer.INITCHECK and result.outcome is Outcome.PASSED:
-                            self._withdraw(result.id)
+            for result in self._rerun_under(Sanitizer.INITCHECK, raised):
+                self._adopt(result)
+                if result.outcome is Outcome.PASSED:
+                    self._withdraw(result.id)
+            for result in self._rerun_under(Sanitizer.MEMCHECK, tests):
+                self._adopt(result)
         except MachineError as error:
             self._tracker.warnings.append(f"the findings name no kernel, since {error.message}")
+
+    def _rerun_under(self, tool: Sanitizer, tests: Sequence[str]) -> list[Result]:
+        """Rerun under a tool those of some tests for which no kernel is known yet."""
+        if not (left := [test for test in tests if not self._has_kernel(test)]):
+            return []
+        settings = self._toolbox.settings(tool, self._executor.tick)
+        self._executor.progress.say(f"Rerunning {count(len(left), 'test')} under {tool}")
+        return list(self._reruns.experiment(left, settings).values())
 
     def _withdraw(self, test: str) -> None:
         """Drop the guard's guess at unwritten memory, since initcheck has seen none being read."""

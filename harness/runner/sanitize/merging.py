@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from harness.ledger.causes import signature
+from harness.ledger.findings import could_find
 from harness.model import Failure, Outcome, Result, Sanitizer, Verdict, test_ids
-
-#: These tools look at other things than the rest, which all see one stray access in their own way.
-_OF_SHARED_MEMORY = (Sanitizer.RACECHECK, Sanitizer.SYNCCHECK)
 
 
 class Merged:
@@ -28,7 +26,7 @@ class Merged:
         return {
             test
             for test, result in self._results.items()
-            if tool in _OF_SHARED_MEMORY or not _has_finding(result)
+            if not (result.has_finding and could_find(Sanitizer.GUARD, tool))
         }
 
     def soften(self, result: Result) -> Result:
@@ -65,10 +63,6 @@ def _not_run(reason: str) -> Result:
     return Result("", Outcome.NOT_RUN, Verdict.MISSING, reason=reason)
 
 
-def _has_finding(result: Result) -> bool:
-    return any(failure.finding for failure in result.failures)
-
-
 def _combined(known: Result, new: Result, tool: Sanitizer) -> Result:
     """Add what a later tool has seen to a test's result so far."""
     total = replace(known, duration=round(known.duration + new.duration, 6))
@@ -96,8 +90,8 @@ def _combined(known: Result, new: Result, tool: Sanitizer) -> Result:
 
 def _is_news(failure: Failure, known: Result) -> bool:
     """Say whether a later tool's failure is more than the known bug in another guise."""
-    if failure.finding and failure.finding.tool in _OF_SHARED_MEMORY:
+    if failure.finding and not could_find(Sanitizer.GUARD, failure.finding.tool):
         return True
-    if _has_finding(known):
+    if known.has_finding:
         return False
     return bool(failure.finding) or all(signature(failure) != signature(f) for f in known.failures)

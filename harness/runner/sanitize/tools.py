@@ -33,9 +33,9 @@ def check_request(request: RunRequest, variables: Mapping[str, str]) -> None:
         raise InputError(f"{GUARD_MEMORY} can't be {budget!r}", "give a number of MiB, like 2048")
 
 
-def variables_for(settings: Sanitize | None) -> dict[str, str]:
+def variables_for(settings: Sanitize) -> dict[str, str]:
     """Return the variables that a launch needs for these settings."""
-    if settings is None or not settings.tool:
+    if not settings.tool:
         return {}
     variables = {"HARNESS_SANITIZE": settings.tool}
     if settings.wrapper:

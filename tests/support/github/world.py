@@ -3,11 +3,11 @@
 GitHub keeps times to the second. So each thing that a person does here takes `pace` seconds.
 """
 
-import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from tests.support.forge.world import BaseWorld
 from tests.support.github import actions
 from tests.support.github.runs import Run
 
@@ -108,20 +108,17 @@ class Status:
     description: str | None
 
 
-class World:
+class World(BaseWorld):
     MAX_COMMENTS = 2500
 
     def __init__(self, repo, files):
-        self.repo = repo
+        super().__init__(repo, files, pace=1)
         self.url, self.storage_url = "http://github.invalid", "http://storage.invalid"
-        self.now, self.pace = 1_800_000_000.0, 1
         #: A custom role is a key of `custom_roles`, whose value is the role that it extends.
         self.roles, self.custom_roles = dict(ROLES), {}
         #: The bot has a workflow's own token. Otherwise it is a user, whose token has `scopes`.
         self.has_default_token, self.scopes = True, ["repo", "workflow"]
-        #: Requests and issues share their numbers.
-        self.requests, self.issues, self.pipelines = {}, {}, []
-        self.has_issues, self.is_private = True, False
+        self.is_private = False
         #: The branches with a classic rule, which lets only those who maintain push.
         self.rulesets, self.classic_rules = [], []
         self.runners = [Runner("gpu", ("self-hosted", "Linux", "gpu"))]
@@ -133,21 +130,6 @@ class World:
         self.statuses = defaultdict(list)
         #: The seconds until the run of a dispatch is listed.
         self.run_delay = 0
-        #: Each API call, and (user, old, new) for each move of main. No comment is a command here.
-        self.calls, self.moves, self.quick_actions = [], [], []
-        self.ids = itertools.count(1000)
-        repo.set_ref("refs/heads/main", repo.commit(None, files, "Start"))
-
-    def intercept(self, method, path, act):
-        """Make a call. Tests replace this, to fail it before or after `act()` has made it."""
-        return act()
-
-    def tick(self, seconds=None):
-        self.now += self.pace if seconds is None else seconds
-        return self.now
-
-    def head(self, branch="main"):
-        return self.repo.ref(f"refs/heads/{branch}")
 
     # People
 
@@ -209,11 +191,6 @@ class World:
         self.move(branch, sha, user)
         return sha
 
-    def move(self, branch, sha, user):
-        old = self.head(branch)
-        self.repo.set_ref(f"refs/heads/{branch}", sha)
-        self.pushed(branch, old, sha, user)
-
     def pushed(self, branch, old, new, user):
         if new == old:
             return
@@ -222,13 +199,10 @@ class World:
             return
         if branch == "main":
             self.moves.append((user, old, new))
-        opened = [request for request in self.requests.values() if request.state == "opened"]
-        aimed = [request for request in opened if request.target == branch]
-        added = self.repo.history(new) - self.repo.history(old) if aimed else ()
-        for request in aimed:
-            if request.sha in added:
-                request.state = "merged"
-                self.record(request, "merged", user)
+        opened = self.open_requests()
+        for request in self.landed_by(branch, old, new):
+            request.state = "merged"
+            self.record(request, "merged", user)
         for request in opened:
             if request.source == branch and not request.fork:
                 self._follow_branch(request, user, "synchronize")
@@ -238,6 +212,7 @@ class World:
     # Pull requests and issues
 
     def _next_number(self):
+        """Requests and issues share their numbers."""
         return len(self.requests) + len(self.issues) + 1
 
     def open(self, changes, author="author", title="A change", target="main", **more):
@@ -308,9 +283,6 @@ class World:
 
     def react(self, note):
         """Add an emoji, which changes no timestamp."""
-
-    def answers(self, iid):
-        return [note.body for note in self.requests[iid].notes if note.author == "bot"]
 
     def open_issue(self, title, body, user="maintainer"):
         iid = self._next_number()

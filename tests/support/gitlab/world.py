@@ -1,12 +1,12 @@
 """What GitLab holds for one project, and what people do on it."""
 
-import itertools
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import yaml
 
+from tests.support.forge.world import BaseWorld
 from tests.support.gitlab import ci
 
 PATH = "group/project"
@@ -90,18 +90,15 @@ class OtherProject:
     files: dict = field(default_factory=dict)
 
 
-class World:
+class World(BaseWorld):
     MAX_COMMENTS = 5000
 
     def __init__(self, repo, files):
-        self.repo = repo
+        super().__init__(repo, files, pace=0.01)
         self.url = "http://gitlab.invalid"
-        #: Each thing that a person does takes `pace` seconds.
-        self.now, self.pace = 1_800_000_000.0, 0.01
         self.levels = dict(LEVELS)
         self.version = (18, 6)
-        self.requests, self.issues, self.pipelines, self.schedules = {}, {}, [], []
-        self.has_issues = True
+        self.schedules = []
         self.other_projects = {}
         #: The scopes of every token, and its last day.
         self.scopes, self.expires_at = ["api", "write_repository"], None
@@ -116,21 +113,6 @@ class World:
         self.job_tokens_may_push = False
         #: The lowest role that may start a pipeline with variables.
         self.variables_role = "developer"
-        #: Each API call, each quick action that ran, and (user, old, new) for each move of main.
-        self.calls, self.quick_actions, self.moves = [], [], []
-        self.ids = itertools.count(1000)
-        repo.set_ref("refs/heads/main", repo.commit(None, files, "Start"))
-
-    def intercept(self, method, path, act):
-        """Make a call. Tests replace this, to fail it before or after `act()` has made it."""
-        return act()
-
-    def tick(self, seconds=None):
-        self.now += self.pace if seconds is None else seconds
-        return self.now
-
-    def head(self, branch="main"):
-        return self.repo.ref(f"refs/heads/{branch}")
 
     def user_id(self, name):
         return list(self.levels).index(name) + 1
@@ -160,22 +142,14 @@ class World:
         self.move(branch, sha, user)
         return sha
 
-    def move(self, branch, sha, user):
-        old = self.head(branch)
-        self.repo.set_ref(f"refs/heads/{branch}", sha)
-        self.pushed(branch, old, sha, user)
-
     def pushed(self, branch, old, new, user):
         if new is None or new == old:
             return
         if branch == "main":
             self.moves.append((user, old, new))
-        opened = [request for request in self.requests.values() if request.state == "opened"]
-        aimed = [request for request in opened if request.target == branch]
-        added = self.repo.history(new) - self.repo.history(old) if aimed else ()
-        for request in aimed:
-            if request.sha in added:
-                request.state, request.updated_at = "merged", self.tick()
+        opened = self.open_requests()
+        for request in self.landed_by(branch, old, new):
+            request.state, request.updated_at = "merged", self.tick()
         for request in opened:
             if request.source == branch and not request.fork:
                 self._add_version(request, new)
@@ -237,9 +211,6 @@ class World:
     def react(self, note):
         """Add an emoji or a first reply, which changes the same timestamp as an edit does."""
         note.updated_at = self.tick()
-
-    def answers(self, iid):
-        return [note.body for note in self.requests[iid].notes if note.author == "bot"]
 
     # Issues
 
