@@ -75,6 +75,22 @@ def seconds(duration: float) -> str:
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
+def duration(time: float) -> str:
+    """Format the seconds of one call with three digits, like `41.1 us` or `2.50 ms`."""
+    units = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
+    unit, size = next((one for one in units if time >= 0.9995 * one[1]), ("ns", 1e-9))
+    return f"{_three_digits(time / size)} {unit}"
+
+
+def times(ratio: float) -> str:
+    """Format a ratio with three digits, like `1.05x` or `20.1x`."""
+    return f"{ratio:.2f}x" if 0.1 <= ratio < 1 else f"{_three_digits(ratio)}x"
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:.0f}" if number >= 99.95 else f"{number:#.3g}"
+
+
 def shell(words: Iterable[str], ascii_only: bool = False) -> str:
     """Quote a command for pasting into a shell. Unprintable words become bytes in `$'...'`."""
     return " ".join(_quote(word, ascii_only) for word in words)

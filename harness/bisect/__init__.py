@@ -10,6 +10,7 @@ explained in `search/__init__.py`.
   commit that moved pins leads back to the first, and uncommitted changes lead on to their files.
 - `search/` is the pure search. It only puts questions to an oracle.
 - `oracles/` answers those questions with uv, git and trials.
+- `slower/` times the two ends against each other, and drives `--slower`.
 - `culprits.py` turns what the search found into culprits, or into reasons why there is none.
   `commit_culprit.py` does that for the project's own commits.
 - `advice.py` says what to do about a culprit: commands, a ledger entry, a hold and notes.

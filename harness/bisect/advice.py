@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from harness.base.errors import InputError
@@ -16,11 +17,12 @@ from harness.bisect.request import BisectRequest
 from harness.bisect.result import Culprit, Kind
 from harness.bisect.search.causes import Finding
 from harness.config import Project
+from harness.config.suite import BenchSettings
 from harness.ledger import When
-from harness.ledger.editing.draft import entry_text
+from harness.ledger.editing.draft import entry_text, slowdown_text
 from harness.ledger.when import package_name
 from harness.locks.holds import Hold, as_yaml, load_holds
-from harness.model import Outcome, Result, Sanitizer, Verdict, test_ids
+from harness.model import LockId, Outcome, Result, Sanitizer, Verdict, test_ids
 from harness.runner import RunRequest
 from harness.runner.pytest_args import without_paths
 from harness.runs.rerun_commands import selectors
@@ -51,11 +53,14 @@ def error_details(result: Result) -> str:
 
 
 def ledger_entry(culprit: Culprit, results: Sequence[Result], mode: Sanitizer) -> str:
-    """Return the ledger text that accepts these failures wherever the culprit is installed."""
+    """Return the ledger text that accepts what a culprit does, wherever it is installed."""
     failing = [one for one in results if one.verdict is Verdict.REGRESSION and one.id != WHOLE_RUN]
     releases = _bad_releases(culprit)
     when = When(packages={package_name(culprit.package): releases}) if releases else None
-    return entry_text(failing, render_culprit.as_ledger_reason(culprit), when, mode=mode)
+    reason = render_culprit.as_ledger_reason(culprit)
+    if culprit.slowdowns:
+        return slowdown_text({one.test: one.whole for one in culprit.slowdowns}, reason, when)
+    return entry_text(failing, reason, when, mode=mode)
 
 
 def hold_entry(project: Project, culprit: Culprit, tests: tuple[str, ...]) -> str:
@@ -66,6 +71,7 @@ def hold_entry(project: Project, culprit: Culprit, tests: tuple[str, ...]) -> st
     reason = render_culprit.as_hold_reason(culprit)
     try:
         hold = Hold(culprit.package, culprit.hold_at, reason, culprit.first_bad or "", tests)
+        hold = replace(hold, slower=bool(culprit.slowdowns))
         has_holds = bool(load_holds(project))
     except (Invalid, InputError):
         return ""
@@ -99,19 +105,12 @@ def trial_command(
     The default request is the workspace's own.
     """
     lock_id, request = workspace.lock_id, request or workspace.request
-    python = request.python if request.use_installed and request.python else lock_id.python
     words = ["harness", "bisect", "--trial", trial]
     if bad:
         words += ["--bad", bad]
     if todays:
         words += ["--todays", todays]
-    words += ["--suite", lock_id.suite]
-    if not request.suite_config.pixi:
-        words += ["--python", python]
-    if lock_id.cuda:
-        words += ["--cuda", str(lock_id.cuda)]
-    if request.use_installed:
-        words.append("--use-installed")
+    words += ["--suite", lock_id.suite, *_environment_flags(lock_id, request)]
     if request.seed:
         words += ["--seed", str(request.seed)]
     if request.sanitizer.tools or request.suite_config.sanitize.tools:
@@ -120,6 +119,40 @@ def trial_command(
         words += ["-n", str(request.workers)]
     if request.timeout not in (None, workspace.project.suite(lock_id.suite).timeout):
         words += ["--timeout", f"{request.timeout:g}"]
+    return words
+
+
+def bench_command(
+    lock_id: LockId, request: BisectRequest, old: str, new: str, test: str
+) -> list[str]:
+    """Return the command that compares a benchmark on two sides. An empty `new` is the default."""
+    sides = ["--against", old, *(["--candidate", new] if new else [])]
+    args = [*without_paths(request.run.pytest_args, request.run.project.root), *selectors([test])]
+    return ["harness", "bench", lock_id.suite, *sides, *_bench_flags(lock_id, request), "--", *args]
+
+
+def slower_command(lock_id: LockId, request: BisectRequest, old: str, new: str | None) -> list[str]:
+    """Return the command that bisects what a comparison of two sides has found."""
+    sides = ["--good", old, *(["--bad", new] if new else []), "--suite", lock_id.suite]
+    args = ["--", *request.run.pytest_args] if request.run.pytest_args else []
+    return ["harness", "bisect", "--slower", *sides, *_bench_flags(lock_id, request), *args]
+
+
+def _bench_flags(lock_id: LockId, request: BisectRequest) -> list[str]:
+    own, asked = request.run.suite_config.bench or BenchSettings(), request.slower
+    words = _environment_flags(lock_id, request.run)
+    if asked and asked.threshold != own.threshold:
+        words += ["--threshold", f"{asked.threshold:g}"]
+    return words
+
+
+def _environment_flags(lock_id: LockId, request: RunRequest) -> list[str]:
+    python = request.python if request.use_installed and request.python else lock_id.python
+    words = [] if request.suite_config.pixi else ["--python", python]
+    if lock_id.cuda:
+        words += ["--cuda", str(lock_id.cuda)]
+    if request.use_installed:
+        words.append("--use-installed")
     return words
 
 

@@ -120,16 +120,11 @@ class PinSearch:
 
     def _good_with_new_requirements(self) -> Lock | None:
         """Return the good pins plus any packages that the code has come to require."""
-        if self._workspace.overlay:
-            return None
-        project, lock_id = self._project, self._lock_id
         try:
-            if not (unpinned := ends.unpinned_requirements(project, lock_id, self._good)):
-                return None
-            good = ends.End("the good end", self._good)
-            return ends.completed(project, lock_id, good, unpinned, self._bad).lock
+            fuller = ends.with_requirements(self._workspace, self._project, self._good, self._bad)
         except InputError:
             return None
+        return None if fuller is self._good else fuller
 
     def _oracle(self, good: Lock) -> PinOracle:
         bad, overlay = self._bad, self._workspace.overlay

@@ -1,6 +1,7 @@
 """One bisection, from its request to its result, and the single trial of `--trial`."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from msgspec import structs
@@ -18,6 +19,8 @@ from harness.bisect.oracles.today import Laid, Today
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Bisection
 from harness.bisect.search.causes import BAD_END_RUNS
+from harness.bisect.slower.pair import Pair
+from harness.bisect.slower.search import search_slower
 from harness.envs.env import Say
 from harness.envs.pixi.pins import describe_differing
 from harness.locks import Lock, moves
@@ -38,6 +41,27 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
 
     After an interruption or a fault of the machine, the next call reuses the finished trials.
     """
+    with open_search(request, say) as (request, runner, commit):
+        if request.slower:
+            return search_slower(Pair(request, runner, commit, commit))
+        found = ResultBuilder(runner, request)
+        if request.run.suite_config.pixi:
+            _search_commits_alone(request, runner, found)
+        else:
+            _search_pins_then_commits(request, runner, found, commit)
+        return found.bisection
+
+
+@contextlib.contextmanager
+def open_search(
+    request: BisectRequest, say: Say
+) -> Iterator[tuple[BisectRequest, TrialRunner, str | None]]:
+    """Yield the request with ends that can be installed, its runner, and the bad end's commit.
+
+    That commit is None if the working tree has its code. The trials are kept unless the block ends
+    without an exception.
+    """
+    request = replace(request, run=replace(request.run, is_timed=bool(request.slower)))
     with open_workspace(request.run, say) as workspace:
         commit = ends.commit_to_check_out(workspace.project, request.bad)
         good, bad = ends.installable(workspace, commit, request.good, request.bad, say)
@@ -51,13 +75,8 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
         say(f"{path}: {changed} changed from {good.label} to {bad.label}")
         if (mode := request.run.sanitizer).tools:
             say(f"the trials run with --sanitize {mode}")
-        found = ResultBuilder(runner, request)
-        if request.run.suite_config.pixi:
-            _search_commits_alone(request, runner, found)
-        else:
-            _search_pins_then_commits(request, runner, found, commit)
+        yield request, runner, commit
         journal.discard()
-    return found.bisection
 
 
 def single_trial(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.base.git import is_ancestor
 from harness.base.text import count, gist, shell, some
 from harness.bisect import advice
@@ -18,6 +20,7 @@ from harness.bisect.search.oracle import Answer
 from harness.envs.pixi import pins as pixi_pins
 from harness.locks import moves
 from harness.trials.runner import TrialRequest
+from harness.trials.workspace import Workspace
 
 
 def innermost(root: Path, boundary: Boundary) -> Boundary:
@@ -35,24 +38,13 @@ def describe(
     files: tuple[str, ...],
 ) -> Culprit:
     """Return the culprit of a boundary. `files` are the uncommitted ones that are to blame."""
-    workspace, test = oracle.runner.workspace, finding.tests[0]
-    root, symptoms = workspace.project.root, [oracle.symptoms[one] for one in finding.tests]
+    test, symptoms = finding.tests[0], [oracle.symptoms[one] for one in finding.tests]
     good, bad = boundary.sides.good[PROJECT], boundary.sides.bad[PROJECT]
     before, after = oracle.request(test, good), oracle.request(test, bad)
     assert before and after  # Both sides have given an answer.
-    commit = None if bad == WORKING_TREE else bad
     notes = list(_notes(oracle, before))
     if oracle.exact_answer(test, bad) is Answer.OTHER:
         notes.append("With this change it fails at another statement, so a later one matters too.")
-    if commit and not is_ancestor(root, good, bad):
-        commit = good
-        notes.insert(0, LACKS_COMMIT)
-    if workspace.request.suite_config.pixi:
-        moved = pixi_pins.differing(before.lock(), after.lock())
-        if moved:
-            notes.append(f"The cause may be this change's code or its pins. {NOT_COVERED}.")
-    else:
-        moved = [str(move) for move in moves(before.lock(), after.lock())]
 
     def side(trial: TrialRequest) -> Side:
         as_of = oracle.locks.date_of(trial)
@@ -60,6 +52,35 @@ def describe(
             (), shell(advice.commit_command(oracle.runner, request, trial, symptoms, as_of))
         )
 
+    return replace(
+        of_boundary(oracle.runner.workspace, boundary, before, after, notes),
+        files=files,
+        rates=rates_of(finding),
+        error=advice.error_line(symptoms[0].result),
+        details=advice.error_details(symptoms[0].result),
+        good=side(before),
+        bad=side(after),
+    )
+
+
+def of_boundary(
+    workspace: Workspace,
+    boundary: Boundary,
+    before: TrialRequest,
+    after: TrialRequest,
+    notes: Sequence[str] = (),
+) -> Culprit:
+    """Return what a boundary and the trials of its sides say of a culprit, whatever its symptom."""
+    root = workspace.project.root
+    good, bad = boundary.sides.good[PROJECT], boundary.sides.bad[PROJECT]
+    commit = None if bad == WORKING_TREE else bad
+    if commit and not is_ancestor(root, good, bad):
+        commit, notes = good, [LACKS_COMMIT, *notes]
+    if workspace.request.suite_config.pixi:
+        if moved := pixi_pins.differing(before.lock(), after.lock()):
+            notes = [*notes, f"The cause may be this change's code or its pins. {NOT_COVERED}."]
+    else:
+        moved = [str(move) for move in moves(before.lock(), after.lock())]
     return Culprit(
         package=PROJECT,
         kind=Kind.PROJECT,
@@ -70,12 +91,8 @@ def describe(
         moved_with=tuple(moved),
         commit=commit,
         commit_subject=history.subject(root, commit) if commit else "",
-        files=files,
-        rates=rates_of(finding),
-        error=advice.error_line(symptoms[0].result),
-        details=advice.error_details(symptoms[0].result),
-        good=side(before),
-        bad=side(after),
+        good=Side((), ""),
+        bad=Side((), ""),
         notes=tuple(notes),
     )
 

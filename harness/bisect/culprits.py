@@ -17,7 +17,16 @@ from harness.bisect.oracles.pin_oracle import PinOracle
 from harness.bisect.oracles.symptom import Symptom
 from harness.bisect.oracles.upstream import as_pin, commit_of
 from harness.bisect.request import BisectRequest
-from harness.bisect.result import Bisection, Culprit, Kind, Rates, Reason, Side, Unexplained
+from harness.bisect.result import (
+    Bisection,
+    Culprit,
+    Kind,
+    Rates,
+    Reason,
+    Side,
+    Slowdown,
+    Unexplained,
+)
 from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.causes import Cause, Finding, NoCulprit
 from harness.bisect.search.pins import Pins
@@ -82,14 +91,19 @@ class ResultBuilder:
         if not (culprits := self.culprits):
             return f"No culprit can be named: {self.unexplained[0].reason}."
         clauses = render_culprit.as_clauses(culprits)
-        if left := sum(map(len, self._unexplained.values())):
+        unexplained = [test for tests in self._unexplained.values() for test in tests]
+        if partly := self.explained.intersection(unexplained if self._request.slower else ()):
+            clauses.append(
+                f"that is only part of the slowdown of {count(len(partly), 'benchmark')}"
+            )
+        if left := sum(test not in partly for test in unexplained):
             clauses.append(f"no culprit can be named for {count(left, 'other test')}")
         if floors := render_culprit.floors_to_declare(culprits):
             return f"{'; '.join(clauses)}. Declare {', '.join(floors)}."
         is_pixi = self._request.run.suite_config.pixi
         if is_pixi and any(culprit.moved_with for culprit in culprits):
             return f"{'; '.join(clauses)}. {NOT_COVERED}, and some moved with it."
-        if (is_pixi and left) or any(culprit.moved_with for culprit in culprits):
+        if (is_pixi and left) or partly or any(culprit.moved_with for culprit in culprits):
             return f"{'; '.join(clauses)}."  # The pins may yet have a part in it.
         if all(culprit.kind is Kind.PROJECT for culprit in culprits):
             return f"The locks are not the cause: {'; '.join(clauses)}."
@@ -145,13 +159,13 @@ class ResultBuilder:
         symptoms = [oracle.symptoms[test] for test in finding.tests]
         for cause in finding.causes:
             for boundary in cause:
-                culprit = self._package_culprit(oracle, boundary, cause, symptoms)
+                culprit = self.package_culprit(oracle, boundary, cause, symptoms)
                 all_notes = (
                     *notes,
                     *_other_failure_notes(oracle, boundary, finding.tests[0]),
                     *culprit.notes,
                     *advice.notes(culprit, symptoms[0], finding),
-                    *self._no_commit_notes(oracle, culprit),
+                    *self.no_commit_notes(oracle, culprit),
                 )
                 self.add_culprit(
                     replace(culprit, notes=all_notes, rates=rates_of(finding)), symptoms
@@ -161,8 +175,11 @@ class ResultBuilder:
         """Record a culprit of some tests."""
         partners = frozenset(culprit.together_with)
         key = culprit.package, culprit.first_bad, culprit.commit, partners, culprit.files
-        _, results = self._culprits.setdefault(key, (culprit, []))
-        results.extend(symptom.result for symptom in symptoms)
+        first, results = self._culprits.get(key, (replace(culprit, slowdowns=()), []))
+        self._culprits[key] = (
+            replace(first, slowdowns=first.slowdowns + culprit.slowdowns),
+            [*results, *(symptom.result for symptom in symptoms)],
+        )
 
     def add_unexplained(self, tests: Sequence[str], why: Unexplained) -> None:
         """Record that some tests have no culprit."""
@@ -196,8 +213,13 @@ class ResultBuilder:
                 return Unexplained((), reason, fix, code=Reason.FLAKY)
         return Unexplained((), reason, fix, good_end_fails=finding.good_end_fails)
 
-    def _package_culprit(
-        self, oracle: PinOracle, boundary: Boundary, cause: Cause, symptoms: Sequence[Symptom]
+    def package_culprit(
+        self,
+        oracle: PinOracle,
+        boundary: Boundary,
+        cause: Cause,
+        symptoms: Sequence[Symptom],
+        slowdown: Slowdown | None = None,
     ) -> Culprit:
         """Describe a package's boundary. Its tests and its ledger entry are filled in later."""
         name, good, bad = boundary.name, boundary.last_good, boundary.first_bad
@@ -217,7 +239,8 @@ class ResultBuilder:
             moved_with=tuple(str(move) for move in moved if move.name != name),
             deprecation=deprecated_line(symptoms[0].result, name),
             inseparable=tuple(str(move) for move in moved if move.name in boundary.inseparable),
-            error=advice.error_line(symptoms[0].result),
+            slowdowns=(slowdown,) if slowdown else (),
+            error=slowdown.words if slowdown else advice.error_line(symptoms[0].result),
             details=advice.error_details(symptoms[0].result),
             good=self._side(oracle, name, "good", shown.good, symptoms),
             bad=self._side(oracle, name, "bad", shown.bad, symptoms),
@@ -260,7 +283,7 @@ class ResultBuilder:
         url = as_pin(name, pins[name]).url if name in pins else None
         return Side(requirements, shell(command), file, url or "")
 
-    def _no_commit_notes(self, oracle: PinOracle, culprit: Culprit) -> list[str]:
+    def no_commit_notes(self, oracle: PinOracle, culprit: Culprit) -> list[str]:
         """Say why a release was not followed to its commit, if that was asked for."""
         if not self._request.commits or culprit.commit or culprit.kind is not Kind.RELEASE:
             return []

@@ -8,9 +8,13 @@ from harness.base.redact import Redactor
 from harness.base.text import count
 from harness.bisect import render_culprit
 from harness.bisect.result import Bisection, Culprit, Kind
+from harness.bisect.slower import render as table
 from harness.reports import markdown, out_folder
 from harness.reports.screen import Screen
 from harness.runs.report_json import encode
+
+#: Only `--slower` writes this file.
+PAGE = "bisect.html"
 
 
 def clear(folder: Path, keep: Collection[Path] = ()) -> None:
@@ -23,7 +27,8 @@ def clear(folder: Path, keep: Collection[Path] = ()) -> None:
         names = [
             name for name in file_names(found.culprits) if (folder / name).resolve() not in kept
         ]
-        out_folder.remove(folder, [*names, "bisect.md", "bisect.json"])
+        page = [] if found.threshold is None else [PAGE]
+        out_folder.remove(folder, [*names, *page, "bisect.md", "bisect.json"])
 
 
 def file_names(culprits: Sequence[Culprit]) -> list[str]:
@@ -48,8 +53,14 @@ def culprit_files(found: Bisection) -> dict[str, str]:
 
 
 def save(found: Bisection, folder: Path) -> None:
-    """Write `bisect.json`, `bisect.md`, and the files of the culprits."""
+    """Write `bisect.json`, `bisect.md`, the files of the culprits, and any plots."""
     files = {"bisect.json": encode(found).decode(), "bisect.md": as_markdown(found)}
+    if found.threshold is not None:
+        lines = [f"{found.suite} on Python {found.python}, from {found.good} to {found.bad}"]
+        lines += found.notes
+        files[PAGE] = table.as_page(
+            found.summary, lines, found.benchmarks, found.threshold, found.timelines
+        )
     write_redacted(files | culprit_files(found), folder)
 
 
@@ -62,6 +73,8 @@ def write_redacted(files: Mapping[str, str], folder: Path) -> None:
 def show(found: Bisection, folder: Path) -> None:
     """Print a bisection whose files are in `folder`."""
     screen = Screen()
+    if found.benchmarks:
+        table.show(screen, found.benchmarks, found.notes)
     for culprit in found.culprits:
         render_culprit.show(screen, culprit, folder)
     for item in found.unexplained:
@@ -70,7 +83,8 @@ def show(found: Bisection, folder: Path) -> None:
         render_culprit.show_row(screen, "Try", item.fix)
     screen.line()
     screen.line((found.summary, "bold"), f" ({_trials(found)})")
-    screen.line(f"Report: {shown(folder / 'bisect.md')}")
+    plots = f", with plots in {shown(folder / PAGE)}" if found.benchmarks else ""
+    screen.line(f"Report: {shown(folder / 'bisect.md')}{plots}")
 
 
 def as_markdown(found: Bisection) -> str:
@@ -89,6 +103,8 @@ def as_markdown(found: Bisection) -> str:
             render_culprit.tests_as_list(item.tests),
             f"Try: {markdown.text(item.fix)}.",
         ]
+    if found.benchmarks:
+        paragraphs += ["### The two ends", *table.as_paragraphs(found.benchmarks, found.notes)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from harness.base.files import shown
 from harness.base.redact import Redactor
-from harness.base.text import count, excerpt, gist, label, shorten, some
+from harness.base.text import count, duration, excerpt, gist, label, shorten, some, times
 from harness.bisect.result import BriefCulprit, Culprit, Kind, Side
 from harness.locks.holds import HOLDS_PATH
 from harness.reports import markdown
@@ -23,7 +23,6 @@ from harness.reports.screen import Piece, Screen
 
 #: A list of tests or releases names this many, and counts the rest.
 _MAX_NAMED = 10
-_TO_REPRODUCE = "To see it pass, and fail:"
 #: Only an address of this form becomes a link. It comes from a package, so it is not trusted.
 _PLAIN_URL = re.compile(r"https://[\w./%+-]+")
 
@@ -51,6 +50,10 @@ def _facts(culprit: Culprit) -> Iterator[_Fact]:
     if culprit.untestable:
         yield _Fact("Untestable", [_release(culprit, one) for one in culprit.untestable])
     yield _Fact("First bad", [_release(culprit, culprit.first_bad)])
+    if steps := culprit.slowdowns:
+        step = max(steps, key=lambda one: one.ratio)
+        timings = f"from {duration(step.seconds)} to {duration(step.seconds * step.ratio)}"
+        yield _Fact("Step" if len(steps) == 1 else "Largest step", [f"{step.words}, {timings}"])
     if culprit.together_with:
         yield _Fact("Only with", culprit.together_with, limit=len(culprit.together_with))
     if culprit.inseparable:
@@ -71,6 +74,20 @@ def _facts(culprit: Culprit) -> Iterator[_Fact]:
         yield _Fact("Compare", [culprit.compare], is_link=True, remark=remark)
 
 
+def _to_reproduce(culprit: Culprit) -> tuple[str, list[str]]:
+    """Return the commands that show a culprit, after the words that introduce them."""
+    if culprit.slowdowns:
+        return "To measure it again:", [culprit.bad.command]
+    return "To see it pass, and fail:", [culprit.good.command, culprit.bad.command]
+
+
+def _tests_with_steps(culprit: Culprit) -> Sequence[str]:
+    """Return a culprit's tests. If it slows several, each has the size of its step."""
+    if len(culprit.slowdowns) < 2:
+        return culprit.tests
+    return [f"{one.test} ({times(one.ratio)})" for one in culprit.slowdowns]
+
+
 def _to_paste(culprit: Culprit) -> Iterator[tuple[str, str]]:
     """Yield each piece of YAML that the user may paste, after the words that introduce it."""
     if culprit.is_fix:
@@ -86,7 +103,8 @@ def _to_paste(culprit: Culprit) -> Iterator[tuple[str, str]]:
         verb = "keep it" if culprit.kind is Kind.REMOVED else "hold it back"
         yield f"To {verb}, add to the suite's requires:", f'- "{culprit.constraint}"'
     if culprit.ledger_entry:
-        yield "To accept the failure, add to the ledger:", culprit.ledger_entry
+        what = "slowdown" if culprit.slowdowns else "failure"
+        yield f"To accept the {what}, add to the ledger:", culprit.ledger_entry
 
 
 def _release(culprit: Culprit, release: str | None) -> str:
@@ -137,11 +155,14 @@ def as_clauses(culprits: Sequence[Culprit]) -> list[str]:
     """Return a clause like "numpy 2.0.0 broke 3 tests" for each cause, for a summary."""
     causes: dict[tuple[frozenset[str], tuple[str, ...], str], list[str]] = {}
     for culprit in culprits:
-        packages = frozenset({culprit.package, *culprit.together_with})
-        verb = "mended" if culprit.is_fix else "broke"
+        # Two steps of one package are two causes, although they slow the same benchmarks.
+        own = "" if culprit.together_with or not culprit.slowdowns else culprit.first_bad or ""
+        packages = frozenset({culprit.package, own, *culprit.together_with})
+        verb = "slowed" if culprit.slowdowns else "mended" if culprit.is_fix else "broke"
         causes.setdefault((packages, culprit.tests, verb), []).append(headline(culprit))
+    noun = "benchmark" if any(culprit.slowdowns for culprit in culprits) else "test"
     return [
-        f"{' together with '.join(headlines)} {verb} {count(len(tests), 'test')}"
+        f"{' together with '.join(headlines)} {verb} {count(len(tests), noun)}"
         for (_, tests, verb), headlines in causes.items()
     ]
 
@@ -155,7 +176,7 @@ def floors_to_declare(culprits: Sequence[Culprit]) -> list[str]:
 
 def as_ledger_reason(culprit: Culprit) -> str:
     """Return the reason for a ledger entry that accepts what a culprit breaks."""
-    return f"Broken by {headline(culprit)}."
+    return f"{'Slowed' if culprit.slowdowns else 'Broken'} by {headline(culprit)}."
 
 
 def as_hold_reason(culprit: Culprit, *, name_partner: bool = False) -> str:
@@ -163,7 +184,9 @@ def as_hold_reason(culprit: Culprit, *, name_partner: bool = False) -> str:
     subject = headline(culprit)
     if name_partner and culprit.together_with:
         subject += f", together with {culprit.together_with[0]},"
-    # An address differs in each run, and a hold that changes would look like a new one.
+    # A ratio or an address differs in each run, and a hold that changes would look like a new one.
+    if culprit.slowdowns:
+        return f"{subject} makes benchmarks slower."
     return f"{subject} turns tests red: {re.sub(r'0x[0-9a-f]{8,}', '0x...', culprit.error)}"
 
 
@@ -181,16 +204,18 @@ def show_details(screen: Screen, culprit: Culprit, folder: Path) -> None:
     redact = Redactor()
     for fact in _facts(culprit):
         show_row(screen, fact.name, redact(label(fact.text)))
-    show_tests(screen, culprit.tests)
-    show_row(screen, "Error", culprit.error)
+    show_tests(screen, _tests_with_steps(culprit))
+    if not culprit.slowdowns:
+        show_row(screen, "Error", culprit.error)
     for note in culprit.notes:
         show_row(screen, "Note", (redact(note), "yellow"))
     screen.line()
     if culprit.deprecation:
         screen.line("  ", (redact(culprit.deprecation), "bold"))
-    screen.line(f"  {_TO_REPRODUCE}")
-    for side in (culprit.good, culprit.bad):
-        screen.line("    ", (redact(side.command), "cyan"))
+    lead, commands = _to_reproduce(culprit)
+    screen.line(f"  {lead}")
+    for command in commands:
+        screen.line("    ", (redact(command), "cyan"))
     for lead, text in _to_paste(culprit):
         screen.line(f"  {lead}")
         screen.block(redact(text).rstrip(), "    ")
@@ -224,8 +249,9 @@ def as_details(culprit: Culprit) -> Iterator[str]:
     yield from _evidence(culprit)
     if culprit.deprecation:
         yield markdown.text(culprit.deprecation)
-    yield _TO_REPRODUCE
-    yield markdown.block(f"{culprit.good.command}\n{culprit.bad.command}", "sh")
+    lead, commands = _to_reproduce(culprit)
+    yield lead
+    yield markdown.block("\n".join(commands), "sh")
     for lead, text in _to_paste(culprit):
         yield lead
         yield markdown.block(excerpt(text, 100, 20), "yaml")
@@ -242,13 +268,19 @@ def as_upstream_report(culprit: Culprit, python: str, machine: str, major: int |
     good = markdown.code(_release(culprit, culprit.last_good))
     bad = markdown.code(_release(culprit, culprit.first_bad))
     cuda = f", CUDA {major}" if major else ""
+    package = markdown.code(culprit.package)
+    what = f"The tests below pass with {package} {good} and fail with {bad}"
+    if culprit.slowdowns:
+        what = f"The benchmarks below are slower with {package} {bad} than with {good}"
     paragraphs = [
         f"# Regression: {markdown.text(headline(culprit))}",
-        f"The tests below pass with {markdown.code(culprit.package)} {good} and fail with {bad}, "
-        f"on Python {python} ({markdown.text(machine)}{cuda}). "
+        f"{what}, on Python {python} ({markdown.text(machine)}{cuda}). "
         "This was found by bisection, and both sides were run again to confirm it.",
         *_evidence(culprit),
-        _folded("The pins that fail", "\n".join(culprit.bad.pins)),
+        _folded(
+            f"The pins that {'are slow' if culprit.slowdowns else 'fail'}",
+            "\n".join(culprit.bad.pins),
+        ),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
@@ -281,9 +313,12 @@ def tests_as_list(tests: Sequence[str]) -> str:
 def _evidence(culprit: Culprit) -> Iterator[str]:
     """Yield the paragraphs with a culprit's facts, tests, traceback and notes."""
     yield "\n".join(f"- {fact.name}: {_as_markdown(fact)}" for fact in _facts(culprit))
-    verb = "mends" if culprit.is_fix else "breaks"
-    yield f"It {verb} {count(len(culprit.tests), 'test')}, with {markdown.code(culprit.error)}:"
-    yield tests_as_list(culprit.tests)
+    if culprit.slowdowns:
+        yield f"It slows {count(len(culprit.tests), 'benchmark')}:"
+    else:
+        verb = "mends" if culprit.is_fix else "breaks"
+        yield f"It {verb} {count(len(culprit.tests), 'test')}, with {markdown.code(culprit.error)}:"
+    yield tests_as_list(_tests_with_steps(culprit))
     if culprit.details:
         yield _folded("Traceback", excerpt(culprit.details, 5, 25))
     yield from map(markdown.text, culprit.notes)

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.base.errors import InputError, MachineError
 from harness.bisect.ends import End
 from harness.config.pixi import PIXI_LOCK
+from harness.config.suite import BenchSettings
 from harness.locks import moves, parse_lock
 from harness.model import LockId, Result, Run, Sanitizer, Verdict
 from harness.reports.screen import warn
@@ -45,6 +46,8 @@ class BisectRequest:
     whole_suite: bool = False
     #: Pins are good only if this many runs pass.
     repeat: int = 1
+    #: Search for what made benchmarks slower, by these settings, and not for what broke tests.
+    slower: BenchSettings | None = None
     #: Follow a release into the commits of its repository.
     commits: bool = False
     #: The addresses of repositories, by package. They outrank what a package's metadata names.

@@ -5,6 +5,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from harness.base.errors import Exit
+from harness.base.text import times
+from harness.bisect.search.timing.comparison import Speed
+from harness.model import Listed
 
 FORMAT = 1
 
@@ -27,6 +30,10 @@ class Reason(StrEnum):
     FLAKY = "flaky"
     #: The tests fail in the working tree, and pass in a checkout of the same files.
     WORKING_TREE = "working-tree"
+    #: A benchmark is slower, by many steps that are each under the threshold.
+    DRIFT = "drift"
+    #: A benchmark is slower, and the timings are too uncertain to say where it became so.
+    NOISE = "noise"
 
 
 class Rates(Struct, frozen=True):
@@ -36,6 +43,73 @@ class Rates(Struct, frozen=True):
     good_runs: int
     bad_failures: int
     bad_runs: int
+
+
+class Benchmark(Struct, frozen=True, kw_only=True):
+    """The verdict on one benchmark, between an old and a new side."""
+
+    id: str
+    #: The new time over the old one, and its interval. They are None if a side was not timed.
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Speed
+    #: The time of one call on the old side.
+    seconds: float | None = None
+    #: The number of processes that timed it on each side.
+    turns: int = 0
+    #: Why it is unsure, or what is amiss with its entry in the ledger.
+    reason: str = ""
+    #: It fails on the new side alone, and the ledger does not list that.
+    is_broken: bool = False
+    #: The ledger's entry that accepts it as slower.
+    listed: Listed | None = None
+
+    @property
+    def is_slowdown(self) -> bool:
+        """Whether it is slower, and the ledger does not accept that."""
+        return self.verdict is Speed.SLOWER and not self.listed
+
+    @property
+    def is_red(self) -> bool:
+        """Whether it makes a comparison exit with 1."""
+        return self.is_slowdown or self.is_broken
+
+
+class Slowdown(Struct, frozen=True):
+    """The step that a culprit makes in one benchmark."""
+
+    test: str
+    #: The time on the culprit's bad side over that on its good side, and its interval.
+    ratio: float
+    low: float
+    high: float
+    #: The time of one call on the good side.
+    seconds: float
+    #: The top of the interval between the two ends, which may hold other steps too.
+    whole: float
+
+    @property
+    def words(self) -> str:
+        """The step in a few words."""
+        return f"{times(self.ratio)} as slow ({times(self.low)} to {times(self.high)})"
+
+
+class Point(Struct, frozen=True):
+    """The time of one call at a release or commit that was tried."""
+
+    label: str
+    seconds: float
+    is_first_bad: bool
+
+
+class Timeline(Struct, frozen=True):
+    """One benchmark's time from the good end to the bad end."""
+
+    test: str
+    #: The package whose releases these are, or `commits`.
+    over: str
+    points: tuple[Point, ...]
 
 
 class Side(Struct, frozen=True):
@@ -74,6 +148,8 @@ class Culprit(Struct, frozen=True, kw_only=True):
     inseparable: tuple[str, ...] = ()
     #: None for a test that always failed on the bad side, and never on the good one.
     rates: Rates | None = None
+    #: With `--slower`, the size of the step in each of `tests`.
+    slowdowns: tuple[Slowdown, ...] = ()
     #: The uncommitted files that it takes to break the tests.
     files: tuple[str, ...] = ()
     commit: str | None = None
@@ -146,6 +222,12 @@ class Bisection(Struct, frozen=True, kw_only=True):
     environments: int = 0
     culprits: tuple[Culprit, ...] = ()
     unexplained: tuple[Unexplained, ...] = ()
+    #: With `--slower`: the threshold in percent, the comparison of the ends and the notes on it,
+    #: and the times that were seen between them.
+    threshold: float | None = None
+    benchmarks: tuple[Benchmark, ...] = ()
+    notes: tuple[str, ...] = ()
+    timelines: tuple[Timeline, ...] = ()
 
     @property
     def exit_code(self) -> Exit:

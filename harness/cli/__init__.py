@@ -4,7 +4,8 @@
 - `run.py` is `harness run`, and `broken.py` has the commands of the ledger.
 - `run_args.py` sorts the words of `harness run`, `suite_choice.py` finds the obvious suite,
   `out_flag.py` clears the folder of `--out`, and `watch.py` waits for saves.
-- `why.py`, `bisect.py`, `bump.py` and `try_.py` are the commands that run a suite several times.
+- `why.py`, `bisect.py`, `bench.py`, `bump.py` and `try_.py` are the commands that run a suite
+  several times. `bench_flags.py`, `sanitize_flag.py` and `pytest_args_command.py` are shared.
 - `ci.py` and `bot.py` are `harness ci` and `harness bot`.
 - `address.py` downloads the report of a RUN that is the address of a pipeline.
 - `completion.py` completes commands and suites in a shell.

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from harness.bisect.bisection import bisect, single_trial
 from harness.bisect.ends import read_ends
 from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest, choose_suite, with_defaults_from
+from harness.cli.bench_flags import bench_options, bench_settings
 from harness.cli.sanitize_flag import sanitize_option
+from harness.cli.suite_choice import obvious_suite
 from harness.config import Project, find_project
 from harness.locks import normalise
-from harness.reports import terminal
+from harness.reports import out_folder, terminal
 from harness.reports.screen import Screen
 from harness.runner import RunRequest, choose_env, pytest_args
 
@@ -31,6 +34,8 @@ from harness.runner import RunRequest, choose_env, pytest_args
 @click.option("--suite", metavar="S", help="Default: that of the last red run.")
 @click.option("--python", metavar="V", help="Default: that of the last red run.")
 @click.option("--cuda", type=int, metavar="N", help="The CUDA major. Default: from the driver.")
+@click.option("--slower", is_flag=True, help="Find what made benchmarks slower.")
+@bench_options
 @click.option("--commits", is_flag=True, help="Follow a release into its repository.")
 @click.option("--repository", multiple=True, metavar="PKG=URL", help="If its metadata has none.")
 @click.option(
@@ -64,6 +69,9 @@ def command(
     good: str | None,
     bad: str | None,
     suite: str | None,
+    slower: bool,
+    threshold: float | None,
+    budget: float | None,
     commits: bool,
     repository: tuple[str, ...],
     repeat: int,
@@ -76,7 +84,7 @@ def command(
     out: Path | None,
     **run_flags: Any,
 ) -> int:
-    """Name the package, release and commit that broke the tests.
+    """Name the package, release and commit that broke the tests, or made them slower.
 
     X is a git revision, a date, a run, or a file: a lock, uv.lock, pylock.toml, or the output of
     pip freeze or pip list. The working tree and its locks are left alone, and after an
@@ -94,9 +102,13 @@ def command(
     read_checkout(project.root)  # If git refuses the checkout, no revision is to blame.
     if todays and trial is None:
         raise InputError("--todays is for --trial", "leave it out: a search uses today's tests")
+    _check_flags(slower, click.get_current_context().params)
+    if slower:
+        out_folder.require_absent(folder / render.PAGE)
+        suite = suite or obvious_suite(project, (), False, say, benchmarks=True)
     asked = None if workers is None else pytest_args.parse_workers(workers)
     flags = {**run_flags, "seed": seed or 0, "workers": asked}
-    candidates = _run_requests(project, suite, args, flags)
+    candidates = run_requests(project, suite, args, flags)
     repositories = _repositories(repository)
     if trial is not None:
         laid = Laid(todays) if todays else Laid.NOTHING
@@ -104,7 +116,7 @@ def command(
         terminal.print_run(run, None, command_line)
         return run.exit_code
 
-    run_request, red_run = choose_suite(candidates)
+    run_request, red_run = (candidates[0], None) if slower else choose_suite(candidates)
     lock_id = choose_env(run_request).lock_id
     good_end, bad_end = read_ends(
         project, lock_id, good, bad, red_run, say, run_request.use_installed
@@ -118,6 +130,7 @@ def command(
         folder=folder,
         whole_suite=whole_suite,
         repeat=repeat,
+        slower=bench_settings(run_request.suite_config, threshold, budget) if slower else None,
         commits=commits,
         repositories=repositories,
         fresh=fresh,
@@ -135,6 +148,18 @@ def command(
     return found.exit_code
 
 
+def _check_flags(slower: bool, given: Mapping[str, Any]) -> None:
+    """Refuse the flags that are only for failures, or only for `--slower`."""
+    if not slower:
+        for name in (name for name in ("threshold", "budget") if given[name] is not None):
+            raise InputError(f"--{name} is for a search among benchmarks", "add --slower")
+        return
+    unused = {"repeat": 1, "whole_suite": False, "sanitize": None, "workers": None, "trial": None}
+    for name in (name for name, default in unused.items() if given[name] != default):
+        message = f"--{name.replace('_', '-')} can't be used with --slower"
+        raise InputError(message, "leave it out: benchmarks run alone, and as often as it takes")
+
+
 def say(text: str) -> None:
     """Print a line of progress to stderr, without any secret that it may hold."""
     screen = Screen(sys.stderr)
@@ -142,14 +167,14 @@ def say(text: str) -> None:
     screen.flush()
 
 
-def _run_requests(
+def run_requests(
     project: Project, suite: str | None, args: tuple[str, ...], flags: dict[str, Any]
 ) -> list[RunRequest]:
     """Return a request for the named suite, or for each. `flags` are fields of `RunRequest`."""
     if not math.isfinite(flags["timeout"] or 0):
         raise InputError(f"--timeout can't be {flags['timeout']}", "give seconds, or 0 for none")
     if pytest_args.is_question(args) or pytest_args.wants_debugger(args):
-        raise InputError("a bisection has to run the tests, unattended", "use `harness run`")
+        raise InputError("this command has to run the tests, unattended", "use `harness run`")
     args = pytest_args.from_root(args, project.root)
     names = project.config.suites if suite is None else [suite]
     return [RunRequest(project=project, suite=name, pytest_args=args, **flags) for name in names]

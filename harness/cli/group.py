@@ -23,6 +23,7 @@ COMMANDS = {
     "history": "runs.history",
     "why": "why",
     "bisect": "bisect",
+    "bench": "bench",
     "bump": "bump",
     "try": "try_",
     "bot": "bot",
@@ -73,7 +74,7 @@ def invoke(args: Sequence[str]) -> int:
         return int(group.main(args, "harness", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
-        if args and args[0] in ("report", "try", "bisect", "bump"):
+        if args and args[0] in ("report", "try", "bisect", "bench", "bump"):
             _withdraw_report(args)
         usage = error.ctx.get_usage() if isinstance(error, click.NoSuchOption) and error.ctx else ""
         if "PYTEST ARGS" in usage:

@@ -1,4 +1,4 @@
-"""Chooses the suite for a `harness run` that names none."""
+"""Chooses the suite for a command that names none."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.base.errors import InputError, MachineError
+from harness.bench.suites import with_benchmarks
 from harness.config import Project, Resolution
 from harness.machine import choose_cuda, probe_machine
 from harness.model import test_ids
@@ -13,17 +14,25 @@ from harness.runs import latest
 
 
 def obvious_suite(
-    project: Project, tests: Sequence[str], rerun: bool, say: Callable[[str], None]
+    project: Project,
+    tests: Sequence[str],
+    rerun: bool,
+    say: Callable[[str], None],
+    benchmarks: bool = False,
 ) -> str:
     """Return the one suite that can be meant and say why, or raise an error with the choices.
 
-    `tests` are the paths and ids that the user named, and `rerun` is true for `--failed`.
+    `tests` are the paths and ids that the user named, and `rerun` is true for `--failed`. With
+    `benchmarks`, the suite is for `harness bench`.
     """
     names = list(project.config.suites)
     if len(names) == 1:
         return names[0]
     rules: dict[str, Callable[[], list[str]]] = {
         "the only one that holds those tests": lambda: _holding(project, names, tests),
+        "the only one with benchmarks": lambda: (
+            with_benchmarks(project, names) if benchmarks else []
+        ),
         "that of the last red run": lambda: _last(project, names, red=True) if rerun else [],
         "that of the last run": lambda: _last(project, names, red=False) if rerun else [],
         "the only one that this machine can run": lambda: _runnable(project, names),
@@ -38,7 +47,7 @@ def obvious_suite(
             return names[0]
     raise InputError(
         f"more than one suite could be meant: {', '.join(names)}",
-        f"name one, as in `harness run {names[0]}`",
+        f"name one, as in `harness {'bench' if benchmarks else 'run'} {names[0]}`",
     )
 
 

@@ -1,5 +1,6 @@
 """One suite of `harness.yaml`, and the checks of its values."""
 
+import math
 import posixpath
 import re
 from enum import StrEnum
@@ -16,6 +17,7 @@ from harness.model.lock_id import PLATFORM
 
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_PLATFORM = "x86_64-manylinux_2_28"
+MAX_THRESHOLD = 10_000
 #: This matches `${NAME}` in the address of an index.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -67,6 +69,27 @@ class Index(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 
     url: Annotated[str, Meta(description="Its address. ${NAME} stands for a variable.")]
     cuda: Annotated[int | None, Meta(description="Use it for this CUDA major only.")] = None
+
+
+class BenchSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a suite's benchmarks are compared."""
+
+    threshold: Annotated[
+        float, Meta(description="The percentage by which a benchmark may change and be the same.")
+    ] = 10.0
+    budget: Annotated[
+        float, Meta(description="Seconds of further runs for benchmarks that are undecided.")
+    ] = 120.0
+    hold: Annotated[
+        bool, Meta(description="Have `harness bump` hold back a release that slows the suite.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= MAX_THRESHOLD:
+            fix = f"give a percentage from 0 to {MAX_THRESHOLD:,}, like 10"
+            raise Invalid(f"'threshold' is {self.threshold:g}", fix, "threshold")
+        if not 0 <= self.budget < math.inf:
+            raise Invalid(f"'budget' is {self.budget:g}", "give seconds, like 120", "budget")
 
 
 class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
@@ -129,6 +152,10 @@ class Suite(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
         Sanitizer,
         Meta(description="Look for GPU memory bugs with this tool. guard is the quick one."),
     ] = Sanitizer.NONE
+    bench: Annotated[
+        BenchSettings | None,
+        Meta(description="How its benchmarks are compared. Makes it the suite to compare."),
+    ] = None
 
     def __post_init__(self) -> None:
         if not self.paths:

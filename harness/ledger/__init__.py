@@ -9,6 +9,7 @@ ledger.
 - `versions.py` compares a version with a bound of a `when`.
 - `pattern.py` is the `test` key: patterns over test ids, and a fast index of them.
 - `judge.py` turns outcomes into verdicts.
+- `slowdowns.py` finds the entry that accepts a slower benchmark.
 - `unmatched.py` finds the patterns that match no test, and guesses what was meant.
 - `findings.py` tells a sanitizer's findings from other failures.
 - `causes.py` groups failures that have one cause.
@@ -23,6 +24,7 @@ What must always hold:
 - A failure is excused only if an entry or an xfail mark covers it. A listed test that fails in
   another way is a regression.
 - An entry covers a skip only if its `outcome` says so, and one for skips alone covers no failure.
+- An entry for a slowdown has no say in any run's verdicts.
 - A condition on a fact that is unknown never holds.
 
 To add a key to `when`, follow the steps at the top of `when.py`. No other module here has to know

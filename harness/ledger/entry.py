@@ -5,6 +5,7 @@ The docstrings and descriptions of `Entry`, `Expected` and `When` go into
 """
 
 import datetime
+import math
 import re
 from dataclasses import dataclass
 from enum import StrEnum
@@ -34,6 +35,7 @@ class Expected(StrEnum):
     CRASHED = "crashed"
     TIMEOUT = "timeout"
     SKIPPED = "skipped"
+    SLOWER = "slower"
 
 
 #: The outcomes that an entry without `outcome` covers. An xfail mark covers the same ones.
@@ -47,13 +49,13 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         OneOrMore,
         Meta(description=r"A test's id, or its function, class, file or folder. * is any text."),
     ]
-    reason: Annotated[str, Meta(description="Why these tests fail or are skipped.")]
+    reason: Annotated[str, Meta(description="Why these tests fail, are skipped or are slower.")]
     when: Annotated[When | None, Meta(description="Where. Default: everywhere.")] = None
     outcome: Annotated[
         Expected | tuple[Expected, ...] | None,
         Meta(
             description="How they end. Default: failed or error, and with when.sanitize any "
-            "finding; never another crash, a hang or a skip."
+            "finding; never another crash, a hang, a skip or a slowdown."
         ),
     ] = None
     raises: Annotated[
@@ -62,6 +64,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     ] = None
     match: Annotated[
         str | None, Meta(description="A regex to find in the message, or in a skip's reason.")
+    ] = None
+    ratio: Annotated[
+        float | None, Meta(description="With outcome slower: at most this many times as slow.")
     ] = None
     flaky: Annotated[bool, Meta(description="The tests may pass, too.")] = False
     issue: Annotated[str | None, Meta(description="Where the bug is tracked.")] = None
@@ -72,6 +77,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     def __post_init__(self) -> None:
         for key in ("test", "reason", "outcome", "raises", "match"):
             check_filled(getattr(self, key), key)
+        self._check_slowdown()
         if self.raises and self.is_for_skips:
             fix = "remove 'raises'; to name the skip's reason, use 'match'"
             raise Invalid("a skipped test raises nothing", fix, "raises")
@@ -84,6 +90,20 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         except (re.error, OverflowError, RecursionError) as error:
             fix = r"put a \ before each of ( ) [ ] * + ? that is meant literally"
             raise Invalid(f"'match' is not a valid regex: {error}", fix, "match") from None
+
+    def _check_slowdown(self) -> None:
+        if not self.is_for_slowdowns:
+            if self.ratio is not None:
+                raise Invalid("'ratio' is only for a slowdown", "add 'outcome: slower'", "ratio")
+            return
+        if set(self.outcomes) != {Expected.SLOWER}:
+            fix = "give the slowdown an entry of its own"
+            raise Invalid("'slower' can't be listed with other outcomes", fix, "outcome")
+        for key in (key for key in ("raises", "match", "flaky") if getattr(self, key)):
+            raise Invalid(f"a slowdown has no '{key}'", "remove it", key)
+        if self.ratio is not None and not 1 < self.ratio < math.inf:
+            fix = "write 1.5 for a benchmark that may take half as long again"
+            raise Invalid(f"'ratio' is {self.ratio:g}, which is no slowdown", fix, "ratio")
 
     @property
     def patterns(self) -> tuple[str, ...]:
@@ -99,6 +119,11 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     def is_for_skips(self) -> bool:
         """Say whether the entry covers skips and no failure."""
         return all(outcome == Outcome.SKIPPED for outcome in self.outcomes)
+
+    @property
+    def is_for_slowdowns(self) -> bool:
+        """Say whether the entry accepts that benchmarks are slower. It then covers no result."""
+        return Expected.SLOWER in self.outcomes
 
     @property
     def suites(self) -> tuple[str, ...]:

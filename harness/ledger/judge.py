@@ -55,7 +55,10 @@ class Judge:
             index: entry for index, entry in enumerate(ledger.entries) if entry.applies(environment)
         }
         self._patterns = PatternIndex(
-            (pattern, index) for index, entry in self._entries.items() for pattern in entry.patterns
+            (pattern, index)
+            for index, entry in self._entries.items()
+            if not entry.is_for_slowdowns
+            for pattern in entry.patterns
         )
         self._flaky = {index for index, entry in self._entries.items() if entry.flaky}
         #: A flaky entry for skips only allows them, and says nothing about a test that runs.

@@ -44,6 +44,10 @@ class Hold(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     found_in: Annotated[
         str, Meta(description="The lock, like gpu-cuda13, that must pass for it to be lifted.")
     ] = ""
+    slower: Annotated[
+        bool,
+        Meta(description="Its tests are benchmarks, which must be as fast for it to be lifted."),
+    ] = False
 
     def __post_init__(self) -> None:
         try:

@@ -135,6 +135,8 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     #: not, by the reason.
     guarded: int = 0
     unguarded: dict[str, int] = {}
+    #: In a timed run, the seconds that one call of its benchmark took, if the test passed.
+    timing: float | None = None
 
     @property
     def has_finding(self) -> bool:

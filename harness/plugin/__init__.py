@@ -22,6 +22,7 @@ the testing API and the marks.
 - `xdist_controller.py` reports the workers' exit statuses, and errors in xdist's controller.
 - `ids.py` makes and splits test ids.
 - `marks.py` has the marks `gpu` and `timeout`.
+- `benchmarks.py` has pytest-benchmark's benchmarks run once, or times them.
 - `gpu/` talks to the CUDA driver, and `sanitize/` finds GPU memory bugs.
 - `testing/` is the API that projects' tests use.
 
@@ -42,6 +43,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import marks, places, testing
+from .benchmarks import Benchmarks
 from .channel import Channel
 from .collection import CollectorReporter, Selector, report_conftest_failure
 from .gpu.check import GpuCheck
@@ -81,7 +83,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     prepare_process(channel, has_xdist)
     if has_xdist and channel.plan.workers is not None:
         options.numprocesses = channel.plan.workers  # pytest-cov reads it this early.
-    if channel.plan.purpose != "first" and hasattr(options, "cov_append"):
+    if channel.plan.is_timed and hasattr(options, "no_cov"):
+        options.no_cov = True
+    elif channel.plan.purpose != "first" and hasattr(options, "cov_append"):
         options.cov_append = True
         options.no_cov = options.no_cov or channel.plan.purpose == "rerun"
     selector, controller = Selector(channel), ControllerHooks(channel)
@@ -95,6 +99,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     plugins.register(Recorder(channel, selector, check), "harness-recorder")
     plugins.register(StopGuard(channel), "harness-stop-guard")
     plugins.register(WarningReporter(channel, early_config), "harness-warnings")
+    plugins.register(Benchmarks(channel), "harness-benchmarks")
     plugins.register(InternalsCheck(channel), "harness-internals")
     outcome = yield
     if outcome.excinfo:

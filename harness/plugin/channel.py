@@ -73,6 +73,8 @@ class LaunchPlan:
     #: The signal on which a process dumps its stacks.
     stack_signal: int
     sanitize: Sanitize | None
+    #: Run only the benchmarks, and report how long each takes.
+    is_timed: bool
 
 
 class Channel:

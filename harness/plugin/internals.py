@@ -28,7 +28,7 @@ def require(channel: Channel, package: str, owner: object, *attributes: str) -> 
 
 
 def report_change(channel: Channel, package: str, part: str) -> None:
-    """Tell the supervisor that a part of "pytest" or "xdist" is not as the plugin expects."""
+    """Tell the supervisor that a part of a package, such as "xdist", is not as expected."""
     version = getattr(sys.modules.get(package), "__version__", "")
     channel.send("internals-changed", package=f"{package} {version}".strip(), part=part)
 

@@ -54,7 +54,7 @@ class OptionHooks:
                 option.dist, option.distload, option.tx = "no", False, []
         if is_main:
             option.maxworkerrestart = str(10**9)
-        if plan.purpose == "rerun":
+        if plan.purpose == "rerun" or plan.is_timed:
             option.xmlpath = None
         yield
 

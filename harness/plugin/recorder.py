@@ -54,7 +54,7 @@ class Recorder:
         }
         #: The failure that the process must quit over: a sticky CUDA error, or a finding.
         self._fatal: dict[str, Any] | None = None
-        self._gpu = GpuUsage() if channel.plan.gpu else None
+        self._gpu = GpuUsage(channel.plan.is_timed) if channel.plan.gpu else None
         self._tearing_down: object = None
         #: The shared fixtures that have failed in the running test's teardown.
         self._failed_fixtures: list[str] = []

@@ -29,6 +29,7 @@ class ResultBuilder:
         # pytest's own durations come from a clock that tests can freeze.
         self._began = REAL.monotonic()
         self._output = ""
+        self._timing: float | None = None
 
     @property
     def may_be_red(self) -> bool:
@@ -54,6 +55,7 @@ class ResultBuilder:
             self._outcome, self._reason = "skipped", skip_reason(report)
         elif subtest is None and report.when == "call":
             self._outcome, self._reason = "passed", ""
+            self._timing = getattr(report, "harness_timing", None)
         if self.failures and report.sections:
             self._output = output_of(report)
 
@@ -89,6 +91,8 @@ class ResultBuilder:
         }
         if self._reason:
             result["reason"] = self._reason
+        if self._timing is not None and not self.failures:
+            result["timing"] = self._timing
         if self._xpass_strict and all(failure.get("xfail") for failure in self.failures):
             result["xpass_strict"] = True  # An xfailed teardown does not undo a strict pass.
         elif self.failures:

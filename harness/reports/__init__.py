@@ -19,6 +19,7 @@ What the formats share, so that they all say the same:
 The output:
 
 - `save.py` writes and clears the files of a run, and lists which format goes into which file.
+- `plots.py` is the page of a comparison of benchmarks.
 - `out_folder.py` keeps `harness bisect` and `harness bump` from overwriting the user's files.
 - `screen.py` writes styled lines to a terminal or a log.
 - `live.py` shows progress while a run goes.

@@ -19,13 +19,18 @@ def recorded(folder: Path, stem: str, kind: type[T]) -> T | None:
     """
     record = folder / f"{stem}.json"
     if not record.exists():
-        if (page := record.with_suffix(".md")).exists():
-            raise _in_the_way(page)
+        require_absent(record.with_suffix(".md"))
         return None
     try:
         return msgspec.json.decode(read_bytes(record), type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise _in_the_way(record) from None
+
+
+def require_absent(path: Path) -> None:
+    """Raise `InputError` if a file is where a result is to go, although no result names it."""
+    if path.exists():
+        raise _in_the_way(path)
 
 
 def remove(folder: Path, names: Collection[str]) -> None:

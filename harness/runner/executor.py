@@ -128,6 +128,8 @@ class Executor:
     progress: Progress
     #: Retries may yet make the run green, so no check of a green session may be left out.
     will_retry: bool
+    #: As in `RunRequest`.
+    is_timed: bool = False
 
     most_workers: int = 0
     output: SessionOutput = field(default_factory=SessionOutput)
@@ -251,8 +253,9 @@ class Executor:
 
         if not self.gpus:
             yield [Slot(())] * max(workers, 1)
-        elif batch.reserved:
-            with slots.reserve(batch.reserved, wait) as held:
+        elif batch.reserved or self.is_timed:
+            # Timings compare only on one card, so it is always the first.
+            with slots.reserve(batch.reserved or self.gpus[:1], wait) as held:
                 yield held
         else:
             gpus = slots.refreshed(self.gpus) if self._launches else self.gpus
@@ -283,6 +286,7 @@ class Executor:
             attached=self.command.attached,
             stack_signal=STACK_SIGNAL,
             sanitize=batch.sanitize,
+            is_timed=self.is_timed,
         )
 
     def _tests_to_run(self, batch: Batch) -> list[str]:

@@ -118,10 +118,9 @@ def _run_pass(
     chooser = WorkerChooser(request, plan.environment, kernels)
     workers = chooser.first_workers()
     committed = durations.read_committed(request.project) if request.shard else {}
-    libraries = gpu_libraries(suite_requirements(request.project, plan.lock_id)) if gpus else []
     with (
         SignalCatcher() as signals,
-        contextlib.closing(GpuMonitor(command, gpus, libraries)) as gpu_monitor,
+        contextlib.closing(_gpu_monitor(plan)) as gpu_monitor,
     ):
         executor = Executor(
             command=command,
@@ -133,6 +132,7 @@ def _run_pass(
             signals=signals,
             progress=progress,
             will_retry=request.retries > 0,
+            is_timed=request.is_timed,
         )
         supervisor = Supervisor(
             executor=executor,
@@ -148,7 +148,9 @@ def _run_pass(
     tests = tracker.final_results(_why_not_run(tracker, request))
     is_complete = supervisor.has_collected and not tracker.problems
     hint = None
-    is_typical_speed = not (request.collect_only or tool.needs_compute_sanitizer)
+    is_typical_speed = not (
+        request.collect_only or request.is_timed or tool.needs_compute_sanitizer
+    )
     if request.save_durations and is_complete and is_typical_speed:
         is_typical = not (tracker.reached_maxfail or supervisor.left_tests_out)
         hint = chooser.learn(tests, executor.most_workers, is_typical)
@@ -163,6 +165,18 @@ def _run_pass(
         notes=(hint,) if hint else (),
         output=executor.output,
     )
+
+
+def _gpu_monitor(plan: RunPlan) -> GpuMonitor:
+    """Start to check the GPUs. In a timed run, no check may run beside the benchmarks.
+
+    A comparison first runs all benchmarks, and then chosen ones many times. Those later runs leave
+    out the first check, which would take as long as they do.
+    """
+    request, gpus = plan.request, plan.environment.gpus
+    libraries = gpu_libraries(suite_requirements(request.project, plan.lock_id)) if gpus else []
+    is_trusted = request.is_timed and bool(request.only)
+    return GpuMonitor(plan.command, gpus, libraries, request.is_timed, is_trusted)
 
 
 def _run_to_the_end(supervisor: Supervisor, tracker: ResultTracker, workers: int | None) -> None:

@@ -134,7 +134,7 @@ def _with_defaults(request: RunRequest, env: ReadyEnv) -> RunRequest:
     elif pytest_args.wants_terminal(args) and typed is None:
         # xdist would swallow the output.
         workers = request.workers if isinstance(request.workers, int) else 0
-    if request.collect_only or "pytest-xdist" not in env.packages:
+    if request.collect_only or request.is_timed or "pytest-xdist" not in env.packages:
         workers = 0
     # On the user's terminal a rerun would print again, or open the debugger again.
     check_order = request.check_order and not pytest_args.wants_terminal(args)

@@ -63,6 +63,9 @@ class RunRequest:
     seed: int = 0
     #: None does as the suite says.
     sanitize: Sanitizer | None = None
+    #: Run only the benchmarks, and time them: in one process, with no sanitizer, and with a GPU to
+    #: themselves.
+    is_timed: bool = False
     #: Run nothing, and give every test as `not-run`.
     collect_only: bool = False
     #: Rerun some regressions, to see whether they depend on the order of the tests, and to explain
@@ -90,4 +93,4 @@ class RunRequest:
     @property
     def sanitizer(self) -> Sanitizer:
         """Return the sanitizer to run under, which is the suite's unless the request names one."""
-        return self.sanitize or self.suite_config.sanitize
+        return Sanitizer.NONE if self.is_timed else self.sanitize or self.suite_config.sanitize

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from harness.machine.slots import Slot
 from harness.model import Gpu, Outcome, Result, Sanitizer, Verdict, test_ids
 from harness.model.test_ids import scope_of
@@ -134,6 +136,8 @@ class Supervisor:
             return []
         for test in tests:
             if need := collected.needs.get(test):
+                if self.request.is_timed:  # It has a GPU to itself in any case.
+                    need = replace(need, exclusive=False)
                 self._place(test, placement.place(need, self.executor.gpus, slots))
         return self._queue_batches([test for test in tests if test not in self._tracker.results])
 

@@ -3,6 +3,7 @@
 A *trial* is one such run. Every command that learns by experiment is a loop around this package.
 
 - `runner.py` runs each trial once, however often it is asked for, and counts and announces it.
+- `turns.py` times benchmarks on two sides, one right after the other.
 - `trial.py` is the result of a trial: a run, cut down to what a search needs.
 - `journal.py` keeps finished trials on disk, so that an interrupted search can go on.
 - `workspace.py` has the environments and the checkouts in which trials run. Use it directly for a

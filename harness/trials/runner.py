@@ -36,6 +36,8 @@ class TrialRequest:
     selection: Selection | None = None
     #: As in `Selection`. It adds to the runner's own selection.
     moved: tuple[tuple[str, str], ...] = ()
+    #: Names the turn of a comparison that it is part of. Such trials are too many to announce.
+    turn: str = ""
 
 
 class TrialRunner:
@@ -103,7 +105,7 @@ class TrialRunner:
         )
         files = code and (code.commit, code.source, laid)
         tests = Journal.key(request.selection) if request.selection else self._selection_key
-        key = Journal.key(files, pins, tests, request.moved, attempt)
+        key = Journal.key(files, pins, tests, request.moved, request.turn or attempt)
         trial = self._journal.trials.get(key)
         is_new = trial is None
         if trial is None:
@@ -114,13 +116,11 @@ class TrialRunner:
             self.say(f"skipped   {request.label()}: {gist(trial.obstacle, 120)}")
         elif not trial.obstacle and key not in self._counted:
             self._counted[key] = code and code.commit, tuple(pins)
-            label = request.label()
-            if attempt:
-                label += ", again"
-            if not is_new:
-                self.resumed += 1
-                label += ", from before the interruption"
-            self.say(f"trial {self.count:<3} {label}: {_summary(trial)}")
+            self.resumed += not is_new
+            if not request.turn:
+                label = request.label() + (", again" if attempt else "")
+                label += "" if is_new else ", from before the interruption"
+                self.say(f"trial {self.count:<3} {label}: {_summary(trial)}")
         return trial
 
     def _run(self, request: TrialRequest, required: bool) -> Trial:

@@ -27,6 +27,8 @@ class Selection:
     #: Another number for every seed: the harness's, that of Python's hashes, and those of plugins.
     seed: int | None = None
     sanitize: Sanitizer | None = None
+    #: Another seed for Python's hashes alone.
+    hash_seed: int | None = None
 
     @property
     def is_everything(self) -> bool:
@@ -50,6 +52,9 @@ class Selection:
         if self.moved and only:  # The paths that the user gave are today's.
             args = without_paths(request.pytest_args, request.project.root)
             request = replace(request, pytest_args=args)
+        if self.hash_seed is not None:
+            variables = {**request.variables, "PYTHONHASHSEED": str(self.hash_seed)}
+            request = replace(request, variables=variables)
         return request if self.seed is None else _with_seed(request, self.seed)
 
     def with_todays_ids(self, run: Run) -> Run:

@@ -10,7 +10,7 @@ What must always hold: a pin that is left out or replaced is named, and one that
 never left out.
 """
 
-from harness.bisect.ends.complete import completed, installable, trial_lock, unpinned_requirements
+from harness.bisect.ends.complete import completed, installable, trial_lock, with_requirements
 from harness.bisect.ends.read import (
     End,
     commit_to_check_out,
@@ -32,5 +32,5 @@ __all__ = [
     "read_end",
     "read_ends",
     "trial_lock",
-    "unpinned_requirements",
+    "with_requirements",
 ]

@@ -121,6 +121,18 @@ def completed(
     return replace(end, lock=make_lock(map(with_hashes, full.pins.values())))
 
 
+def with_requirements(workspace: Workspace, project: Project, lock: Lock, prefer: Lock) -> Lock:
+    """Return a lock with any packages that the project has come to require since it was written.
+
+    They get their releases in `prefer` if they can.
+    """
+    if workspace.overlay or workspace.request.suite_config.pixi:
+        return lock
+    if not (unpinned := unpinned_requirements(project, workspace.lock_id, lock)):
+        return lock
+    return completed(project, workspace.lock_id, End("the old side", lock), unpinned, prefer).lock
+
+
 def unpinned_requirements(project: Project, lock_id: LockId, *locks: Lock) -> list[str]:
     """Return the suite's requirements that none of the locks has a pin for."""
     return [

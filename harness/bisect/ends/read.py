@@ -41,6 +41,7 @@ from harness.runs import store
 
 #: Without `--good`, this many changes of the lock are looked through for one that differs.
 _MAX_LOCK_COMMITS = 50
+_OLD_ENDS = ("--good", "--against")
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,16 @@ def read_ends(
     red_run: Run | None = None,
     say: Say = quiet,
     use_installed: bool = False,
+    flags: tuple[str, str] = ("--good", "--bad"),
 ) -> tuple[End, End]:
-    """Return the good and the bad end for `--good` and `--bad`.
+    """Return the good and the bad end for the values of two `flags`.
 
     By default the bad end is the present lock, and the good end is the last committed lock that
     differs from the bad end. An oldest or a nightly suite has the stable pins for its good end, and
     a nightly one has those of its red run for its bad end. `use_installed` is as for `read_end`.
     """
     suite = project.suite(lock_id.suite)
-    bad_end = None if bad is None else read_end(project, lock_id, bad, "--bad", use_installed)
+    bad_end = None if bad is None else read_end(project, lock_id, bad, flags[1], use_installed)
     is_revision = bad_end and bad_end.commit and bad_end.label == bad
     if suite.is_nightly and (not bad_end or is_revision):
         label, lock = nightly_pins(project, lock_id, red_run, say)
@@ -81,7 +83,7 @@ def read_ends(
         bad_end = End("the installed packages", make_lock([]))
     bad_end = bad_end or _present(project, lock_id)
     if good is not None:
-        good_end = read_end(project, lock_id, good, "--good", use_installed)
+        good_end = read_end(project, lock_id, good, flags[0], use_installed)
     elif suite.resolution is Resolution.NEWEST:
         good_end = last_committed(project, lock_id, bad_end)
     else:
@@ -171,7 +173,7 @@ def _pixi_end(project: Project, lock_id: LockId, given: str, flag: str) -> End:
     with contextlib.suppress(InputError):
         name = project.suite(lock_id.suite).pixi or ""
         if other := pixi_pins.lock_in(read_bytes(path), given, name):
-            old, new = (other, present.lock) if flag == "--good" else (present.lock, other)
+            old, new = (other, present.lock) if flag in _OLD_ENDS else (present.lock, other)
             message += f". Those that differ: {pixi_pins.describe_differing(old, new) or 'none'}"
     raise InputError(message, "give a revision like HEAD~1, to bisect the commits")
 

@@ -23,11 +23,13 @@ _CONFTEST = "conftest.py"
 
 
 class Laid(Enum):
-    """How much of today is laid over a commit. The values are those of the flag `--todays`."""
+    """How much of today is laid over a commit. `tests` and `suite` are values of `--todays`."""
 
     #: The files of the red tests, the config and the ledger, and any file that the commit lacks
     #: in the folders of those tests.
     TESTS = "tests"
+    #: Each `conftest.py` above those tests as well, since a fixture may set a benchmark's size.
+    BENCHMARKS = "benchmarks"
     #: All files under the suite's paths as well, and each `conftest.py` above the red tests.
     SUITE = "suite"
     NOTHING = "nothing"
@@ -83,20 +85,28 @@ class Today:
         """Say whether a file of the red tests is among those that were laid over a commit."""
         return not self._files.isdisjoint(code.restored | code.copied)
 
+    def differing(self, commit: str) -> set[str]:
+        """Return the files in which today differs from a commit."""
+        names = self._listed("diff-tree", "-r", "--no-renames", "--name-only", commit, self.head)
+        return {*names, *self.uncommitted}
+
+    def left_beside_tests(self, code: Code) -> list[str]:
+        """Return the files in the tests' own folders that differ from today's and were not laid."""
+        left = self.differing(code.commit) - code.restored - code.copied
+        folders = self._folders - {PurePosixPath(self.from_top("."))}
+        return sorted(name for name in left if not folders.isdisjoint(PurePosixPath(name).parents))
+
     def _code(self, commit: str, laid: Laid) -> Code:
         """Return a commit with today's files. Those in which it does not differ are left out."""
         if laid is Laid.NOTHING or not self._files:
             return Code(commit)
         has = set(self._listed("ls-tree", "-r", "--full-tree", "--name-only", commit))
-        differing = self._listed(
-            "diff-tree", "-r", "--no-renames", "--name-only", commit, self.head
-        )
 
         def chosen(names: Collection[str]) -> frozenset[str]:
             return frozenset(name for name in names if self._is_laid(name, name in has, laid))
 
         copied = chosen(self.uncommitted)
-        restored = chosen(differing) - copied
+        restored = chosen(self.differing(commit)) - copied
         source = self.head if restored else ""
         return Code(commit, restored, source, copied, laid=laid.value if restored or copied else "")
 
@@ -107,10 +117,9 @@ class Today:
             return True
         path = PurePosixPath(name)
         is_above = path.parent in self._above
-        if laid is Laid.SUITE and (
-            (is_above and path.name == _CONFTEST)
-            or not self._suite.isdisjoint((path, *path.parents))
-        ):
+        if laid is not Laid.TESTS and is_above and path.name == _CONFTEST:
+            return True
+        if laid is Laid.SUITE and not self._suite.isdisjoint((path, *path.parents)):
             return True
         is_beside = not self._folders.isdisjoint(path.parents)
         return not commit_has_it and (

@@ -44,6 +44,8 @@ searched shares its culprits, and any other test reuses the trials that it can.
 - `oracle.py` is the protocol through which the search learns anything.
 - `pins.py` has sets of pins, and the ways to mix them. `boundary.py` has what the steps find.
 
+`timing/` asks whether a benchmark is slower, with a third judge for steps 2 to 5.
+
 Two small searches stand beside it, and take a plain function:
 
 - `stride.py` steps back through history for a good end.

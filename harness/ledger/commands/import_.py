@@ -81,7 +81,11 @@ def _unlisted(
     entries: Iterable[Entry], ledger: Ledger, when: When | None
 ) -> tuple[list[Entry], int]:
     """Return the entries under `when` without the patterns that are listed, and count those."""
-    relevant = [entry for entry in ledger.entries if entry.when in (None, when)]
+    relevant = [
+        entry
+        for entry in ledger.entries
+        if entry.when in (None, when) and not entry.is_for_slowdowns
+    ]
     listed = {_identity(entry, pattern) for entry in relevant for pattern in entry.patterns}
     any_failure = PatternIndex(
         (pattern, True)

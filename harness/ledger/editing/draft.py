@@ -1,7 +1,8 @@
 """New entries, made from failures: one for each cause, and as exact as the failures allow."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -32,6 +33,19 @@ def entry_text(
     if flaky:  # The values in its message are apt to differ in the next failure.
         entries = (replace(entry, flaky=True, match=None) for entry in entries)
     return "".join(map(render_entry, entries))
+
+
+def slowdown_text(ratios: Mapping[str, float], reason: str, when: When | None) -> str:
+    """Return YAML to paste into the ledger, which accepts that benchmarks are so much slower."""
+    alike = defaultdict(list)
+    for test, ratio in ratios.items():
+        # Another machine will measure a little more or less.
+        allowed = math.ceil(ratio * 1.1) if ratio >= 5 else math.ceil(ratio * 11) / 10
+        alike[allowed].append(pattern_for(test))
+    return "".join(
+        render_entry(Entry(one_or_more(patterns), reason, when, Expected.SLOWER, ratio=allowed))
+        for allowed, patterns in alike.items()
+    )
 
 
 def _entry_for_each_cause(

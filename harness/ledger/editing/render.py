@@ -36,6 +36,8 @@ def inline(value: object, *, in_brackets: bool = False) -> str:
     """
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, int | float):
+        return repr(value)
     if isinstance(value, dict):
         pairs = (
             f"{scalar(key, in_brackets=True)}: {inline(item, in_brackets=True)}"

@@ -18,7 +18,9 @@ _UNMETERED = ("jax", "numba")
 class GpuUsage:
     """Measures one test after another, through the libraries that the tests have imported."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_timed: bool = False) -> None:
+        """A timed run measures no memory, since that would slow each allocation down."""
+        self._is_timed = is_timed
         #: Whether the process has a CUDA context. The recorder keeps this up to date.
         self.has_context = False
         self._had_context = False
@@ -34,6 +36,8 @@ class GpuUsage:
 
     def watch(self) -> None:
         """Begin to measure each library that is loaded and is not measured yet."""
+        if self._is_timed:
+            return
         # Measuring must never fail a test, whatever the library's version or state.
         with contextlib.suppress(Exception):
             if self._hook is None and "cupy" in sys.modules:
@@ -63,7 +67,7 @@ class GpuUsage:
                 peaks.append(hook.peak)
                 hook.__exit__(None, None, None)
         with contextlib.suppress(Exception):
-            if cuda := _torch_cuda():
+            if not self._is_timed and (cuda := _torch_cuda()):
                 peaks.append(max(0, cuda.max_memory_allocated() - (self._torch_before or 0)))
         is_metered = peaks and not any(name in sys.modules for name in _UNMETERED)
         used = (

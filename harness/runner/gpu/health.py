@@ -62,12 +62,18 @@ class GpuMonitor:
     """
 
     def __init__(
-        self, command: PytestCommand, gpus: Sequence[Gpu], libraries: Sequence[str]
+        self,
+        command: PytestCommand,
+        gpus: Sequence[Gpu],
+        libraries: Sequence[str],
+        takes_turns: bool = False,
+        is_trusted: bool = False,
     ) -> None:
+        """With `is_trusted`, there is no first check."""
         self._command = command
         self._gpus = gpus
-        #: A GPU admits only one process, so a check must not run beside pytest.
-        self.takes_turns = any(gpu.exclusive_process for gpu in gpus)
+        #: No check may run beside pytest, as when a GPU admits only one process.
+        self.takes_turns = takes_turns or any(gpu.exclusive_process for gpu in gpus)
         #: The tests that have failed since the GPU was last known to work.
         self._suspects: list[str] = []
         #: How many of them failed before the running probe began, so that its pass clears them.
@@ -75,8 +81,8 @@ class GpuMonitor:
         self._is_due = False
         self._probe: Probe | None = None
         #: Until the first check has passed, no result is shown.
-        self.passed_first_check = not gpus
-        if gpus:
+        self.passed_first_check = is_trusted or not gpus
+        if not self.passed_first_check:
             steps = [f"{kind}:{name}" for name in libraries[:1] for kind in ("import", "count")]
             self._start([*steps, "driver"])
 

@@ -48,6 +48,7 @@ class LaunchPlan(Struct, frozen=True):
     attached: bool
     stack_signal: int
     sanitize: Sanitize | None = None
+    is_timed: bool = False
 
 
 class RawResult(Struct, frozen=True, gc=False):
@@ -65,6 +66,7 @@ class RawResult(Struct, frozen=True, gc=False):
     gpu_memory: int | None = None
     guarded: int = 0
     unguarded: dict[str, int] = {}
+    timing: float | None = None
 
 
 class Need(Struct, frozen=True):
