@@ -24,8 +24,9 @@ suites:
       13: ["cupy-cuda13x[ctk]"]
   speed:  # opt-in: it needs the GPU to itself
     paths: [suites/speed, docs/testing.md]
-    requires: [numpy]
+    requires: [numpy, pytest-benchmark]
     workers: auto
+    bench: {hold: true}
     cuda:
       12: ["cupy-cuda12x[ctk]"]
       13: ["cupy-cuda13x[ctk]"]

@@ -59,10 +59,17 @@ def build(folder: Path, name: str, version: str, source: str, requires: str = ""
             wheel.writestr(path, text)
 
 
-def main() -> int:
+def write_config(root: Path, package: str) -> None:
+    """Write a `harness.yaml` with one GPU suite, for this interpreter and its CuPy."""
     import cupy
 
     major = cupy.cuda.runtime.runtimeGetVersion() // 1000
+    suite = {"paths": ["tests"], "requires": [package], "cuda": {major: [f"cupy-cuda{major}x"]}}
+    config = {"pythons": ["{}.{}".format(*sys.version_info)], "suites": {"gpu": suite}}
+    (root / "harness.yaml").write_text(json.dumps(config))
+
+
+def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         for folder in ("wheels", "tests"):
@@ -73,9 +80,7 @@ def main() -> int:
             build(root / "wheels", "bystander", release, "")
         for side, release in (("good", RELEASES[0]), ("bad", RELEASES[-1])):
             (root / f"{side}.txt").write_text(f"twice=={release}\nbystander=={release}\n")
-        suite = {"paths": ["tests"], "requires": ["twice"], "cuda": {major: [f"cupy-cuda{major}x"]}}
-        config = {"pythons": ["{}.{}".format(*sys.version_info)], "suites": {"gpu": suite}}
-        (root / "harness.yaml").write_text(json.dumps(config))
+        write_config(root, "twice")
         (root / "tests/test_twice.py").write_text(TESTS)
 
         began = time.monotonic()

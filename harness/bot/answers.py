@@ -48,11 +48,12 @@ def of_red_jobs(forge: Forge, judgement: Judgement) -> list[str]:
     return [f"What `harness why` found, with the proof in {pages}:", _list(everything)]
 
 
-def too_old(trigger: str) -> str:
-    """Say that a job has bisected, because the harness that it installs does not know `why`."""
+def too_old(trigger: str, command: str) -> str:
+    """Say that a job has bisected, because the harness that it installs lacks a command."""
     return (
-        f"The job's harness is too old for `{trigger} why`, so it ran a bisect. Point `install` "
-        f"in `harness.yaml` at a newer one, run `harness ci`, and start with `{trigger} try` again."
+        f"The job's harness is too old for `{trigger} {command}`, so it ran a bisect. Point "
+        "`install` in `harness.yaml` at a newer one, run `harness ci`, and start with "
+        f"`{trigger} try` again."
     )
 
 

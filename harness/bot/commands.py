@@ -17,6 +17,7 @@ from harness.bot.context import Context
 from harness.bot.parser import (
     AllowWorkflows,
     Approve,
+    Bench,
     Bisect,
     Command,
     Delegate,
@@ -117,6 +118,8 @@ def _run(call: Invocation, command: Command) -> None:  # noqa: C901 (one case fo
             _bisect(call, command)
         case Why():
             _why(call, command)
+        case Bench():
+            _bench(call, command)
         case AllowWorkflows():
             _allow_workflows(call, command)
         case Plain.CANCEL_TRY:
@@ -151,9 +154,10 @@ def _help(call: Invocation) -> None:
     rows = [
         ('try [suite=S] [python=V] [cuda=N] [filter="K"]', "Test the merge", triers),
         ("try sanitize=TOOL", "The same, with a sanitizer in the GPU jobs", triers),
-        ("try-", "Cancel the try, the why and the bisect", f"{triers}, the author"),
+        ("try-", "Cancel any try, why, bisect or bench", f"{triers}, the author"),
         ("why [suite=S] [python=V] [cuda=N]", "Find the cause of a failure", triers),
         ("bisect [suite=S] [python=V] [cuda=N]", "Find the release behind a failure", triers),
+        ("bench [suite=S] [python=V] [cuda=N]", "Time the merge against the target", triers),
         ("retry", "Run the failed jobs again", "As for the build"),
         ("r+ [COMMIT]", "Land this commit if its merge passes", approvers),
         ("r=NAME,NAME", "The same, in others' names", approvers),
@@ -208,9 +212,14 @@ def _why(call: Invocation, command: Why) -> None:
     trybuild.start_why(call.ctx, call.reviewed_head(command.commit), command.selection)
 
 
+def _bench(call: Invocation, command: Bench) -> None:
+    call.require(call.ctx.settings.try_role)
+    trybuild.start_bench(call.ctx, call.reviewed_head(command.commit), command.selection)
+
+
 def _cancel_try(call: Invocation) -> None:
     call.require(call.ctx.settings.try_role, or_author=True)
-    builds = call.ctx.builds_of(call.number, Kind.TRY, Kind.BISECT, Kind.WHY)
+    builds = call.ctx.builds_of(call.number, Kind.TRY, Kind.BISECT, Kind.WHY, Kind.BENCH)
     call.ctx.drop_builds(builds)
     kinds = [build.kind.noun for build in builds]
     call.reply(messages.cancelled(kinds, "as asked") if builds else "No try is running.")

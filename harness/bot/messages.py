@@ -17,6 +17,12 @@ from harness.reports.markdown import code, text
 
 QUEUE_IS_HELD = "The queue is held, but for a request that turns it green."
 
+_VERBS = {
+    Kind.TRY: "Trying",
+    Kind.BISECT: "Bisecting",
+    Kind.WHY: "Explaining",
+    Kind.BENCH: "Timing",
+}
 _KEY = re.compile(r"<!-- harness-bot ([\d-]+) -->\s*\Z")
 
 
@@ -114,7 +120,7 @@ def started(build: Build, target: str, url: str, replaces: bool, red_job: Job | 
 
     `red_job` is the job whose run a `why` explains.
     """
-    verb = {Kind.TRY: "Trying", Kind.BISECT: "Bisecting", Kind.WHY: "Explaining"}[build.kind]
+    verb = _VERBS[build.kind]
     what = f"{commit(build.members[0].sha)} merged into {code(target)}{scope_clause(build.scope)}"
     instead = " The earlier one is cancelled." if replaces else ""
     how = " It runs the suite first." if build.kind is Kind.WHY else ""

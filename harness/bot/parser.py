@@ -49,6 +49,14 @@ class Why:
 
 
 @dataclass(frozen=True)
+class Bench:
+    """`bench`, which takes the same options as `try`."""
+
+    selection: Selection = _ALL_JOBS
+    commit: str = ""
+
+
+@dataclass(frozen=True)
 class Approve:
     """`r+`, or `r=` with the names of the reviewers."""
 
@@ -103,12 +111,11 @@ class Mistake:
     fix: str
 
 
-Command = (
-    Try | Bisect | Why | Approve | AllowWorkflows | Priority | Single | Delegate | Plain | Mistake
-)
+_Build = Try | Bisect | Why | Bench
+Command = _Build | Approve | AllowWorkflows | Priority | Single | Delegate | Plain | Mistake
 
 _PLAIN = tuple(command.value for command in Plain)
-_BUILDS: dict[str, type[Try | Bisect | Why]] = {"try": Try, "bisect": Bisect, "why": Why}
+_BUILDS: dict[str, type[_Build]] = {"try": Try, "bisect": Bisect, "why": Why, "bench": Bench}
 _WORKFLOWS = "workflows+"
 _WORDS = (*_BUILDS, "r+", "r=", "p=", "single", "delegate+", "delegate=", _WORKFLOWS, *_PLAIN)
 _ALIASES = {
@@ -214,7 +221,7 @@ def _parse_line(text: str) -> list[Command]:
             commands.append(_take_command(others))
     except InputError as error:
         return [Mistake(error.message, error.fix)]
-    commits = [one.commit for one in commands if isinstance(one, Try | Bisect | Why | Approve)]
+    commits = [one.commit for one in commands if isinstance(one, _Build | Approve)]
     return [AllowWorkflows(named or max(commits, default="")), *commands] if allows else commands
 
 

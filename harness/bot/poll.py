@@ -124,6 +124,8 @@ def _conclude(ctx: Context, build: Build, judgement: Judgement) -> None:
         trybuild.end_bisect(ctx, build, judgement)
     elif build.kind is Kind.WHY:
         trybuild.end_why(ctx, build, judgement)
+    elif build.kind is Kind.BENCH:
+        trybuild.end_bench(ctx, build, judgement)
     elif build.kind is Kind.TRY:
         trybuild.end_try(ctx, build, judgement)
     elif build.kind is Kind.TARGET:

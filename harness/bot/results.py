@@ -7,7 +7,10 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from harness.base.text import count, gist, shell, some
+from harness.bench import render as bench_render
 from harness.bisect import render_culprit
 from harness.bisect.result import BriefBisection
 from harness.bot import answers
@@ -62,6 +65,20 @@ def describe_bisect(forge: Forge, judgement: Judgement) -> str:
             url = forge.artifact_page_url(job, f"{names.BISECT_FOLDER}/bisect.md")
             return _describe_bisection(found, url)
     return ""
+
+
+def describe_bench(ctx: Context, build: Build, judgement: Judgement) -> str:
+    """Return the comment on a comparison of benchmarks, or "" if its job left no result."""
+    if not (read := artifacts.read_bench(ctx.forge, judgement)):
+        return ""
+    job, found = read
+    found = replace(found, against=ctx.target, candidate=f"the merge {build.sha[:10]}")
+    parts, room = [], MAX_CHARACTERS
+    for paragraph in filter(None, bench_render.as_paragraphs(found)):
+        if (room := room - len(paragraph)) > 0:
+            parts.append(paragraph)
+    url = ctx.forge.artifact_page_url(job, f"{names.BISECT_FOLDER}/{bench_render.PAGE}")
+    return "\n\n".join([*parts, link("The plot", url)])
 
 
 def _describe_bisection(found: BriefBisection, url: str) -> str:

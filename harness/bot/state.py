@@ -25,13 +25,14 @@ class Kind(StrEnum):
     STAGING = "staging"
     BISECT = "bisect"
     WHY = "why"
+    BENCH = "bench"
     #: The target by itself. Its member, if any, is not merged: it is the request that failed.
     TARGET = "target"
 
     @property
     def noun(self) -> str:
         """What a message calls such a build."""
-        return "search for the cause" if self is Kind.WHY else self.value
+        return {Kind.WHY: "search for the cause", Kind.BENCH: "comparison"}.get(self, self.value)
 
 
 #: The kinds of build that the merge queue starts and waits for.

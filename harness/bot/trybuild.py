@@ -1,10 +1,10 @@
-"""The builds of `try`, `bisect` and `why`, which test one request's merge and land nothing.
+"""The builds of `try`, `bisect`, `why` and `bench`, which test a merge and land nothing.
 
 A request has at most one of each at a time. Those of different requests run side by side.
 
-A `why` runs in the lock's bisect job, so it needs no job or branch of its own in the project's CI.
-On some forges a job can't download the artifacts of another pipeline, so the bot sends the report
-to explain through git. `harness/ci/why.py` takes it out again.
+A `why` or a `bench` runs in the lock's bisect job, so it needs no job or branch of its own in the
+project's CI. On some forges a job can't download the artifacts of another pipeline, so the bot
+sends the report to explain through git. `harness/ci/why.py` takes it out again.
 """
 
 from dataclasses import dataclass
@@ -63,6 +63,12 @@ def start_why(ctx: Context, member: Member, selection: Selection) -> None:
         _start(ctx, Kind.WHY, member, scope, required)
 
 
+def start_bench(ctx: Context, member: Member, selection: Selection) -> None:
+    """Compare the benchmarks of one lock between a request's merge and the target."""
+    lock_id, scope = ctx.matrix.bench_scope(selection)
+    _start(ctx, Kind.BENCH, member, scope, (names.bisect_job(lock_id),))
+
+
 def retry(ctx: Context, number: int, build: Build) -> None:
     """Run the failed jobs of a try again, or the whole of it where that would not do."""
     if ctx.builds_of(number, Kind.TRY):
@@ -119,12 +125,22 @@ def end_why(ctx: Context, build: Build, judgement: Judgement) -> None:
     """Report the answers of a `why`, or else what became of its job."""
     body = answers.of_why_build(ctx.forge, judgement)
     if not body and (bisection := results.describe_bisect(ctx.forge, judgement)):
-        body = f"{answers.too_old(ctx.settings.trigger)}\n\n{bisection}"
+        body = f"{answers.too_old(ctx.settings.trigger, build.kind)}\n\n{bisection}"
     if not body:
         [job] = build.required
         has_job = any(other.name == job for other in judgement.jobs)
         advice = "" if has_job else answers.needs_job(job)
         body = results.describe(ctx, build, judgement, "No cause was found", advice)
+    ctx.reply(build.requests[0], body)
+
+
+def end_bench(ctx: Context, build: Build, judgement: Judgement) -> None:
+    """Report a comparison of benchmarks, or else what became of its job."""
+    body = results.describe_bench(ctx, build, judgement)
+    if not body:
+        is_old = results.describe_bisect(ctx.forge, judgement)
+        advice = answers.too_old(ctx.settings.trigger, build.kind) if is_old else ""
+        body = results.describe(ctx, build, judgement, "Nothing was compared", advice)
     ctx.reply(build.requests[0], body)
 
 
@@ -165,7 +181,7 @@ def _add(
     replaced = ctx.builds_of(number, kind)
     ctx.drop_builds(replaced)
     subject = f"{kind.title()} {ctx.mention(number)} on {ctx.target}"
-    task = [trailers.WHY] if kind is Kind.WHY else []
+    task = {Kind.WHY: [trailers.WHY], Kind.BENCH: [trailers.BENCH]}.get(kind, [])
     message = "\n".join([subject, "", *trailers.write(scope), *task])
     base, report, job = (red.build.base, red.report, red.job) if red else ("", "", None)
     build = builds.add(

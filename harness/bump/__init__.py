@@ -10,6 +10,7 @@ each suite. It bisects whatever is red, holds the culprits, and plans again unti
 - `holds.py` decides which holds a bisection calls for and whether an old one is still needed, and
   keeps track of the changes.
 - `guard.py` makes bumps take turns, and notices a change to the files that one started from.
+- `slowdowns.py` times an upgrade, for a suite that asks for that.
 - `result.py` is the result, and the format of `bump.json`.
 - `render.py` words the result, prints it, and writes its files.
 

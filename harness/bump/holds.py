@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 
 from harness.bisect import render_culprit
 from harness.bisect.result import Bisection, Culprit, Kind
+from harness.bump import slowdowns
 from harness.bump.baseline import lost_tests
 from harness.config import Project
 from harness.envs.env import Say
@@ -215,12 +216,17 @@ def review(
     """
     first = lock_ids[0]
 
+    def passes_on(lock_id: LockId, lock: Lock) -> bool:
+        if not _passes(project, lock_id, lock, hold, must_run(lock_id), say):
+            return False
+        if not (hold.slower and slowdowns.is_asked(project, lock_id)):
+            return True
+        held = plan(lock_id, [hold.constraint])
+        return slowdowns.is_as_fast(project, lock_id, hold, held, lock, say)
+
     def passes(constraints: Sequence[str]) -> bool:
         try:
-            return all(
-                _passes(project, lock_id, plan(lock_id, constraints), hold, must_run(lock_id), say)
-                for lock_id in lock_ids
-            )
+            return all(passes_on(lock_id, plan(lock_id, constraints)) for lock_id in lock_ids)
         except (Unresolvable, Uninstallable, LibraryFailed):
             return False
 

@@ -7,6 +7,8 @@ from harness.base.files import shown, write_all
 from harness.base.redact import Redactor
 from harness.base.text import count, gist, label, some
 from harness.bisect import render_culprit
+from harness.bisect.search.timing.comparison import Speed
+from harness.bisect.slower import render as table
 from harness.bump.result import Bump, Lost, Upgraded
 from harness.locks.holds import Hold
 from harness.model.lock_id import LOCK_FOLDER
@@ -14,8 +16,7 @@ from harness.reports import markdown, out_folder
 from harness.reports.screen import Screen
 from harness.runs.report_json import encode
 
-_LOST = "Passed before, and no longer run"
-_MAX_LOST_NAMED = 30
+_MAX_NAMED = 30
 
 
 def summary(locks: Sequence[Upgraded], held: Sequence[Hold], lifted: Sequence[Hold]) -> str:
@@ -28,6 +29,8 @@ def summary(locks: Sequence[Upgraded], held: Sequence[Hold], lifted: Sequence[Ho
             clauses.append(f"{verb} {some(sorted({hold.name for hold in holds}))}")
     if lost := {one.test for lock in locks for one in lock.lost}:
         clauses.append(f"stop running {count(len(lost), 'test')} that passed before")
+    if slower := {test for lock in locks for item in lock.slower for test in item.tests}:
+        clauses.append(f"leave {count(len(slower), 'benchmark')} slower")
     text = "; ".join(clauses) or "nothing to upgrade"
     return text[0].upper() + text[1:]
 
@@ -36,7 +39,8 @@ def lock_line(lock: Upgraded, name: str = "") -> str:
     """Return how a lock's run went, in one line that starts with `name` or else with its path."""
     state = f"no failure, but {no_longer_run(lock.lost)}" if lock.lost else "green"
     skips = f", {lock.skips:,} of them skipped" if lock.skips else ""
-    return f"{name or lock.lock}: {state} ({count(lock.tests, 'test')}{skips})"
+    timed = f"; benchmarks: {table.tally(lock.benchmarks)}" if lock.benchmarks else ""
+    return f"{name or lock.lock}: {state} ({count(lock.tests, 'test')}{skips}{timed})"
 
 
 def no_longer_run(lost: Sequence[Lost]) -> str:
@@ -65,9 +69,9 @@ def show(done: Bump, folder: Path) -> None:
         rows = [[m.package, m.old or "absent", "->", m.new or "absent"] for m in lock.moves]
         if rows:
             screen.table(rows, left=4, indent="  ")
-    if lost := _lost_lines(done):
-        screen.section(_LOST, "yellow")
-        for text in lost:
+    for title, lines in _caveats(done):
+        screen.section(title, "yellow")
+        for text in lines:
             screen.line("  ", redact(label(text)))
     for title, holds in _hold_groups(done):
         screen.section(title)
@@ -92,9 +96,9 @@ def as_markdown(done: Bump) -> str:
 
 def _paragraphs(done: Bump) -> Iterator[str]:
     yield f"**{markdown.text(done.summary)}**"
-    if lost := _lost_lines(done):
-        yield f"### {_LOST}"
-        yield "\n".join(f"- {markdown.code(text)}" for text in lost)
+    for title, lines in _caveats(done):
+        yield f"### {title}"
+        yield "\n".join(f"- {markdown.code(text)}" for text in lines)
     for item in done.stuck.unexplained if done.stuck else ():
         yield f"### Stuck: {markdown.text(item.reason)}"
         yield render_culprit.tests_as_list(item.tests)
@@ -120,12 +124,29 @@ def _paragraphs(done: Bump) -> Iterator[str]:
         )
 
 
-def _lost_lines(done: Bump) -> list[str]:
-    lost = {one.test: gist(one.reason) for lock in done.locks for one in lock.lost}
-    lines = [f"{test}: {reason}" for test, reason in lost.items()]
-    if len(lines) > _MAX_LOST_NAMED:
-        lines[_MAX_LOST_NAMED:] = [f"and {len(lost) - _MAX_LOST_NAMED:,} more in bump.json"]
-    return lines
+def _caveats(done: Bump) -> Iterator[tuple[str, list[str]]]:
+    """Yield what a green bump has let through, each kind with its heading."""
+    locks = done.locks
+    groups = {
+        "Passed before, and no longer run": {
+            one.test: one.reason for lock in locks for one in lock.lost
+        },
+        "Slower, with no release to hold": {
+            test: item.reason for lock in locks for item in lock.slower for test in item.tests
+        },
+        "Benchmarks that may be slower": {
+            one.id: one.reason
+            for lock in locks
+            for one in lock.benchmarks
+            if one.verdict is Speed.UNSURE
+        },
+    }
+    for title, reasons in groups.items():
+        lines = [f"{test}: {gist(reason)}" for test, reason in reasons.items()]
+        if len(lines) > _MAX_NAMED:
+            lines[_MAX_NAMED:] = [f"and {len(reasons) - _MAX_NAMED:,} more in bump.json"]
+        if lines:
+            yield title, lines
 
 
 def _table_of_moves(done: Bump) -> str:

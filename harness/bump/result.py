@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from harness.base.errors import Exit
-from harness.bisect.result import Culprit, Unexplained
+from harness.bisect.result import Benchmark, Culprit, Unexplained
 from harness.locks.holds import Hold
 
 FORMAT = 1
@@ -37,6 +37,10 @@ class Upgraded(Struct, frozen=True):
     skips: int = 0
     #: The tests that no longer run. There can be some only with `--allow-skips`.
     lost: tuple[Lost, ...] = ()
+    #: For a suite that holds slowdowns back: its benchmarks against the pins from before, and the
+    #: slowdowns that stay because no release is to blame.
+    benchmarks: tuple[Benchmark, ...] = ()
+    slower: tuple[Unexplained, ...] = ()
 
 
 class Skipped(Struct, frozen=True):

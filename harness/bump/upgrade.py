@@ -15,8 +15,8 @@ from harness.bisect import render_culprit
 from harness.bisect.bisection import bisect
 from harness.bisect.ends import End
 from harness.bisect.request import BisectRequest, in_order, like
-from harness.bisect.result import Culprit, Unexplained
-from harness.bump import holds, render
+from harness.bisect.result import Bisection, Culprit, Unexplained
+from harness.bump import holds, render, slowdowns
 from harness.bump.baseline import Baseline, choose_locks, lost_tests
 from harness.bump.guard import Snapshot
 from harness.bump.left_alone import why_left_alone
@@ -222,9 +222,27 @@ class _Upgrader:
             self._hold_culprits(lock_id, lock, run, lost)
             return False
         upgraded = Upgraded(lock_id.path, moved, len(run.tests), run.counts[Verdict.SKIP], lost)
+        if moved and slowdowns.is_asked(self._project, lock_id):
+            good = self._baseline.good_ends(lock_id)[0]
+            found = slowdowns.search(self._project, lock_id, good, lock, self._say)
+            if self._hold_slowdowns(lock_id, good.lock, lock, found):
+                return False
+            upgraded = replace(upgraded, benchmarks=found.benchmarks, slower=_unheld(found))
         self._say(render.lock_line(upgraded))
         self._green[lock_id] = lock, upgraded
         return True
+
+    def _hold_slowdowns(self, lock_id: LockId, old: Lock, new: Lock, found: Bisection) -> bool:
+        """Add holds for what has slowed a lock's benchmarks, and say whether there was any such."""
+        self._culprits |= {render_culprit.headline(one): one for one in found.culprits}
+        wanted = [replace(hold, slower=True) for hold in holds.holds_for(found, old, new)]
+        if self._holds.add(lock_id, wanted):
+            return True
+        if found.culprits:
+            tests = tuple(test for culprit in found.culprits for test in culprit.tests)
+            fix = "accept the slowdown in the ledger, with 'outcome: slower'"
+            raise _StillRed(lock_id, Unexplained(tests, "no hold keeps the slowdown out", fix))
+        return False
 
     def _hold_culprits(
         self, lock_id: LockId, lock: Lock, run: Run | None, lost: Sequence[Lost]
@@ -289,6 +307,11 @@ class _Upgrader:
         new = holds.holds_at_old_releases(names, old, lock, reason, [WHOLE_RUN])
         if not self._holds.add(lock_id, new):
             raise error
+
+
+def _unheld(found: Bisection) -> tuple[Unexplained, ...]:
+    """Return the slowdowns for which no release is to blame."""
+    return tuple(item for item in found.unexplained if item.tests)
 
 
 def _with_own_fix(item: Unexplained, lock_id: LockId) -> Unexplained:

@@ -119,6 +119,23 @@ class Matrix:
             raise InputError("a sanitizer is for GPU jobs, and none would run", fix)
         return lock_ids
 
+    def bench_scope(self, selection: Selection) -> tuple[LockId, Scope]:
+        """Return the lock whose benchmarks a selection means, and the scope that compares them.
+
+        It is the last lock of the one suite that is named, or that has the key `bench`.
+        """
+        if self.settings.deciding_statuses:
+            message = "commit statuses carry no reports, so they can't show a comparison"
+            raise InputError(message, "run 'harness try --bench' on a machine of your own")
+        if selection.sanitize:
+            raise InputError("benchmarks are never timed under a sanitizer", "leave it out")
+        lock_ids = self.select(selection)
+        lock_ids = [one for one in lock_ids if self.project.suite(one.suite).bench] or lock_ids
+        if len(suites := list(dict.fromkeys(one.suite for one in lock_ids))) != 1:
+            message = f"one suite is compared at a time, and these have jobs: {', '.join(suites)}"
+            raise InputError(message, "name one, or give it the key 'bench' in harness.yaml")
+        return lock_ids[-1], Scope((lock_ids[-1].path,), selection.filter)
+
     def scope_for(self, selection: Selection, changed: Collection[str] | None = None) -> Scope:
         """Return the scope of a try. It lists no locks unless something narrows them.
 

@@ -51,7 +51,7 @@ def suite_job(lock_id: LockId) -> str:
 
 
 def bisect_job(lock_id: LockId) -> str:
-    """Return the name of the job that bisects a lock's suite, or explains it for `bors why`."""
+    """Return the name of the job that bisects a lock's suite, explains it or times it."""
     return f"{suite_job(lock_id)}{_BISECT_SUFFIX}"
 
 

@@ -1,9 +1,9 @@
 """Plans every CI job of a project, for any forge.
 
-Each lock of the matrix gets a job that runs its suite, and one that searches it, for `bors bisect`
-and `bors why`. One more job merges the reports of the suites, and others may build wheels for them.
-Three things run on schedules: the bot; the bump and its proposal; and the watched suites, with a
-job for their reports and one that keeps their issue.
+Each lock of the matrix gets a job that runs its suite, and one that searches it, for `bors bisect`,
+`bors why` and `bors bench`. One more job merges the reports of the suites, and others may build
+wheels for them. Three things run on schedules: the bot; the bump and its proposal; and the watched
+suites, with a job for their reports and one that keeps their issue.
 """
 
 import re

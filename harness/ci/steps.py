@@ -45,9 +45,16 @@ def bisect_args(matrix: Matrix, branch: str, suite: str, flags: Sequence[str]) -
     return run_args(matrix.project, branch, ["--suite", suite, *args])
 
 
-def asks_why(root: Path, branch: str) -> bool:
-    """Say whether a bisect job was started by `bors why`."""
-    return branch.startswith(branches.BISECT) and trailers.asks_why(_message(root))
+def bench_args(project: Project, branch: str, suite: str, flags: Sequence[str]) -> list[str]:
+    """Return the arguments for `harness bench`, of the checked-out merge against the target."""
+    target = git(project.root, "rev-parse", "--short=12", "HEAD^1")
+    out = str(project.root / names.BISECT_FOLDER)
+    return run_args(project, branch, [suite, "--against", target, "--out", out, *flags])
+
+
+def asks_for(task: str, root: Path, branch: str) -> bool:
+    """Say whether a bisect job was started for another task: `trailers.WHY` or `trailers.BENCH`."""
+    return branch.startswith(branches.BISECT) and trailers.asks_for(task, _message(root))
 
 
 def merge_reports(matrix: Matrix, branch: str, out: Path, only: str | None = None) -> Merged:

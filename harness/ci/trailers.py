@@ -14,8 +14,8 @@ from harness.model import Sanitizer
 LOCK = "Harness-Lock"
 FILTER = "Harness-Filter"
 SANITIZE = "Harness-Sanitize"
-#: This whole line makes a bisect job run `harness why` instead.
-WHY = "Harness-Task: why"
+#: Each of these whole lines makes a bisect job run `harness why` or `harness bench` instead.
+WHY, BENCH = "Harness-Task: why", "Harness-Task: bench"
 MAX_FILTER = 500
 
 
@@ -64,9 +64,9 @@ def parse_sanitizer(word: str) -> Sanitizer:
     return Sanitizer(word.lower())
 
 
-def asks_why(message: str) -> bool:
-    """Say whether a commit's message asks for `harness why`."""
-    return WHY in message.split("\n")
+def asks_for(task: str, message: str) -> bool:
+    """Say whether a commit's message has the line `WHY` or `BENCH`."""
+    return task in message.split("\n")
 
 
 def _decode_filter(quoted: str) -> str:

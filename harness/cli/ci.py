@@ -122,19 +122,23 @@ def annotate() -> None:
 def bisect(suite: str, flags: tuple[str, ...]) -> int:
     """`harness bisect`, from the target to the merge that is checked out.
 
-    If the merge was made for `bors why`, this runs `harness why` instead.
+    If the merge was made for `bors why` or `bors bench`, this runs that command instead.
 
     \b
     Example:
       harness ci bisect cpu --python 3.12
     """
-    from harness.ci import steps, why
+    from harness.ci import steps, trailers, why
     from harness.cli.run import command as run_command
 
     project = find_project()
     job = forges.running_job(project)
     matrix, branch = job.matrix, job.branch
-    if not steps.asks_why(project.root, branch):
+    if steps.asks_for(trailers.BENCH, project.root, branch):
+        from harness.cli.bench import command as bench_command
+
+        return _call(bench_command, "bench", steps.bench_args(project, branch, suite, flags))
+    if not steps.asks_for(trailers.WHY, project.root, branch):
         from harness.cli.bisect import command as bisect_command
 
         args = steps.bisect_args(matrix, branch, suite, flags)

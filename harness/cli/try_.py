@@ -1,5 +1,6 @@
 """`harness try`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,8 +9,13 @@ from harness.base.changes import Checkout, read_checkout
 from harness.base.errors import InputError
 from harness.base.git import is_ancestor
 from harness.base.text import label
+from harness.bench import render as bench_render
+from harness.bench.result import Bench
 from harness.ci.matrix import Selection
+from harness.cli.bench_flags import bench_options, bench_settings
+from harness.cli.bisect import say
 from harness.cli.bot import forge_options
+from harness.cli.pytest_args_command import WithPytestArgs
 from harness.cli.run import save_and_print
 from harness.cli.sanitize_flag import sanitize_option
 from harness.config import find_project
@@ -20,23 +26,10 @@ from harness.trybuild import local, render
 from harness.trybuild.merge import Revision, find_branch, find_target
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_SET_IN_SUITE = "leave them out, or set them under the suite's key 'bench'"
 
 
-class _Try(click.Command):
-    """A command that hands the words after `--` on as `args`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Keep the words after `--` from click, which would take the first for BRANCH."""
-        split = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:split])
-        ctx.params["args"] = tuple(args[split + 1 :])
-        return rest
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- PYTEST ARGS]"]
-
-
-@click.command("try", cls=_Try)
+@click.command("try", cls=WithPytestArgs)
 @click.argument("branch", required=False)
 @click.option("--target", metavar="BRANCH", help="Merge into this. Default: the default branch.")
 @click.option("--suite", "suites", metavar="S", multiple=True, help="Default: all that can run.")
@@ -47,6 +40,8 @@ class _Try(click.Command):
 @click.option("-n", "--workers", metavar="N", help="A number or auto. Default: as for run.")
 @click.option("--use-installed", is_flag=True, help="Run in the current interpreter's packages.")
 @click.option("--out", type=_FOLDER, metavar="DIR", help="Write the reports to DIR/SUITE.")
+@click.option("--bench", is_flag=True, help="Compare the benchmarks with the target's instead.")
+@bench_options
 @click.option("--push", is_flag=True, help="Test in CI, and follow it. Needs the forge's token.")
 @click.option("--remote", default="origin", metavar="NAME", help="Default: origin.")
 @forge_options
@@ -61,6 +56,9 @@ def command(
     workers: str | None,
     use_installed: bool,
     out: Path | None,
+    bench: bool,
+    threshold: float | None,
+    budget: float | None,
     push: bool,
     remote: str,
     forge: str | None,
@@ -80,13 +78,31 @@ def command(
     if out:
         local.clear(out)
     here = find_project()
+    has_limits = threshold is not None or budget is not None
+    if has_limits and (push or not bench):
+        raise InputError("--threshold and --budget are for --bench, on this machine", _SET_IN_SUITE)
+    if bench and (sanitize or workers):
+        raise InputError(
+            "benchmarks run alone, and under no sanitizer", "leave out -n and --sanitize"
+        )
+    benches = out or here.state_dir() / "try"
+    for earlier in benches.glob(f"*/{bench_render.JSON}") if bench else ():
+        bench_render.clear(earlier.parent)
+
+    def report_bench(found: Bench) -> int:
+        folder = benches / Path(found.suite).name
+        bench_render.clear(folder)
+        bench_render.save(found, folder)
+        bench_render.show(found, folder)
+        return found.exit_code
+
     checkout = read_checkout(here.root)
     source, onto = find_branch(here.root, branch), find_target(here.root, target, remote)
     _announce(checkout, source, onto)
     if push:
         from harness.base.remotes import remotes
         from harness.forge.choose import connect
-        from harness.trybuild.push import try_in_ci
+        from harness.trybuild.push import bench_in_ci, try_in_ci
 
         if args or use_installed or workers or out:
             message = "--push takes only --suite, --python, --cuda, --sanitize and -k"
@@ -94,6 +110,10 @@ def command(
         pythons, majors = (python,) if python else (), (str(cuda),) if cuda else ()
         selection = Selection(suites, pythons, majors, expression or "", sanitize)
         server = connect(forge, url, project, remotes(here.root).get(remote))
+        if bench:
+            return report_bench(
+                bench_in_ci(server, here.root, remote, source, onto, selection, _say)
+            )
         pushed = try_in_ci(server, here.root, remote, source, onto, selection, _say)
         render.print_pushed(pushed, onto)
         return pushed.exit_code
@@ -111,6 +131,11 @@ def command(
         use_installed=use_installed,
         pytest_args=(*pytest_args.from_root(args, here.root), *filter_args),
     )
+    if bench:
+        from harness.trybuild.bench import bench_here
+
+        settings = partial(bench_settings, threshold=threshold, budget=budget)
+        return bench_here(here, source, onto, options, settings, report_bench, say)
     answer = local.try_here(here, source, onto, options, live_progress, report)
     render.print_local(answer, onto)
     return answer.exit_code

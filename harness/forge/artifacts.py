@@ -15,6 +15,7 @@ from typing import TypeVar
 import msgspec
 
 from harness.base.errors import Exit
+from harness.bench.result import Bench
 from harness.bisect.result import BriefBisection
 from harness.ci import names
 from harness.forge.interface import Forge, Refused, Unavailable
@@ -73,6 +74,15 @@ def red_reports(forge: Forge, judgement: Judgement) -> dict[ReportFolder, Merged
 def read_bisection(forge: Forge, job: Job) -> BriefBisection | None:
     """Return what a bisect job found, or None if it left nothing that can be read."""
     return _read_result(forge, job, f"{names.BISECT_FOLDER}/bisect.json", BriefBisection)
+
+
+def read_bench(forge: Forge, judgement: Judgement) -> tuple[Job, Bench] | None:
+    """Return the job that has compared benchmarks and its result, if that agrees with its end."""
+    for job in (job for job in judgement.jobs if names.is_bisect_job(job.name)):
+        found = _read_result(forge, job, f"{names.BISECT_FOLDER}/bench.json", Bench)
+        if found and (job.status is Status.PASSED) == (found.exit_code is Exit.OK):
+            return job, found
+    return None
 
 
 def read_why(forge: Forge, folder: ReportFolder) -> BriefWhy | None:

@@ -5,6 +5,7 @@
 - `target.py` compares each run with the target: what the branch broke, and what it stops running.
 - `alike.py` says whether a test is red in the same way in two runs.
 - `reruns.py` reruns the tests that differ on both sides, to rule out chance and test order.
+- `bench.py` compares the benchmarks of the merge with those of the target.
 - `push.py` pushes the merge to CI instead, and follows its pipeline.
 - `render.py` prints the answer of either.
 

@@ -77,7 +77,7 @@ def try_here(
     with open_scratch(here.root) as scratch:
         merge = Revision("the merge", scratch.merge(branch, target, []))
         merged = scratch.project("merge", merge)
-        requests, left_out = _choose_suites(merged, options)
+        requests, left_out = choose_suites(merged, options, _suites_in_ci(merged))
         _check_can_sanitize(options, requests, left_out)
         is_same_code = is_ancestor(here.root, branch.commit, target.commit)
         comparison = Comparison(here, scratch, target, merge, merged, is_same_code)
@@ -125,9 +125,14 @@ def _removed_suites(scratch: Scratch, target: Revision, merged: Project) -> tupl
     return ()
 
 
-def _choose_suites(merged: Project, options: Options) -> tuple[list[RunRequest], dict[str, str]]:
-    """Return a request for each suite to run, and the reason for each that is left out."""
-    suites = dict.fromkeys(options.suites or _suites_in_ci(merged))
+def choose_suites(
+    merged: Project, options: Options, usual: Sequence[str]
+) -> tuple[list[RunRequest], dict[str, str]]:
+    """Return a request for each suite to run, and the reason for each that is left out.
+
+    The `usual` suites are taken unless the options name some.
+    """
+    suites = dict.fromkeys(options.suites or usual)
     requests = [_request_for(merged, suite, options) for suite in suites]
     if options.suites:
         # A suite that the user named is never left out: if it can't run here, that is an error.

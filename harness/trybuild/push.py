@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.base.errors import Exit, HarnessError, MachineError
 from harness.base.git import try_git
 from harness.base.text import gist
-from harness.ci import branches, trailers
+from harness.bench.result import Bench
+from harness.ci import branches, names, trailers
 from harness.ci.matrix import Matrix, Selection
+from harness.ci.trailers import Scope
 from harness.forge import artifacts, pipelines
 from harness.forge.interface import Forge, Unavailable
 from harness.forge.pipelines import Ending, Judgement
@@ -56,24 +60,53 @@ def try_in_ci(
 
     As for the bot, the target's settings decide which jobs must pass.
     """
-    forge.project()  # A wrong token or project shows here, before anything is pushed.
-    if selection.filter:
-        trailers.check_filter(selection.filter)
+    _check(forge, selection)
     with open_scratch(root) as scratch:
         base = scratch.project("target", target)
         matrix = Matrix(base, forge.settings(base.config))
         scope = matrix.scope_for(selection, _changed_files(root, branch, target))
         commit = scratch.merge(branch, target, trailers.write(scope))
     forge, required = forge.configured(matrix.settings), matrix.required_jobs(scope.locks)
-    with _pushed(forge, root, remote, commit) as pushed:
-        say(f"Pushed the merge {commit[:10]} to {pushed}")
-        forge.start_pipeline(pushed, scope)
+    with _pushed(forge, root, remote, commit, branches.TRY, scope, say) as pushed:
         judgement = _follow(forge, pushed, commit, required, matrix.settings.timeout, say)
     judgement = artifacts.require_sanitizer(forge, judgement, scope.sanitize)
     reports = tuple(artifacts.red_reports(forge, judgement).values())
     name = target.name.removeprefix(f"{remote}/")
     lost = artifacts.lost_tests(forge, judgement, name, target.commit)
     return Answer(judgement, reports, lost, matrix.missed_sanitizers(scope))
+
+
+def bench_in_ci(
+    forge: Forge,
+    root: Path,
+    remote: str,
+    branch: Revision,
+    target: Revision,
+    selection: Selection,
+    say: Callable[[str], None],
+) -> Bench:
+    """Have one job compare a merge's benchmarks with the target's, as `bors bench` does."""
+    _check(forge, selection)
+    with open_scratch(root) as scratch:
+        base = scratch.project("target", target)
+        matrix = Matrix(base, forge.settings(base.config))
+        lock_id, scope = matrix.bench_scope(selection)
+        commit = scratch.merge(branch, target, [*trailers.write(scope), trailers.BENCH])
+    forge, required = forge.configured(matrix.settings), (names.bisect_job(lock_id),)
+    with _pushed(forge, root, remote, commit, branches.BISECT, scope, say) as pushed:
+        judgement = _follow(forge, pushed, commit, required, matrix.settings.timeout, say)
+    if not (read := artifacts.read_bench(forge, judgement)):
+        where = next((job.url for job in judgement.jobs), "the pipeline")
+        message = f"the job left no comparison: {judgement.reason or 'its log may say why'}"
+        raise MachineError(message, f"look at {where}")
+    return replace(read[1], against=str(target), candidate="the merge")
+
+
+def _check(forge: Forge, selection: Selection) -> None:
+    """Raise for a wrong token, project or filter, before anything is pushed."""
+    forge.project()
+    if selection.filter:
+        trailers.check_filter(selection.filter)
 
 
 def _changed_files(root: Path, branch: Revision, target: Revision) -> list[str] | None:
@@ -84,9 +117,20 @@ def _changed_files(root: Path, branch: Revision, target: Revision) -> list[str] 
 
 
 @contextlib.contextmanager
-def _pushed(forge: Forge, root: Path, remote: str, commit: str) -> Iterator[str]:
-    """Push a commit to a new branch and yield that. Afterwards, cancel and delete what is left."""
-    branch = f"{branches.TRY}local-{commit[:10]}-{os.urandom(2).hex()}"
+def _pushed(
+    forge: Forge,
+    root: Path,
+    remote: str,
+    commit: str,
+    prefix: str,
+    scope: Scope,
+    say: Callable[[str], None],
+) -> Iterator[str]:
+    """Push a commit to a new branch, start its pipeline, and yield the branch.
+
+    Afterwards, cancel and delete what is left.
+    """
+    branch = f"{prefix}local-{commit[:10]}-{os.urandom(2).hex()}"
     done = try_git(
         root, "push", "-q", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}"
     )
@@ -96,6 +140,8 @@ def _pushed(forge: Forge, root: Path, remote: str, commit: str) -> Iterator[str]
             f"check that `git push {remote}` works without a prompt",
         )
     try:
+        say(f"Pushed the merge {commit[:10]} to {branch}")
+        forge.start_pipeline(branch, scope)
         yield branch
     finally:
         with contextlib.suppress(HarnessError):

@@ -1,1 +1,1 @@
-"""Speed cliffs. Only the `speed` suite collects this folder."""
+"""Speed cliffs and benchmarks. Only the `speed` suite collects this folder."""

@@ -62,7 +62,7 @@ def test_why_sends_the_red_jobs_report_to_the_same_merge_though_the_target_has_m
     [pipeline] = quick.running()
     *merged, sent = repo.parents(pipeline.sha)
     assert [job.name for job in pipeline.jobs] == [SEARCH]
-    assert trailers.asks_why(repo.message(pipeline.sha))
+    assert trailers.asks_for(trailers.WHY, repo.message(pipeline.sha))
     assert (tuple(merged), repo.files(pipeline.sha)) == (repo.parents(red.sha), repo.files(red.sha))
     assert repo.parents(sent) == (red.sha,)
     assert repo.files(sent) == {**repo.files(red.sha), "report.json": RED.decode()}
@@ -96,7 +96,7 @@ def test_a_why_that_was_never_pushed_is_made_again_by_a_bot_without_its_report(q
     quick.poll()
     [pipeline] = quick.running()
     assert quick.repo.parents(pipeline.sha) == (quick.head(), quick.requests[iid].sha)
-    assert trailers.asks_why(quick.repo.message(pipeline.sha))
+    assert trailers.asks_for(trailers.WHY, quick.repo.message(pipeline.sha))
 
 
 def test_the_answers_come_in_one_comment_and_a_suspicion_is_marked(quick):
@@ -167,7 +167,9 @@ def test_a_ci_file_without_the_job_is_told_what_it_lacks(make_scene):
 def test_a_why_runs_beside_a_bisect_and_try_minus_cancels_both(quick):
     iid = after_a_red_try(quick)
     quick.ask(iid, "bors bisect\nbors why")
-    asks_why = [trailers.asks_why(quick.repo.message(one.sha)) for one in quick.running()]
+    asks_why = [
+        trailers.asks_for(trailers.WHY, quick.repo.message(one.sha)) for one in quick.running()
+    ]
     assert asks_why == [False, True]
     quick.ask(iid, "bors try-", "author")
     said = "Cancelled the bisect and the search for the cause: as asked.\n"

@@ -12,7 +12,6 @@ from harness.bisect.culprits import ResultBuilder, suspect_name
 from harness.bisect.oracles.commit_oracle import PROJECT, WORKING_TREE
 from harness.bisect.oracles.pin_oracle import PinOracle
 from harness.bisect.oracles.symptom import Symptom
-from harness.bisect.oracles.upstream import as_pin
 from harness.bisect.result import Benchmark, Point, Reason, Side, Slowdown, Timeline, Unexplained
 from harness.bisect.search.boundary import Boundary
 from harness.bisect.search.oracle import Oracle
@@ -20,6 +19,7 @@ from harness.bisect.search.pins import Sides, changed
 from harness.bisect.search.timing.comparison import Speed
 from harness.bisect.search.timing.steps import Step, Steps
 from harness.bisect.slower.pair import Pair
+from harness.bisect.slower.stopwatch import release_label
 from harness.trials.runner import TrialRequest
 
 
@@ -128,11 +128,5 @@ def _timelines(oracle: Oracle, ends: Sides, test: str, steps: Steps) -> Iterator
             if tried:
                 key = min(tried, key=lambda key: len(changed(dict(key), boundary.sides.bad)))
                 seconds = steps.whole.before * steps.levels[key]
-                points.append(Point(_label(name, release), seconds, release in guilty))
+                points.append(Point(release_label(name, release), seconds, release in guilty))
         yield Timeline(test, "commits" if name == PROJECT else name, tuple(points))
-
-
-def _label(name: str, release: str | None) -> str:
-    if not release:
-        return "absent"
-    return release[:12] if name == PROJECT else as_pin(name, release).label

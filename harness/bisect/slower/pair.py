@@ -26,10 +26,6 @@ from harness.trials.trial import WHOLE_RUN, Trial
 from harness.trials.turns import timing_of
 
 
-class NoBenchmarks(InputError):
-    """The suite has no benchmark on either side."""
-
-
 class Pair:
     """Runs all benchmarks once at each end as it is made, and then compares those that both timed.
 
@@ -169,7 +165,7 @@ class Pair:
         listed = self.slowdowns.accepting(test, ratio.value) if speed is Speed.SLOWER else None
         reason = ""
         if speed is Speed.UNSURE:
-            reason = "its interval is still too wide; a longer --budget gives it more turns"
+            reason = "its interval is still too wide, and a longer budget would narrow it"
         elif not listed and (entries := self.slowdowns.naming(test)):
             state = "it is slower than this allows" if speed is Speed.SLOWER else "it is not slower"
             reason = f"{entries[0]} lists it, and {state}"
@@ -213,7 +209,7 @@ class Pair:
             if "pytest-benchmark" in self.environment.packages
             else "add pytest-benchmark to its 'requires', and write a test that calls `benchmark`"
         )
-        return NoBenchmarks(f"the suite '{suite}' has no benchmark", fix)
+        return InputError(f"the suite '{suite}' has no benchmark", fix)
 
 
 def _request(code: Code | None, lock: Lock, label: str) -> TrialRequest:

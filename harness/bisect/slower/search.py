@@ -127,7 +127,7 @@ class _SlowerSearch:
         slower: Mapping[str, Ratio],
     ) -> Iterator[tuple[str, Steps]]:
         """Yield the steps of each benchmark. The slowest goes first, since it is the easiest."""
-        stopwatch = TrialStopwatch(self._runner, request_of, list(slower))
+        stopwatch = TrialStopwatch(self._runner, request_of, ends, list(slower))
         for test in sorted(slower, key=lambda test: -slower[test].value):
             self._runner.say(f"searching for {test}")
             yield test, find_steps(oracle, stopwatch, ends, test, slower[test], self._pair.limits)

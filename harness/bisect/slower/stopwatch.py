@@ -6,6 +6,8 @@ from statistics import median
 
 from harness.base.text import count, gist, times
 from harness.bisect import advice
+from harness.bisect.oracles.commit_oracle import PROJECT
+from harness.bisect.oracles.upstream import as_pin
 from harness.bisect.search.oracle import Answer
 from harness.bisect.search.pins import Pins, Sides
 from harness.bisect.search.timing.comparison import Compared, Limits, compare
@@ -67,6 +69,13 @@ def why_not_timed(trial: Trial, test: str) -> str:
     return "does not call pytest-benchmark's fixture"
 
 
+def release_label(name: str, release: str | None) -> str:
+    """Spell a release of a package, or a commit of the project, in short."""
+    if not release:
+        return "absent"
+    return release[:12] if name == PROJECT else as_pin(name, release).label
+
+
 def _turn_of(trials: tuple[Trial, Trial], test: str) -> Turn | None:
     before, after = (timing_of(trial, test) for trial in trials)
     return (before, after) if before and after else None
@@ -82,11 +91,12 @@ class TrialStopwatch:
         self,
         runner: TrialRunner,
         request_of: Callable[[Pins], TrialRequest | None],
+        ends: Sides,
         tests: Sequence[str],
     ) -> None:
         """`request_of` gives the trial of some pins, or None if they can have none."""
         self._runner, self._request_of, self._tests = runner, request_of, tests
-        self._noted = runner.count
+        self._ends, self._noted = ends, runner.count
 
     def turn(self, test: str, sides: Sides, name: str) -> Turn | Answer:
         good, bad = self._request_of(sides.good), self._request_of(sides.bad)
@@ -97,15 +107,29 @@ class TrialStopwatch:
             return turn
         if trials[0].obstacle:
             return Answer.UNTESTABLE
-        side, trial = (good, trials[0]) if timing_of(trials[1], test) else (bad, trials[1])
-        self._say(f"{side.label()}: the benchmark {why_not_timed(trial, test)}")
+        trial = trials[0] if timing_of(trials[1], test) else trials[1]
+        self._say(f"{self._label(sides)}: on one side it {why_not_timed(trial, test)}")
         return Answer.OTHER
 
     def note(self, test: str, sides: Sides, turns: Sequence[Turn]) -> None:
-        good, bad = self._request_of(sides.good), self._request_of(sides.bad)
-        if good and bad:
-            ratio = times(median(after / before for before, after in turns))
-            self._say(f"{bad.label()}: {ratio} {good.label()} ({count(len(turns), 'turn')})")
+        ratio = times(median(after / before for before, after in turns))
+        self._say(f"{self._label(sides)}: {ratio} in {count(len(turns), 'turn')}")
+
+    def _label(self, sides: Sides) -> str:
+        """Describe two sides by the pins in which they differ, or by those that no end has."""
+        names = sorted(sides.names)
+        if len(names) > 1:
+            ends = self._ends
+            names = [
+                n for n in names if sides.bad.get(n) not in (ends.good.get(n), ends.bad.get(n))
+            ]
+        moves = [
+            f"{'commit' if name == PROJECT else name} "
+            + " -> ".join(release_label(name, side.get(name)) for side in (sides.good, sides.bad))
+            for name in names[:2]
+        ]
+        more = len(sides.names) - len(moves)
+        return ", ".join([*moves, *([count(more, "more pin" if moves else "pin")] if more else [])])
 
     def _say(self, text: str) -> None:
         """Print a line of progress, unless it is only about turns that an earlier line covers."""
