@@ -84,7 +84,7 @@ class Pair:
     def compare(self) -> tuple[Benchmark, ...]:
         """Return the verdict on each benchmark that either end has."""
         tests = self._benchmarks()
-        if not tests:
+        if not tests or "pytest-benchmark" not in self.environment.packages:
             raise self._no_benchmarks()
         timed = [test for test in tests if all(timing_of(trial, test) for trial in self.first)]
         self.runner.say(f"comparing {count(len(timed), 'benchmark')}, one process at a time")
