@@ -32,7 +32,9 @@ LIBRARIES = {
             torch.cuda._sleep(4 * steps)
     """,
     "numba": """
+        import numpy
         from numba import cuda
+        numpy.row_stack = numpy.vstack  # Numba's compiler asks for a name that NumPy has dropped.
         pytestmark = pytest.mark.filterwarnings("ignore")
         @cuda.jit
         def kernel(x, steps):
