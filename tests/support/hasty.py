@@ -12,6 +12,10 @@ from harness.cli import main
 FEWER = {
     "harness.bisect.search.steady.CONFIRMING_RUNS": 2,
     "harness.bisect.search.causes.GOOD_END_RUNS": 1,
+    # With a made-up timer, one turn says all that there is to know.
+    "harness.bisect.search.timing.comparison.RISK": 1000,
+    "harness.bisect.search.timing.steps.QUICK_RISK": 1,
+    "harness.bisect.search.timing.steps.LEAD": 1,
     "harness.why.diagnose._FIRST_SEEDS": 1,
     "harness.why.diagnose._ALL_SEEDS": 1,
     "harness.why.diagnose._ROUNDS": 1,

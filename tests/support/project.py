@@ -102,7 +102,7 @@ class Sandbox:
         """
         if "--use-installed" in args:
             env = XDIST_ALONE | (env or {})
-        is_search = args[:1] in (("why",), ("bisect",), ("bump",))
+        is_search = args[:1] in (("why",), ("bisect",), ("bench",), ("bump",)) or "--bench" in args
         done = subprocess.run(
             [*(HASTY if is_search and self.is_hasty else HARNESS), *map(str, args)],
             cwd=cwd or self.root,

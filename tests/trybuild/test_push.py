@@ -3,7 +3,8 @@
 import pytest
 
 from harness.cli import call
-from tests.support.forge.runners import CPU, REPORT, failing
+from tests.support.benchmarks import bench_json
+from tests.support.forge.runners import CPU, REPORT, Exit, failing
 
 pytestmark = pytest.mark.slow
 
@@ -50,4 +51,25 @@ def test_ctrl_c_cancels_the_pushed_pipeline(hosted, clone, monkeypatch):
     monkeypatch.setattr("harness.forge.pipelines.fetch_and_judge", interrupt)
     assert call(["try", "topic", "--push"]) == 130
     assert [pipeline.status for pipeline in hosted.builds()] == ["canceled"]
+    assert list(hosted.repo.heads()) == ["main"]
+
+
+@pytest.mark.parametrize(
+    ("result", "code"), [(bench_json(), 1), (b"", 3)], ids=["slower", "nothing"]
+)
+def test_a_pushed_comparison_runs_in_one_job_and_shows_its_table(
+    hosted, clone, capsys, result, code
+):
+    def intercept(method, path, act):
+        reply = act()
+        for pipeline in hosted.running() if path.endswith(("/pipelines", "/runs")) else ():
+            files = {"harness-reports/bisect/bench.json": result}
+            hosted.run(pipeline, lambda *_, files=files: Exit(1, artifacts=files))
+        return reply
+
+    hosted.intercept = intercept
+    assert call(["try", "topic", "--push", "--bench", "--suite=cpu", "--python=3.12"]) == code
+    [pipeline] = hosted.builds()
+    assert [job.name for job in pipeline.jobs] == [f"{CPU}:bisect"]
+    assert ("Slower: 1 slower" in capsys.readouterr().out) is bool(result)
     assert list(hosted.repo.heads()) == ["main"]

@@ -30,7 +30,7 @@ def estimate(turns: Sequence[Turn], risk: float) -> Ratio:
     Two intervals are made, each at half of the risk, and the ratio lies in both. Mann and Whitney's
     sets each timing against all those of the other side, and needs the fewest turns. Wilcoxon's
     takes the difference within each turn, and so is not widened by a machine whose speed drifts.
-    The estimate is Hodges and Lehmann's, from the second.
+    The estimate is the median of those differences.
     """
     old, new = ([math.log(seconds) for seconds in side] for side in zip(*turns, strict=True))
     within = [after - before for before, after in zip(old, new, strict=True)]
@@ -42,7 +42,7 @@ def estimate(turns: Sequence[Turn], risk: float) -> Ratio:
         strict=True,
     )
     low, high = sorted([max(lows), min(highs)])
-    value = min(max(median(averages), low), high)
+    value = min(max(median(within), low), high)
     return Ratio(math.exp(value), math.exp(low), math.exp(high), len(turns), math.exp(median(old)))
 
 
@@ -56,7 +56,7 @@ def _trimmed(values: Sequence[float], chances: Sequence[float], risk: float) -> 
 
     `chances[k]` is the chance that at most k of the values lie below the truth.
     """
-    spare = bisect_right(chances, risk) - 1
+    spare = min(bisect_right(chances, risk) - 1, (len(values) - 1) // 2)
     return (values[spare], values[-1 - spare]) if spare >= 0 else (-math.inf, math.inf)
 
 

@@ -29,7 +29,7 @@ LEAD = 2
 MAX_VOTES = 9
 #: A quick look, which only decides where to search, is wrong at this risk and has so many turns.
 QUICK_RISK, QUICK_TURNS = 0.04, 16
-#: If those turns don't settle it, a change of this share of the threshold is followed up.
+#: If those turns don't settle it, a sure change of this share of the threshold is followed up.
 PROMISING = 0.8
 #: The most boundaries that are looked for, for one benchmark.
 MAX_BOUNDARIES = 40
@@ -201,7 +201,8 @@ class _Search:
 
     def _is_promising(self, ratio: Ratio) -> bool:
         threshold = self._limits.threshold
-        return ratio.low > 1 and ratio.high >= threshold and ratio.value > threshold**PROMISING
+        is_near = ratio.low > 1 and ratio.high >= threshold and ratio.value > threshold**PROMISING
+        return is_near or ratio.value > threshold
 
     def _confirm(self, sides: Sides) -> Ratio | None:
         """Compare two sides on fresh turns, and return their ratio if the second is slower."""
