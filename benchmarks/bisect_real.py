@@ -36,10 +36,10 @@ def bisect_arguments(case: Path, root: Path) -> list[str]:
     return ["bisect", *ends, "--out", str(root / "out")]
 
 
-def bisect(case: Path, root: Path) -> tuple[dict, float]:
+def bisect(case: Path, root: Path, *flags: str) -> tuple[dict, float]:
     """Bisect a case, and return its `bisect.json` and the seconds that it took."""
     began = time.monotonic()
-    command = [sys.executable, "-m", "harness", *bisect_arguments(case, root)]
+    command = [sys.executable, "-m", "harness", *bisect_arguments(case, root), *flags]
     subprocess.run(command, cwd=root, env=os.environ | OFFLINE_GIT, stdout=sys.stderr)
     return json.loads((root / "out/bisect.json").read_text()), time.monotonic() - began
 

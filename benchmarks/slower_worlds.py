@@ -51,9 +51,8 @@ def asv_find(world: TimedWorld) -> tuple[str, int]:
 
 
 def comparisons(worlds: int) -> bool:
-    print(
-        "| Noise | Threshold | Comparisons with an alarm | Same | Processes |\n|--:|--:|--:|--:|--:|"
-    )
+    print("| Noise | Threshold | Comparisons with an alarm | Same | Processes |")
+    print("|--:|--:|--:|--:|--:|")
     most = 0
     for noise, threshold in [*((noise, 10) for noise in NOISES), (0.1, 0)]:
         alarms, verdicts, processes = 0, Counter(), []

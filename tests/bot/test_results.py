@@ -95,9 +95,11 @@ def test_the_help_lists_each_command_and_who_may_give_it(quick):
         |---|---|---|
         | `bors try [suite=S] [python=V] [cuda=N] [filter="K"]` | Test the merge | Developers |
         | `bors try sanitize=TOOL` | The same, with a sanitizer in the GPU jobs | Developers |
-        | `bors try-` | Cancel the try, the why and the bisect | Developers, the author |
+        | `bors try-` | Cancel any try, why, bisect or bench | Developers, the author |
         | `bors why [suite=S] [python=V] [cuda=N]` | Find the cause of a failure | Developers |
         | `bors bisect [suite=S] [python=V] [cuda=N]` | Find the release behind a failure | \
+Developers |
+        | `bors bench [suite=S] [python=V] [cuda=N]` | Time the merge against the target | \
 Developers |
         | `bors retry` | Run the failed jobs again | As for the build |
         | `bors r+ [COMMIT]` | Land this commit if its merge passes | Maintainers |

@@ -62,7 +62,7 @@ def test_a_step_that_fresh_turns_do_not_show_is_neither_named_nor_called_a_drift
     class Fading(TimedWorld):
         def turn(self, test, sides, name):
             if name.startswith("confirm"):
-                return 1.0, [0.6, 2.0][int(name.split()[1]) % 2]
+                return self.random.lognormvariate(0, 1), self.random.lognormvariate(0, 1)
             return super().turn(test, sides, name)
 
     world = Fading.history(0, 16)
