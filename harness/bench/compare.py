@@ -9,14 +9,11 @@ from harness.bisect.slower.pair import Pair
 from harness.envs.env import Say
 
 
-def bench(request: BisectRequest, say: Say, *, from_working_tree: bool = False) -> Bench:
-    """Time the bad end's benchmarks at both ends, or with `from_working_tree` those that lie there.
-
-    No timing is taken over from an earlier command.
-    """
+def bench(request: BisectRequest, say: Say) -> Bench:
+    """Time today's benchmarks at both ends. No timing is taken over from an earlier command."""
     assert request.slower, "the request is not about time"
     with open_search(replace(request, fresh=True), say) as (ready, runner, commit):
-        pair = Pair(ready, runner, commit, None if from_working_tree else commit)
+        pair = Pair(ready, runner, commit)
         tests = pair.compare()
     lock_id, gpus = runner.workspace.lock_id, pair.environment.gpus
     return Bench(
@@ -27,7 +24,7 @@ def bench(request: BisectRequest, say: Say, *, from_working_tree: bool = False) 
         against=request.good.label,
         candidate=request.bad.label,
         threshold=request.slower.threshold,
-        trials=runner.count + pair.first_runs,
+        trials=pair.processes,
         tests=tests,
-        notes=tuple(pair.notes),
+        notes=tuple(pair.sides.notes),
     )

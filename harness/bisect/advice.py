@@ -59,7 +59,9 @@ def ledger_entry(culprit: Culprit, results: Sequence[Result], mode: Sanitizer) -
     when = When(packages={package_name(culprit.package): releases}) if releases else None
     reason = render_culprit.as_ledger_reason(culprit)
     if culprit.slowdowns:
-        return slowdown_text({one.test: one.whole for one in culprit.slowdowns}, reason, when)
+        commit = culprit.commit if culprit.kind is Kind.PROJECT else None
+        ratios = {one.test: one.ratio for one in culprit.slowdowns}
+        return slowdown_text(ratios, reason, when, commit and commit[:12])
     return entry_text(failing, reason, when, mode=mode)
 
 

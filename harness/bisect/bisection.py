@@ -43,7 +43,7 @@ def bisect(request: BisectRequest, say: Say) -> Bisection:
     """
     with open_search(request, say) as (request, runner, commit):
         if request.slower:
-            return search_slower(Pair(request, runner, commit, commit))
+            return search_slower(Pair(request, runner, commit))
         found = ResultBuilder(runner, request)
         if request.run.suite_config.pixi:
             _search_commits_alone(request, runner, found)

@@ -174,7 +174,9 @@ class ResultBuilder:
     def add_culprit(self, culprit: Culprit, symptoms: Sequence[Symptom]) -> None:
         """Record a culprit of some tests."""
         partners = frozenset(culprit.together_with)
+        key: tuple[Hashable, ...]
         key = culprit.package, culprit.first_bad, culprit.commit, partners, culprit.files
+        key += (culprit.inseparable,) if culprit.slowdowns else ()
         first, results = self._culprits.get(key, (replace(culprit, slowdowns=()), []))
         self._culprits[key] = (
             replace(first, slowdowns=first.slowdowns + culprit.slowdowns),

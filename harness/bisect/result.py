@@ -86,8 +86,6 @@ class Slowdown(Struct, frozen=True):
     high: float
     #: The time of one call on the good side.
     seconds: float
-    #: The top of the interval between the two ends, which may hold other steps too.
-    whole: float
 
     @property
     def words(self) -> str:

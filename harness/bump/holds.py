@@ -219,7 +219,7 @@ def review(
     def passes_on(lock_id: LockId, lock: Lock) -> bool:
         if not _passes(project, lock_id, lock, hold, must_run(lock_id), say):
             return False
-        if not (hold.slower and slowdowns.is_asked(project, lock_id)):
+        if not hold.slower:
             return True
         held = plan(lock_id, [hold.constraint])
         return slowdowns.is_as_fast(project, lock_id, hold, held, lock, say)

@@ -1,5 +1,6 @@
 """Timing an upgrade, for a suite that asks a bump to hold back what slows it."""
 
+import contextlib
 from dataclasses import replace
 
 from harness.bench.compare import bench
@@ -7,7 +8,10 @@ from harness.bisect.bisection import bisect
 from harness.bisect.ends import End
 from harness.bisect.request import BisectRequest
 from harness.bisect.result import Bisection
+from harness.bisect.slower.pair import NoBenchmarks
+from harness.bisect.slower.render import tally
 from harness.config import Project
+from harness.config.suite import BenchSettings
 from harness.envs.env import Say
 from harness.locks import Lock
 from harness.locks.holds import Hold
@@ -33,16 +37,18 @@ def is_as_fast(
 ) -> bool:
     """Say whether a hold's benchmarks are within the threshold on pins that go past the hold.
 
-    The estimate decides, or noise would keep a hold for ever. The whole upgrade is timed later.
+    The estimate decides, or noise would keep a hold for ever. One that can't be timed keeps it. If
+    all of them are gone, as after a rename, the suite's other benchmarks speak for them.
     """
     request = _request(project, lock_id, End("the held pins", held), End("newer pins", free))
-    found = bench(replace(request, tests=hold.tests), say)
-    limit = 1 + found.threshold / 100
-    is_slow = any(
-        one.is_red or ((one.ratio or 1) > limit and not one.listed) for one in found.tests
-    )
-    say(f"{lock_id.path}: the held benchmarks are {'still slower' if is_slow else 'no slower'}")
-    return not is_slow
+    for tests in (hold.tests, ()):
+        with contextlib.suppress(NoBenchmarks):
+            found = bench(replace(request, tests=tests), say)
+            limit = 1 + found.threshold / 100
+            is_fast = all(one.listed or (one.ratio and one.ratio <= limit) for one in found.tests)
+            say(f"{lock_id.path}: the held benchmarks, on newer pins: {tally(found.tests)}")
+            return is_fast
+    return True
 
 
 def _request(project: Project, lock_id: LockId, good: End, bad: End) -> BisectRequest:
@@ -51,5 +57,5 @@ def _request(project: Project, lock_id: LockId, good: End, bad: End) -> BisectRe
         good=good,
         bad=bad,
         folder=project.state_dir() / "bisect" / "bump",
-        slower=project.suite(lock_id.suite).bench,
+        slower=project.suite(lock_id.suite).bench or BenchSettings(),
     )

@@ -242,6 +242,10 @@ class _Upgrader:
             tests = tuple(test for culprit in found.culprits for test in culprit.tests)
             fix = "accept the slowdown in the ledger, with 'outcome: slower'"
             raise _StillRed(lock_id, Unexplained(tests, "no hold keeps the slowdown out", fix))
+        if broken := tuple(one.id for one in found.benchmarks if one.is_broken):
+            reason = "the upgrade breaks benchmarks that a plain run of the suite does not show"
+            fix = "have a plain run call them, and a bump then holds back what broke them"
+            raise _StillRed(lock_id, Unexplained(broken, reason, fix))
         return False
 
     def _hold_culprits(

@@ -75,7 +75,7 @@ def command(
         new = replace(new, label="the working tree" if is_dirty else "HEAD")
     folder.mkdir(parents=True, exist_ok=True)
     request = BisectRequest(run=run, good=old, bad=new, folder=folder, slower=settings)
-    found = bench(request, say, from_working_tree=True)
+    found = bench(request, say)
     try:
         render.save(found, folder)
     finally:

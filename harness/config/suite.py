@@ -71,7 +71,7 @@ class Index(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     cuda: Annotated[int | None, Meta(description="Use it for this CUDA major only.")] = None
 
 
-class BenchSettings(Struct, frozen=True, forbid_unknown_fields=True):
+class BenchSettings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     """How a suite's benchmarks are compared."""
 
     threshold: Annotated[
@@ -83,6 +83,9 @@ class BenchSettings(Struct, frozen=True, forbid_unknown_fields=True):
     hold: Annotated[
         bool, Meta(description="Have `harness bump` hold back a release that slows the suite.")
     ] = False
+    pytest_args: Annotated[
+        tuple[str, ...], Meta(description="More arguments for pytest, in comparisons alone.")
+    ] = ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= MAX_THRESHOLD:

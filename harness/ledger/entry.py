@@ -68,6 +68,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     ratio: Annotated[
         float | None, Meta(description="With outcome slower: at most this many times as slow.")
     ] = None
+    commit: Annotated[
+        str | None, Meta(description="With outcome slower: the commit that made it so.")
+    ] = None
     flaky: Annotated[bool, Meta(description="The tests may pass, too.")] = False
     issue: Annotated[str | None, Meta(description="Where the bug is tracked.")] = None
     expires: Annotated[
@@ -93,14 +96,18 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     def _check_slowdown(self) -> None:
         if not self.is_for_slowdowns:
-            if self.ratio is not None:
-                raise Invalid("'ratio' is only for a slowdown", "add 'outcome: slower'", "ratio")
+            for key in (key for key in ("ratio", "commit") if getattr(self, key) is not None):
+                raise Invalid(f"'{key}' is only for a slowdown", "add 'outcome: slower'", key)
             return
         if set(self.outcomes) != {Expected.SLOWER}:
             fix = "give the slowdown an entry of its own"
             raise Invalid("'slower' can't be listed with other outcomes", fix, "outcome")
         for key in (key for key in ("raises", "match", "flaky") if getattr(self, key)):
             raise Invalid(f"a slowdown has no '{key}'", "remove it", key)
+        if self.commit is not None and not re.fullmatch(r"[0-9a-fA-F]{7,64}", self.commit):
+            raise Invalid(
+                f"{self.commit!r} is no commit", "give its id, like 3ddb84e554c4", "commit"
+            )
         if self.ratio is not None and not 1 < self.ratio < math.inf:
             fix = "write 1.5 for a benchmark that may take half as long again"
             raise Invalid(f"'ratio' is {self.ratio:g}, which is no slowdown", fix, "ratio")

@@ -30,7 +30,10 @@ ROUND_SECONDS = 0.002
 MIN_ROUNDS, LONG_CALL = 3, 0.5
 
 #: With any of these options, the project asks pytest-benchmark for timings of its own.
-_NEED_TIMINGS = ("enable", "only", "json", "save", "autosave", "compare", "histogram", "cprofile")
+_NEED_TIMINGS = (
+    *("enable", "only", "json", "save", "autosave"),
+    *("compare", "compare_fail", "histogram", "cprofile"),
+)
 _RAN_ONCE = (
     "A plain run calls a benchmark once, so `benchmark.stats` is None. "
     "To have timings, add --benchmark-enable to pytest's arguments."
@@ -56,7 +59,7 @@ class Benchmarks:
         asked = [name for name in _NEED_TIMINGS if options.get(f"benchmark_{name}")]
         if self._plan.is_timed:
             # Its own files and comparisons would be made anew in each of many processes.
-            for name in (*asked, "compare_fail", "skip", "disable"):
+            for name in (*asked, "skip", "disable"):
                 options[f"benchmark_{name}"] = None
             options["benchmark_histogram"] = []
         elif not asked:
@@ -92,7 +95,7 @@ class Benchmarks:
         """Attach the timing to the report of a benchmark's body."""
         outcome = yield
         fixture = self._fixture
-        if call.when != "setup":
+        if call.when == "teardown":
             self._fixture = None
         if fixture is None or call.when != "call" or outcome.excinfo:
             return
@@ -112,7 +115,7 @@ def _adapted(base: Any, is_timed: bool, on_gpu: bool) -> type:
     wait: Callable[[], object] = driver.wait if on_gpu else lambda: None
 
     class Adapted(base):  # type: ignore[misc]
-        def __call__(self, function_to_benchmark: Function, /, *args: Any, **kwargs: Any) -> Any:
+        def __call__(self, function_to_benchmark: Function, *args: Any, **kwargs: Any) -> Any:
             function = _blocking(function_to_benchmark)
             function(*args, **kwargs)  # The first call may compile, load or tune kernels.
             wait()

@@ -87,6 +87,7 @@ def pytest_command(request: RunRequest, env: ReadyEnv) -> PytestCommand:
         args=[
             *("-p", PLUGIN, f"--rootdir={root}"),
             *suite.pytest_args,
+            *(suite.bench.pytest_args if suite.bench and request.is_timed else ()),
             f"--harness-xp={'cupy' if suite.needs_gpu else 'numpy'}",
             f"--harness-seed={request.seed}",
             *suite.paths,

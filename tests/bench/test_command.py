@@ -90,6 +90,41 @@ def test_an_old_commit_gets_todays_benchmarks_and_the_plugin_but_keeps_its_code(
     assert project.git("status", "--porcelain") == before
 
 
+def test_an_old_side_gets_new_files_and_packages_only_if_it_needs_them(project, index, with_index):
+    publish_costs(index, "alpha", 3)
+    project.configure(requires=["pytest-benchmark"])
+    project.harness("lock")
+    project.commit()
+    project.configure(requires=["alpha", "pytest-benchmark"])
+    project.write("tests/added.py", "COST = 2")
+    optional = "cost({0!r}) if __import__('importlib.util').util.find_spec({0!r}) else 1".format
+    add_benchmarks(
+        project, package=optional("alpha"), file=optional("added"), needs="cost('added')"
+    )
+    project.harness("lock")
+
+    output, tests = bench(project, "--against", "HEAD", "-k", "not needs", code=1)
+    assert verdicts(tests) == {"package": ("slower", 3), "file": ("slower", 2)}
+    assert "was given" not in output
+
+    output, tests = bench(project, "--against", "HEAD", "-k", "not file", code=1)
+    assert verdicts(tests) == {"package": ("slower", 3), "needs": ("same", 1)}
+    assert "To run the benchmarks, HEAD was given these new files: tests/added.py." in output
+
+
+def test_commits_that_would_both_time_one_installed_copy_are_refused(project):
+    add_benchmarks(project, a=1)
+    project.commit()
+    project.write("src/lib.py", "")
+    project.write("../site/lib-1.dist-info/METADATA", "Name: lib\nVersion: 1\n")
+    project.write(
+        "../site/lib-1.dist-info/direct_url.json", f'{{"url": "{project.root.as_uri()}"}}'
+    )
+    project.env["PYTHONPATH"] = project.root.parent / "site"
+    output, _ = bench(project, "--against", "HEAD", "--use-installed", code=2)
+    assert "both sides would time the installed lib, and not their own code" in output
+
+
 def test_the_sides_take_turns_in_fresh_processes_and_in_random_order(project):
     project.is_hasty = False
     project.configure(env={"LOG": str(project.root.parent / "log")})

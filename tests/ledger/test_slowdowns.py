@@ -18,7 +18,7 @@ def entry(more=""):
 
 def accepts(known, ratio, old="1", new="2"):
     before, after = (environment(packages={"alpha": version}) for version in (old, new))
-    return bool(Slowdowns(known, before, after).accepting(TEST, ratio))
+    return bool(Slowdowns(known, before, after, "0123456".__eq__).accepting(TEST, ratio))
 
 
 def test_it_has_no_say_in_a_run_and_is_not_pruned():
@@ -35,9 +35,19 @@ def test_it_accepts_up_to_its_ratio_and_no_other_entry_accepts_anything():
 
 def test_a_slowdown_that_both_sides_have_excuses_no_new_one():
     known = ledger(slowdown_text({TEST: 2.0}, "Safer.", When(packages={"alpha": ">=2"})))
-    assert known.entries[0].ratio == 2.2
+    assert known.entries[0].ratio == 2.4
     sides = [("1", "2"), ("2", "3"), ("0", "1")]
     assert [accepts(known, 2, *versions) for versions in sides] == [True, False, False]
+
+
+@pytest.mark.parametrize(("commit", "is_accepted"), [("0123456", False), ("1e34567", True)])
+def test_the_entry_of_a_commit_is_spent_once_the_old_side_has_that(commit, is_accepted):
+    assert accepts(ledger(slowdown_text({TEST: 2.0}, "Safer.", None, commit)), 2) is is_accepted
+
+
+def test_each_entry_accepts_its_own_step():
+    first, second = (slowdown_text({TEST: ratio}, "Safer.", None) for ratio in (2, 3))
+    assert [accepts(ledger(text), 6) for text in (first, second, first + second)] == [0, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +57,7 @@ def test_a_slowdown_that_both_sides_have_excuses_no_new_one():
         ("outcome: slower, raises: KeyError", "a slowdown has no 'raises'"),
         ("outcome: slower, flaky: true", "a slowdown has no 'flaky'"),
         ("outcome: slower, ratio: 0.5", "'ratio' is 0.5, which is no slowdown"),
+        ("outcome: slower, commit: main", "'main' is no commit"),
         ("ratio: 2", "'ratio' is only for a slowdown"),
     ],
 )

@@ -63,7 +63,8 @@ def test_a_benchmark_that_reads_its_timings_in_a_plain_run_is_told_how_to_have_t
 
 def test_a_timed_run_times_the_benchmarks_alone_whatever_the_projects_options_say(project, timed):
     options = "-n 2 --benchmark-skip --benchmark-json=own.json --cov=tests --cov-fail-under=100"
-    project.write("pytest.ini", f"[pytest]\naddopts = {options}")
+    project.write("pytest.ini", f"[pytest]\naddopts = {options} -m 'not benchmark'")
+    project.configure(bench={"pytest-args": ["-m", "benchmark"]})
     project.add_test(TIMER)
     project.add_test("""
         def test_plain(): assert False
@@ -74,6 +75,10 @@ def test_a_timed_run_times_the_benchmarks_alone_whatever_the_projects_options_sa
         def test_pedantic(benchmark):
             costs = iter([9, 3, 1, 7, 5, 8, 6, 4])
             benchmark.pedantic(spend, setup=lambda: ((next(costs),), {}), rounds=8)
+        def test_subtests(benchmark, subtests):
+            with subtests.test():
+                pass
+            benchmark(function_to_benchmark=lambda: spend(5))
         def test_unused(benchmark): pass
         def test_fails_afterwards(benchmark): benchmark(spend, 1); assert False
     """)
@@ -81,6 +86,7 @@ def test_a_timed_run_times_the_benchmarks_alone_whatever_the_projects_options_sa
     assert {name: (one.outcome, one.timing) for name, one in results.items()} == {
         "compiles": ("passed", 2),
         "pedantic": ("passed", 4),
+        "subtests": ("passed", 5),
         "unused": ("passed", None),
         "fails_afterwards": ("failed", None),
     }

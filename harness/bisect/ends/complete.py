@@ -121,14 +121,21 @@ def completed(
     return replace(end, lock=make_lock(map(with_hashes, full.pins.values())))
 
 
-def with_requirements(workspace: Workspace, project: Project, lock: Lock, prefer: Lock) -> Lock:
+def with_requirements(
+    workspace: Workspace,
+    project: Project,
+    lock: Lock,
+    prefer: Lock,
+    only: Collection[str] | None = None,
+) -> Lock:
     """Return a lock with any packages that the project has come to require since it was written.
 
-    They get their releases in `prefer` if they can.
+    They get their releases in `prefer` if they can. `only` limits it to the packages of some names.
     """
     if workspace.overlay or workspace.request.suite_config.pixi:
         return lock
-    if not (unpinned := unpinned_requirements(project, workspace.lock_id, lock)):
+    unpinned = unpinned_requirements(project, workspace.lock_id, lock)
+    if not (unpinned := [text for text in unpinned if only is None or name_of(text) in only]):
         return lock
     return completed(project, workspace.lock_id, End("the old side", lock), unpinned, prefer).lock
 

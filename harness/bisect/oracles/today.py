@@ -29,6 +29,8 @@ class Laid(Enum):
     #: in the folders of those tests.
     TESTS = "tests"
     #: Each `conftest.py` above those tests as well, since a fixture may set a benchmark's size.
+    HELPERS = "helpers"
+    #: The same, without the files that the commit lacks. Those may be new code that is slow.
     BENCHMARKS = "benchmarks"
     #: All files under the suite's paths as well, and each `conftest.py` above the red tests.
     SUITE = "suite"
@@ -121,7 +123,7 @@ class Today:
             return True
         if laid is Laid.SUITE and not self._suite.isdisjoint((path, *path.parents)):
             return True
-        is_beside = not self._folders.isdisjoint(path.parents)
+        is_beside = laid is not Laid.BENCHMARKS and not self._folders.isdisjoint(path.parents)
         return not commit_has_it and (
             is_beside or (is_above and path.name in (_CONFTEST, "__init__.py"))
         )

@@ -2,8 +2,8 @@
 
 `search/timing/` has the statistics and the search. This package gives them real processes.
 
-- `pair.py` finds today's benchmarks, lays them over the old end, and compares the two ends. That is
-  all that `harness bench` does.
+- `sides.py` finds today's benchmarks, and gives an old side what it needs to run them.
+- `pair.py` compares the two ends. That is all that `harness bench` does.
 - `stopwatch.py` takes the turns that a comparison or a search asks for.
 - `search.py` looks for the steps of each slower benchmark: among the commits, then among the pins.
 - `culprits.py` turns those steps into culprits, into reasons why there are none, and into plots.

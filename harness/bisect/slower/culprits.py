@@ -34,7 +34,10 @@ class StepRecorder:
         """Record that there is nothing to search for."""
         verdicts = Counter(one.verdict for one in benchmarks)
         reason, fix = "no benchmark is slower at the bad end", "lower --threshold"
-        if verdicts[Speed.SLOWER]:
+        if broken := sum(one.is_broken for one in benchmarks):
+            reason = f"{count(broken, 'benchmark fails', 'benchmarks fail')} at the bad end alone"
+            fix = "leave out --slower, to find what broke it"
+        elif verdicts[Speed.SLOWER]:
             reason, fix = "the ledger accepts each slowdown", "remove its entry to search for one"
         elif all(one.ratio is None for one in benchmarks):
             reason, fix = "no benchmark could be timed at both ends", "give another --good"
@@ -62,13 +65,25 @@ class StepRecorder:
             )
             self._found.add_culprit(culprit, symptoms)
 
-    def add_commit(self, test: str, step: Step, before: TrialRequest, after: TrialRequest) -> None:
-        """Record a step among the project's commits. The requests are those of its two sides."""
+    def add_commit(
+        self,
+        test: str,
+        step: Step,
+        before: TrialRequest,
+        after: TrialRequest,
+        has_rivals: bool = False,
+    ) -> None:
+        """Record a step among the project's commits. The requests are those of its two sides.
+
+        With `has_rivals`, the pins that the commit moves may be to blame in its place.
+        """
         [boundary], slowdown = step.cause, self._slowdown(test, step)
         good, bad = boundary.sides.good[PROJECT], boundary.sides.bad[PROJECT]
         side = Side((), self._command(test, good[:12], "" if bad == WORKING_TREE else bad[:12]))
         culprit = commit_culprit.of_boundary(self._pair.runner.workspace, boundary, before, after)
         culprit = replace(culprit, good=side, bad=side, slowdowns=(slowdown,), error=slowdown.words)
+        if has_rivals:
+            culprit = replace(culprit, inseparable=culprit.moved_with)
         self._found.add_culprit(culprit, [self._symptom(test)])
 
     def add_rest(self, oracle: Oracle, ends: Sides, test: str, steps: Steps) -> None:
@@ -103,8 +118,8 @@ class StepRecorder:
         return Symptom(self._pair.first[1].results[test])
 
     def _slowdown(self, test: str, step: Step) -> Slowdown:
-        ratio, whole = step.ratio, self._pair.compared[test].ratio
-        return Slowdown(test, ratio.value, ratio.low, ratio.high, ratio.before, whole.high)
+        ratio = step.ratio
+        return Slowdown(test, ratio.value, ratio.low, ratio.high, ratio.before)
 
     def _command(self, test: str, good: str, bad: str) -> str:
         lock_id = self._pair.runner.workspace.lock_id

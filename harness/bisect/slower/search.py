@@ -13,7 +13,7 @@ from harness.bisect.oracles.commit_oracle import PROJECT, CommitOracle
 from harness.bisect.result import Bisection
 from harness.bisect.search.oracle import Oracle
 from harness.bisect.search.pins import Pins, Sides
-from harness.bisect.search.timing.comparison import Speed
+from harness.bisect.search.timing.comparison import Compared, Speed
 from harness.bisect.search.timing.ratio import Ratio
 from harness.bisect.search.timing.steps import Step, Steps, find_steps
 from harness.bisect.slower.culprits import StepRecorder
@@ -30,17 +30,17 @@ def search_slower(pair: Pair) -> Bisection:
     slower = {one.id: pair.compared[one.id].ratio for one in benchmarks if one.is_slowdown}
     if not slower:
         search.recorder.add_none_slower(benchmarks)
-    elif pair.spans_commits:
+    elif pair.sides.spans_commits:
         search.among_commits(slower)
     else:
         search.among_pins(pair.before, pair.after, slower)
     return structs.replace(
         found.bisection,
-        trials=pair.runner.count + pair.first_runs,
+        trials=pair.processes,
         benchmarks=benchmarks,
         threshold=pair.request.slower and pair.request.slower.threshold,
         timelines=tuple(search.recorder.timelines),
-        notes=tuple(pair.notes),
+        notes=tuple(pair.sides.notes),
     )
 
 
@@ -68,56 +68,67 @@ class _SlowerSearch:
 
     def among_commits(self, slower: Mapping[str, Ratio]) -> None:
         """Search the project's commits, each on its own lock."""
-        pair, good = self._pair, self._pair.request.good.commit
-        assert pair.today and good
+        sides, good = self._pair.sides, self._pair.request.good.commit
+        assert sides.today and good
         oracle = CommitOracle(
-            self._runner, pair.today, pair.locks, pair.after, {}, self._found.add_suspect
+            self._runner, sides.today, sides.locks, self._pair.after, {}, self._found.add_suspect
         )
-        ends = Sides({PROJECT: good}, {PROJECT: pair.bad_commit})
+        ends = Sides({PROJECT: good}, {PROJECT: sides.bad_commit})
         by_commits: dict[tuple[str, str], dict[str, Step]] = defaultdict(dict)
         for test, steps in self._steps(
-            oracle, lambda at: pair.at_commit(at[PROJECT]), ends, slower
+            oracle, lambda at: sides.at_commit(at[PROJECT]), ends, slower
         ):
             for step in steps.confirmed:
-                inner = commit_culprit.innermost(pair.project.root, step.cause[0])
+                inner = commit_culprit.innermost(sides.project.root, step.cause[0])
                 commits = inner.sides.good[PROJECT], inner.sides.bad[PROJECT]
                 by_commits[commits][test] = replace(step, cause=(inner,))
             self.recorder.add_rest(oracle, ends, test, steps)
         for (old, new), alike in by_commits.items():
-            before, after = pair.at_commit(old), pair.at_commit(new)
+            before, after = sides.at_commit(old), sides.at_commit(new)
             assert before and after  # Both have been timed.
-            note = commit_culprit.lock_note(oracle, new)
-            for test, step in self._without_those_of_pins(before, after, alike, note).items():
-                self.recorder.add_commit(test, step, before, after)
+            if before.pins == after.pins or self._pair.request.run.suite_config.pixi:
+                for test, step in alike.items():
+                    self.recorder.add_commit(test, step, before, after)
+            else:
+                self._part_code_and_pins(
+                    before, after, alike, commit_culprit.lock_note(oracle, new)
+                )
 
-    def _without_those_of_pins(
+    def _part_code_and_pins(
         self, before: TrialRequest, after: TrialRequest, steps: Mapping[str, Step], note: str
-    ) -> Mapping[str, Step]:
-        """Search the pins that a commit has moved, and return the steps of its own code.
+    ) -> None:
+        """Blame the pins that a commit has moved, or its code, or both.
 
         The commit's code on the pins from before it lies between the two, and parts their effects.
+        If that shows neither to be slower, they stay rivals.
         """
-        if before.pins == after.pins or self._pair.request.run.suite_config.pixi:
-            return steps
         label = f"{after.label()} on the pins of {before.label()}"
         between = replace(before, code=after.code, label=lambda: label)
-        if by_pins := self._slower(between, after, list(steps)):
+        of_pins = self._compare(between, after, list(steps))
+        if by_pins := _slower(of_pins):
             self.among_pins(between, after, by_pins, [note])
         threshold = self._pair.limits.threshold
-        left = [test for test in by_pins if steps[test].ratio.value > threshold * by_pins[test].low]
-        by_code = self._slower(before, between, left) if left else {}
-        return {
-            test: replace(step, ratio=by_code.get(test, step.ratio))
+        left = [
+            test
             for test, step in steps.items()
-            if test in by_code or test not in by_pins
-        }
+            if test not in by_pins or step.ratio.value > threshold * by_pins[test].low
+        ]
+        by_code = _slower(
+            self._compare(before, between, [test for test in left if test in of_pins])
+        )
+        for test in left:
+            if test in by_code:
+                step = replace(steps[test], ratio=by_code[test])
+                self.recorder.add_commit(test, step, before, after)
+            elif test not in by_pins:
+                self.recorder.add_commit(test, steps[test], before, after, has_rivals=True)
 
-    def _slower(
+    def _compare(
         self, before: TrialRequest, after: TrialRequest, tests: Sequence[str]
-    ) -> dict[str, Ratio]:
-        self._runner.say(f"comparing {after.label()} with {before.label()}")
-        compared, _ = compare_requests(self._runner, (before, after), tests, self._pair.limits)
-        return {test: one.ratio for test, one in compared.items() if one.speed is Speed.SLOWER}
+    ) -> dict[str, Compared]:
+        if tests:
+            self._runner.say(f"comparing {after.label()} with {before.label()}")
+        return compare_requests(self._runner, (before, after), tests, self._pair.limits)[0]
 
     def _steps(
         self,
@@ -131,3 +142,7 @@ class _SlowerSearch:
         for test in sorted(slower, key=lambda test: -slower[test].value):
             self._runner.say(f"searching for {test}")
             yield test, find_steps(oracle, stopwatch, ends, test, slower[test], self._pair.limits)
+
+
+def _slower(compared: Mapping[str, Compared]) -> dict[str, Ratio]:
+    return {test: one.ratio for test, one in compared.items() if one.speed is Speed.SLOWER}

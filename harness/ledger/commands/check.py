@@ -175,6 +175,8 @@ def _overlaps(ledger: Ledger, matrix: Matrix, runs: Sequence[Run]) -> Iterator[F
 
 def _may_coincide(one: Entry, other: Entry, matrix: Matrix) -> bool:
     """Say whether two entries could cover one failure. Values that differ count as disjoint."""
+    if one.ratio and other.ratio:
+        return False  # Each accepts a step of its own.
     first, second = one.when or ANYWHERE, other.when or ANYWHERE
     pairs = [(one.outcomes, other.outcomes), (one.raises, other.raises), (one.match, other.match)]
     pairs += [(getattr(first, key), getattr(second, key)) for key in _MACHINE_KEYS]

@@ -35,17 +35,20 @@ def entry_text(
     return "".join(map(render_entry, entries))
 
 
-def slowdown_text(ratios: Mapping[str, float], reason: str, when: When | None) -> str:
+def slowdown_text(
+    ratios: Mapping[str, float], reason: str, when: When | None, commit: str | None = None
+) -> str:
     """Return YAML to paste into the ledger, which accepts that benchmarks are so much slower."""
     alike = defaultdict(list)
     for test, ratio in ratios.items():
         # Another machine will measure a little more or less.
-        allowed = math.ceil(ratio * 1.1) if ratio >= 5 else math.ceil(ratio * 11) / 10
+        allowed = math.ceil(ratio * 1.2) if ratio >= 5 else math.ceil(round(ratio * 12, 6)) / 10
         alike[allowed].append(pattern_for(test))
-    return "".join(
-        render_entry(Entry(one_or_more(patterns), reason, when, Expected.SLOWER, ratio=allowed))
+    entries = (
+        Entry(one_or_more(patterns), reason, when, Expected.SLOWER, ratio=allowed, commit=commit)
         for allowed, patterns in alike.items()
     )
+    return "".join(map(render_entry, entries))
 
 
 def _entry_for_each_cause(

@@ -59,12 +59,20 @@ def test_a_commit_and_the_pin_that_it_moves_each_get_their_part(project, index):
     project.write("src/lib.py", "COST = 3")
     guilty = project.commit("Check more")
     add_benchmarks(project, both="cost('alpha') * cost('lib')", pin="cost('alpha')")
+    project.add_test(
+        "def test_ported(benchmark): benchmark(spend, {1: 1, 6: 5}[cost('alpha') * cost('lib')])"
+    )
     project.commit()
 
     _, found = call(project, "bisect", "--slower", "--good", good)
 
-    assert steps(found) == [("alpha", "1", "2"), ("(project)", good, guilty)]
-    assert list(map(sizes, found["culprits"])) == [{"both": 2, "pin": 2}, {"both": 3}]
+    assert steps(found) == [("alpha", "1", "2"), *[("(project)", good, guilty)] * 2]
+    assert [(sizes(one), one["inseparable"]) for one in found["culprits"]] == [
+        ({"both": 2, "pin": 2}, []),
+        ({"both": 3}, []),
+        ({"ported": 5}, ["alpha 1 -> 2"]),
+    ]
+    assert f"{guilty[:12]}" in found["culprits"][1]["ledger_entry"].partition("commit:")[2]
     assert found["culprits"][0]["notes"] == [f"The pin moved in commit {guilty[:12]} (Check more)."]
     again = shlex.split(found["culprits"][1]["bad"]["command"])[2:]
     assert bench(project, *again, code=1)[1]["both"]["ratio"] == pytest.approx(6)
