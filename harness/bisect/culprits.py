@@ -103,7 +103,11 @@ class ResultBuilder:
         is_pixi = self._request.run.suite_config.pixi
         if is_pixi and any(culprit.moved_with for culprit in culprits):
             return f"{'; '.join(clauses)}. {NOT_COVERED}, and some moved with it."
-        if (is_pixi and left) or partly or any(culprit.moved_with for culprit in culprits):
+        if (
+            (is_pixi and left)
+            or self._request.slower
+            or any(culprit.moved_with for culprit in culprits)
+        ):
             return f"{'; '.join(clauses)}."  # The pins may yet have a part in it.
         if all(culprit.kind is Kind.PROJECT for culprit in culprits):
             return f"The locks are not the cause: {'; '.join(clauses)}."

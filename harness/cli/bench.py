@@ -1,6 +1,5 @@
 """The command `harness bench`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from harness.bench.compare import bench
 from harness.bisect import advice
 from harness.bisect.ends import read_ends
 from harness.bisect.request import BisectRequest
-from harness.cli.bench_flags import bench_options, bench_settings
+from harness.cli.bench_flags import bench_options, bench_settings, named_by_code
 from harness.cli.bisect import run_requests, say
 from harness.cli.pytest_args_command import WithPytestArgs
 from harness.cli.suite_choice import obvious_suite
@@ -63,7 +62,7 @@ def command(
     project = find_project()
     if against is None:
         raise InputError("there is nothing to compare with", "add --against HEAD, or another X")
-    is_dirty = read_checkout(project.root).is_dirty
+    read_checkout(project.root)  # If git refuses the checkout, no revision is to blame.
     suite = suite or obvious_suite(project, (), False, say, benchmarks=True)
     if expression:
         args += (f"-k={expression}",)
@@ -71,8 +70,7 @@ def command(
     settings = bench_settings(run.suite_config, threshold, budget)
     lock_id, flags = choose_env(run).lock_id, ("--against", "--candidate")
     old, new = read_ends(project, lock_id, against, candidate, None, say, run.use_installed, flags)
-    if candidate is None and old.commit:
-        new = replace(new, label="the working tree" if is_dirty else "HEAD")
+    new = named_by_code(project, old, new, candidate is not None)
     folder.mkdir(parents=True, exist_ok=True)
     request = BisectRequest(run=run, good=old, bad=new, folder=folder, slower=settings)
     found = bench(request, say)

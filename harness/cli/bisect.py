@@ -17,7 +17,7 @@ from harness.bisect.bisection import bisect, single_trial
 from harness.bisect.ends import read_ends
 from harness.bisect.oracles.today import Laid
 from harness.bisect.request import BisectRequest, choose_suite, with_defaults_from
-from harness.cli.bench_flags import bench_options, bench_settings
+from harness.cli.bench_flags import bench_options, bench_settings, named_by_code
 from harness.cli.sanitize_flag import sanitize_option
 from harness.cli.suite_choice import obvious_suite
 from harness.config import Project, find_project
@@ -126,7 +126,7 @@ def command(
     request = BisectRequest(
         run=run_request,
         good=good_end,
-        bad=bad_end,
+        bad=named_by_code(project, good_end, bad_end, bad is not None) if slower else bad_end,
         folder=folder,
         whole_suite=whole_suite,
         repeat=repeat,

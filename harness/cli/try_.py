@@ -89,11 +89,11 @@ def command(
     for earlier in benches.glob(f"*/{bench_render.JSON}") if bench else ():
         bench_render.clear(earlier.parent)
 
-    def report_bench(found: Bench) -> int:
+    def report_bench(found: Bench, bisect: list[str] | None = None) -> int:
         folder = benches / Path(found.suite).name
         bench_render.clear(folder)
         bench_render.save(found, folder)
-        bench_render.show(found, folder)
+        bench_render.show(found, folder, bisect)
         return found.exit_code
 
     checkout = read_checkout(here.root)

@@ -1,5 +1,6 @@
 """What is red in one run or many, in the groups and the order in which every report shows it."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -41,11 +42,11 @@ class Group(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def advice(self) -> str:
-        """What to do about `fixed` tests or unlisted skips. It is empty for any other group."""
+        """What to do about `fixed` tests, unlisted skips or a missing module. Else it is empty."""
         if is_unlisted_skip(self.cases[0].result):
             return SKIP_ADVICE
         if self.verdict is not Verdict.FIXED:
-            return ""
+            return module_advice(self.cases[0].result)
         if self.cases[0].result.listed:
             return "remove or narrow the entry; `harness broken prune` does it"
         return "remove the xfail mark"
@@ -173,3 +174,15 @@ def ordered_failures(result: Result) -> list[Failure]:
         return []
     main = main_failure(result)
     return [main, *(failure for failure in result.failures if failure is not main)]
+
+
+def module_advice(result: Result) -> str:
+    """Return what to do if a test fails for want of a top-level module, and otherwise nothing."""
+    for failure in result.failures[:1]:
+        is_top_level = re.fullmatch(r"No module named '\w+'", failure.message)
+        if failure.raises == "ModuleNotFoundError" and is_top_level:
+            return (
+                "if that module comes from a package, add it to the suite's 'requires' or to its "
+                "project's 'extras', and run `harness lock`"
+            )
+    return ""

@@ -12,7 +12,7 @@ from harness.base.text import duration, label
 
 _TEMPLATE = Path(__file__).parent / "assets/plots.html"
 #: The axis of ratios has a mark at each of these that fits, and at their inverses.
-_MARKS = (1.02, 1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
+_MARKS = (1.02, 1.05, 1.1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 20, 50, 100, 1000)
 #: Two marks are at least this far apart, in percent of the axis.
 _MARK_GAP = 11
 

@@ -170,7 +170,7 @@ def _remember(request: RunRequest, run: Run) -> Run:
 
 
 def _named(tests: Sequence[str]) -> str:
-    return some([label(test) for test in tests], 10)
+    return some([label(test) for test in tests], 5)
 
 
 def _with_note(run: Run, note: str) -> Run:

@@ -40,7 +40,8 @@ def print_local(answer: local.Answer, target: Revision) -> None:
             line = f"{suite}: new skips may go unnoticed, since {target} can't be compared"
             screen.line((f"{line} ({gist(blame.reason)}).", "yellow"))
     _list_unsanitized(screen, answer.unsanitized)
-    lost = sum(len(blame.lost) for blame in answer.blames.values())
+    if lost := sum(len(blame.lost) for blame in answer.blames.values()):
+        screen.line("To have a new skip turn a merge red, give its suite `skips: listed`.")
     if answer.exit_code in (Exit.MACHINE, Exit.HARNESS):
         cause = "the machine" if answer.exit_code == Exit.MACHINE else "a bug in the harness"
         screen.line((f"The try gave no answer, through {cause}.", "red"))

@@ -24,12 +24,13 @@ _LOGIN_REFUSED = (
     r"\b40[137] (Unauthorized|Forbidden|Proxy)|lack of valid authentication"
     r"|Authentication failed|could not read Username|Permission denied \(publickey"
 )
+_OFFLINE = "with no index, `harness run` still works with --wheels DIR or --use-installed"
 #: Each has uv's wording, the cause in ours, and the remedy. The first that matches wins.
 _NETWORK_FAULTS = (
     (
         r"network (was|is) disabled|Network connectivity is disabled",
         "uv is set to be offline, and its cache lacks a package",
-        "unset UV_OFFLINE, or use --wheels DIR",
+        f"unset UV_OFFLINE; {_OFFLINE}",
     ),
     (
         r"Failed to fetch:|error sending request|HTTP status (server|client) error|Request failed"
@@ -37,14 +38,14 @@ _NETWORK_FAULTS = (
         r"|Could not read from remote repository|fatal: repository \S+ not found"
         r"|Connection (refused|reset|timed out)|Received some unexpected|Unsupported `Content-Type",
         "the index or repository does not answer",
-        "check the network and the address, then run again; offline, use --wheels DIR",
+        f"check the network and the address, then run again; {_OFFLINE}",
     ),
 )
 _ANY_REFUSAL = re.compile(
     r"No solution found|Failed to (download and )?build|Failed to parse|Couldn't parse"
     r"|Hash mismatch|conflicting URLs|URL dependenc|Git operation failed|Distribution not found"
     r"|does not match given name|The wheel is invalid|not compatible with|is incompatible"
-    r"|unsupported schema version|with the declared conflicts"
+    r"|unsupported schema version|with the declared conflicts|build backend returned an error"
 )
 _PACKAGE = re.compile(
     r"(?:Failed to [a-z ]+ `|Hash mismatch for `|Because (?:there is no version of "
@@ -122,7 +123,7 @@ _REFUSALS: tuple[tuple[str | re.Pattern[str], type[Refusal]], ...] = (
     (r"(?s)Failed to.*conflicting URLs", _ReleaseHasConflictingUrl),
     ("conflicting URLs", ConflictingUrls),
     ("Hash mismatch", HashMismatch),
-    ("Failed to", PackageFailed),
+    ("Failed to|build backend returned an error", PackageFailed),
 )
 
 

@@ -11,6 +11,7 @@ from harness.bisect import advice
 from harness.bisect.result import Reason
 from harness.bisect.search.binary import steps_for
 from harness.model import Outcome, test_ids
+from harness.reports.findings import module_advice
 from harness.trials.selection import Selection
 from harness.trials.trial import BUILD_FAILED, LIBRARY_FAILED, WHOLE_RUN, scope_of
 from harness.why.case import Case, alone
@@ -61,6 +62,9 @@ def _diagnose_tests(case: Case, tests: list[str]) -> None:
         steady = _without(steady, cured)
     if steady:
         case.lead(case.answer(Kind.UNKNOWN, steady, "It fails again, apart from the other tests."))
+    if missing := max((module_advice(case.symptoms[test].result) for test in steady), default=""):
+        # The history will show whether it was ever there, but that can take minutes.
+        case.runner.say(f"note: a module is missing; {missing}")
     sanitizer.try_unsanitized(case, steady)
     unsteady = _without(tests, steady)
     contexts = order.find_polluters(case, unsteady)

@@ -99,15 +99,15 @@ def test_an_old_side_gets_new_files_and_packages_only_if_it_needs_them(project, 
     project.write("tests/added.py", "COST = 2")
     optional = "cost({0!r}) if __import__('importlib.util').util.find_spec({0!r}) else 1".format
     add_benchmarks(
-        project, package=optional("alpha"), file=optional("added"), needs="cost('added')"
+        project, package=optional("alpha"), module=optional("added"), needs="cost('added')"
     )
     project.harness("lock")
 
     output, tests = bench(project, "--against", "HEAD", "-k", "not needs", code=1)
-    assert verdicts(tests) == {"package": ("slower", 3), "file": ("slower", 2)}
+    assert verdicts(tests) == {"package": ("slower", 3), "module": ("slower", 2)}
     assert "was given" not in output
 
-    output, tests = bench(project, "--against", "HEAD", "-k", "not file", code=1)
+    output, tests = bench(project, "--against", "HEAD", "-k", "not module", code=1)
     assert verdicts(tests) == {"package": ("slower", 3), "needs": ("same", 1)}
     assert "To run the benchmarks, HEAD was given these new files: tests/added.py." in output
 

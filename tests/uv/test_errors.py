@@ -1,12 +1,26 @@
+import subprocess
+import sys
+
+from uv import find_uv_bin
+
 from harness import uv
 from harness.base.errors import MachineError
 from harness.uv.errors import read_error
+from tests.support.index import PYPROJECT
 
 FAILED_BUILD = "error: Failed to build `alpha==1.0`\n  [stderr]\n  "
 
 
 def test_wording_that_is_not_known_is_no_evidence_against_a_release():
     assert isinstance(read_error("error: Something new happened to `alpha`", 1), MachineError)
+
+
+def test_a_project_whose_backend_fails_to_say_what_it_needs_is_blamed_and_not_the_machine(project):
+    project.write("pyproject.toml", f'{PYPROJECT}[project]\nname = "a"\nversion = "1"')
+    project.write("backend.py", "def get_requires_for_build_wheel(*_, **__): raise ImportError")
+    command = [find_uv_bin(), "build", "--wheel", "--offline", "--no-cache", "-p", sys.executable]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert isinstance(read_error(done.stderr, done.returncode), uv.PackageFailed), done.stderr
 
 
 def test_a_uv_that_was_killed_is_no_evidence_whatever_it_printed():

@@ -90,6 +90,8 @@ class TimedSides:
             self.before = self._fit(good, lambda _: self.after.request.code)
             if self.before.request.pins == self.after.request.pins:
                 self.notes.append("Both sides have the same code and the same pins.")
+            elif not good.commit:
+                self.notes.append("Both sides have the same code, and only their pins differ.")
         moved = [move.name for move in moves(good.lock, bad.lock)]
         self.locks = CommitLocks(self._workspace, bad.lock, moved)
         self.at_commit = cache(self._at_commit)

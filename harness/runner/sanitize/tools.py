@@ -27,7 +27,7 @@ def check_request(request: RunRequest, variables: Mapping[str, str]) -> None:
     if not request.suite_config.needs_gpu:
         raise InputError(
             f"only a GPU suite can be sanitized, and '{request.suite}' has no key 'cuda'",
-            "name a GPU suite, or leave --sanitize out",
+            "name a GPU suite, or make it one with a line like 'cuda: {13: [cupy-cuda13x]}'",
         )
     if not re.fullmatch(r"[0-9]{1,9}", budget := variables.get(GUARD_MEMORY, "0")):
         raise InputError(f"{GUARD_MEMORY} can't be {budget!r}", "give a number of MiB, like 2048")

@@ -11,6 +11,7 @@ from harness.bisect.among_commits import CommitSearch
 from harness.bisect.oracles.today import Laid
 from harness.bisect.search.oracle import Answer as Seen
 from harness.model import Verdict
+from harness.reports.findings import module_advice
 from harness.trials.selection import Selection
 from harness.trials.trial import WHOLE_RUN
 from harness.why.case import Case
@@ -71,10 +72,13 @@ def never_passed(
     how = " under xdist" if selection.workers is None and test != WHOLE_RUN else ""
     if case.run.environment.sanitize.tools:
         how += " under the sanitizer"
+    mend = "Mend the test or the code, or list it as broken with `harness broken add`."
+    if missing := module_advice(case.symptoms[test].result):
+        mend = f"{missing[0].upper()}{missing[1:]}."
     case.settle(
         replace(
             case.answer(Kind.ALWAYS, [test], f"It never passed{how}: {extent}.", proof, _RARE_PASS),
-            advice=("Mend the test or the code, or list it as broken with `harness broken add`.",),
+            advice=(mend,),
             oldest=None if oldest is None else history[oldest],
             commits_back=oldest or 0,
         )
