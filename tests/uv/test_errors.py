@@ -16,9 +16,10 @@ def test_wording_that_is_not_known_is_no_evidence_against_a_release():
 
 
 def test_a_project_whose_backend_fails_to_say_what_it_needs_is_blamed_and_not_the_machine(project):
-    project.write("pyproject.toml", f'{PYPROJECT}[project]\nname = "a"\nversion = "1"')
+    project.write("pyproject.toml", PYPROJECT)  # It has no name, so uv can't say what failed.
     project.write("backend.py", "def get_requires_for_build_wheel(*_, **__): raise ImportError")
-    command = [find_uv_bin(), "build", "--wheel", "--offline", "--no-cache", "-p", sys.executable]
+    flags = ["--offline", "--no-cache", "--target", "site", "--python", sys.executable]
+    command = [find_uv_bin(), "pip", "install", *flags, "."]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert isinstance(read_error(done.stderr, done.returncode), uv.PackageFailed), done.stderr
 
