@@ -126,6 +126,18 @@ def test_on_a_gpu_the_clock_waits_for_the_device_which_no_other_run_may_use(proj
     assert called.stdout.endswith("No slowdown: 2 same\n"), called.output
 
 
+def test_a_plain_run_that_times_benchmarks_on_a_gpu_waits_for_it_too(project, gpus):
+    project.add_test("""
+        @pytest.mark.benchmark(max_time=0.001, min_rounds=20)
+        def test_kernel(benchmark, device):
+            before = device.driver.double_waits()
+            benchmark(device.compute)
+            assert device.driver.double_waits() - before > 2 * benchmark.stats.stats.rounds >= 40
+    """)
+    run = project.run("gpu", "--", "--benchmark-enable", plugins=PLUGINS)
+    assert run.verdicts == {"test_kernel": "pass"}, run.output
+
+
 def test_the_benchmarks_of_our_own_suite_pass_on_numpy(project):
     shutil.copy(REPO / "suites/speed/test_benchmarks.py", project.root / "tests")
     run = project.run(plugins=PLUGINS)
