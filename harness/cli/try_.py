@@ -105,7 +105,7 @@ def command(
         from harness.trybuild.push import bench_in_ci, try_in_ci
 
         if args or use_installed or workers or out:
-            message = "--push takes only --suite, --python, --cuda, --sanitize and -k"
+            message = "--push takes only --suite, --python, --cuda, --sanitize, --bench and -k"
             raise InputError(message, "leave the rest out")
         pythons, majors = (python,) if python else (), (str(cuda),) if cuda else ()
         selection = Selection(suites, pythons, majors, expression or "", sanitize)
