@@ -15,6 +15,11 @@ OUTSIDE = ("CI_", "GITLAB_", "GITHUB_", "GH_", "CUDA_", "HARNESS_", "PYTEST_XDIS
 HAS_FAILED = pytest.StashKey[bool]()
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the longest tests, so that no core is idle at the end while one of them runs."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/why/"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Empty the temporary folder of a test that did not fail.
